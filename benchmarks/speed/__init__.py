@@ -1,0 +1,1 @@
+"""One module per subject, each with `rows(data)`, which yields `timing.Row`s."""

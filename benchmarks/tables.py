@@ -1,0 +1,29 @@
+"""The real tables, sampled and split the same way for us and for every peer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+Split = tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]
+
+
+def tables(data: Path, folder: str = "tabular") -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield each table of a folder with its name. The target is the last column."""
+    for path in sorted((data / folder).glob("*.csv")):
+        yield path.stem, pd.read_csv(path)
+
+
+def sample(table: pd.DataFrame, seed: int, rows: int = 2000) -> tuple[pd.DataFrame, pd.Series]:
+    """Return features and target of at most `rows` shuffled rows."""
+    order = np.random.default_rng(seed).permutation(len(table))[:rows]
+    table = table.iloc[order].reset_index(drop=True)
+    return table.iloc[:, :-1], table.iloc[:, -1]
+
+
+def holdout(table: pd.DataFrame, seed: int) -> Split:
+    """Drop duplicates, sample, and split 70/30 into X, y, X_test, y_test."""
+    X, y = sample(table.drop_duplicates(), seed)
+    cut = round(0.7 * len(X))
+    return X[:cut], y[:cut], X[cut:], y[cut:]

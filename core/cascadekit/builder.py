@@ -1,0 +1,67 @@
+"""The base of estimators that choose their own graph while they are fitted."""
+
+from typing import Any
+
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
+
+from cascadekit.arrays import Array
+from cascadekit.cascade import Cascade, tag_for_task
+from cascadekit.contract.learner import describe_inputs, not_fitted
+from cascadekit.errors import ParameterError
+
+
+class CascadeBuilder(BaseEstimator):
+    """Write a `fit` that ends with `adopt`; predictions then come from `best_cascade_`.
+
+    A parameter `task` is `"regression"`, `"classification"`, or None to decide from `y`.
+    """
+
+    def adopt(self, cascade: Cascade) -> None:
+        """Keep a fitted cascade as the result of `fit`."""
+        self.best_cascade_ = cascade
+        describe_inputs(self, cascade.columns_, cascade.target_)
+
+    def predict(self, X: Any) -> Array:
+        """Predict the target, or the class, of each row."""
+        return fitted_cascade(self).predict(X)
+
+    def _task(self) -> str | None:
+        adopted = vars(self).get("best_cascade_")
+        return getattr(self, "task", "regression") if adopted is None else adopted.task
+
+    @available_if(lambda self: self._task() == "classification")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's probability of each of `classes_`."""
+        return fitted_cascade(self).predict_proba(X)
+
+    def predict_stages(self, X: Any) -> pd.DataFrame:
+        """See `Cascade.predict_stages`."""
+        return fitted_cascade(self).predict_stages(X)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """See `Cascade.predict_interval`."""
+        return fitted_cascade(self).predict_interval(X, level)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return r2 or, for a classifier, accuracy."""
+        return fitted_cascade(self).score(X, y, sample_weight)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "best_cascade_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        return tag_for_task(super().__sklearn_tags__(), self._task())
+
+
+def fitted_cascade(model: Any) -> Cascade:
+    """Return a fitted cascade itself, or the one that a `CascadeBuilder` chose."""
+    if not isinstance(model, Cascade | CascadeBuilder):
+        raise ParameterError(
+            f"This needs a cascade, not a {type(model).__name__}. "
+            'Wrap it: Cascade().add("model", model).fit(X, y).'
+        )
+    if not model.__sklearn_is_fitted__():
+        raise not_fitted(model)
+    return model if isinstance(model, Cascade) else model.best_cascade_

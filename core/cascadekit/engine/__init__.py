@@ -1,0 +1,1 @@
+"""Where folds are made and stages are fitted."""

@@ -1,0 +1,128 @@
+"""The bounded store of finished fits and outputs."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from typing import Any, Self
+
+import numpy as np
+
+from cascadekit.contract.parameters import SCALARS
+from cascadekit.engine.disk import DiskStore
+from cascadekit.errors import ParameterError
+
+MISSING: Any = object()
+_WEIGH_EVERY_SECONDS = 0.1
+
+
+class Cache:
+    """Remembers fits by their content, dropping the least recently used first.
+
+    Pass one as `memory=` to share fits between calls.
+
+    Args:
+        folder: Where to keep fits on disk as well. It holds pickles: use only a folder that
+            nobody whom you distrust can write to.
+        max_bytes: The size limit in memory.
+        max_disk_bytes: The size limit of the folder.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        max_bytes: int = 2**30,
+        max_disk_bytes: int = 2**32,
+    ) -> None:
+        self.folder, self.max_bytes, self.max_disk_bytes = folder, max_bytes, max_disk_bytes
+        self._disk = None if folder is None else DiskStore(folder, max_disk_bytes)
+        self._values: OrderedDict[str, Any] = OrderedDict()
+        self._sizes: dict[str, int] = {}
+        self._unweighed: list[str] = []
+        self._weighed_at = time.monotonic()
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, memory: Any) -> "Cache":
+        """Interpret a `memory` parameter: None, a folder or a cache."""
+        if isinstance(memory, Cache):
+            return memory
+        if memory is None or isinstance(memory, str | os.PathLike):
+            return cls(memory)
+        raise ParameterError(f"memory must be None, a folder or a Cache: got {memory!r}.")
+
+    def get(self, key: str, durable: bool = True) -> Any:
+        """Return the value, or `MISSING`. Only a `durable` value is looked for on disk."""
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+                return self._values[key]
+        if self._disk is None or not durable:
+            return MISSING
+        value = self._disk.get(key, MISSING)
+        if value is not MISSING:
+            self.put(key, value, durable=False)
+        return value
+
+    def put(self, key: str, value: Any, durable: bool = True) -> None:
+        """Remember a value, on disk too if it is `durable`."""
+        if self._disk is not None and durable:
+            self._disk.put(key, value)
+        with self._lock:
+            self._values[key] = value
+            self._unweighed.append(key)
+            # Weighing costs as much as a small fit, and little can pile up in so short a time.
+            if time.monotonic() - self._weighed_at > _WEIGH_EVERY_SECONDS:
+                self._trim()
+
+    def size(self) -> int:
+        """Return the bytes held in memory."""
+        with self._lock:
+            return self._trim()
+
+    def _trim(self) -> int:
+        self._sizes.update({key: _weigh(self._values[key]) for key in self._unweighed})
+        self._unweighed.clear()
+        total = sum(self._sizes.values())
+        while total > self.max_bytes:
+            total -= self._sizes.pop(self._values.popitem(last=False)[0])
+        self._weighed_at = time.monotonic()
+        return total
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("folder", "max_bytes", "max_disk_bytes")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Cache.__init__(self, **state)
+
+
+def _weigh(root: Any) -> int:
+    """Estimate the bytes of an object from the arrays and text that it would pickle."""
+    total, waiting, seen = 0, [root], {}
+    while waiting:
+        item = waiting.pop()
+        total += 64 + (len(item) if isinstance(item, str | bytes) else 0)
+        if type(item) in SCALARS or id(item) in seen or isinstance(item, type):
+            continue
+        seen[id(item)] = item
+        if isinstance(item, np.ndarray) and not item.dtype.hasobject:
+            total += item.nbytes
+        elif isinstance(item, np.ndarray):
+            waiting.extend(item.flat)
+        elif isinstance(item, list | tuple):
+            waiting.extend(item)
+        elif isinstance(item, dict):
+            waiting.extend(item.values())
+        else:
+            try:
+                waiting.append(item.__getstate__())
+            except Exception:  # What cannot be pickled can still be cached in memory.
+                continue
+    return total

@@ -1,0 +1,221 @@
+"""The rule that keeps feeding honest at any depth.
+
+A stage fitted on some rows reads what its parents *feed* for those rows. A cross-fitted parent
+feeds, for each split of the rows, the output on the test part of its own fit on the training part.
+That fit follows the same rule, so nothing behind a row's fed value has seen the row's target.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from cascadekit.arrays import Array, Index
+from cascadekit.contract.stage import Stage
+from cascadekit.engine import work
+from cascadekit.engine.fingerprint import Depth, data_key, fingerprint
+from cascadekit.engine.folds import Rows, digest
+from cascadekit.engine.predictor import Predictor
+from cascadekit.engine.scheduler import Job, Steps, Work
+from cascadekit.errors import PlanError, StageError
+from cascadekit.graph.node import Node
+from cascadekit.tables.dataset import Dataset
+
+Output = tuple[Index, Array]
+"""Ascending row numbers, and a stage's output for those rows."""
+
+
+@frozen(eq=False)
+class Vertex:
+    """A stage, linked to its parents and named by its content and its ancestry."""
+
+    call: work.Call
+    stage: Stage
+    parents: dict[str, "Vertex"]
+    key: str
+
+
+def link(
+    nodes: Sequence[Node], stages: Sequence[Stage], seed: int, depth: Depth | None
+) -> dict[str, Vertex]:
+    """Give each stage its seed and its key. Without a `depth`, keys hold for this graph alone."""
+    vertices: dict[str, Vertex] = {}
+    lineage: dict[str, str] = {}
+    twins: Counter[str] = Counter()
+    for node, stage in zip(nodes, stages, strict=True):
+        content = [node.stage, node.feeder, node.columns, node.target]
+        family = digest(fingerprint(content, "seed"), [lineage[name] for name in node.after])
+        twins[family] += 1
+        lineage[node.name] = key = f"{family}.{twins[family]}"
+        call = work.Call(node.name, node.after, f"{key}.{seed}")
+        parents = {name: vertices[name] for name in node.after}
+        if depth is not None:
+            names = node.after if stage.uses_names else ()
+            ancestry = [parent.key for parent in parents.values()]
+            key = digest(call.seed_key, fingerprint(content, depth), ancestry, names)
+        vertices[node.name] = Vertex(call, stage, parents, key)
+    return vertices
+
+
+class Engine:
+    """Makes the jobs that fit a graph on one data set. A `Scheduler` runs them.
+
+    `scope` is the set of rows whose fed values a fit reads. Nested feeding makes it the fit's own
+    rows. Flat feeding keeps the rows of the whole model, so each stage is cross-fitted only once.
+    """
+
+    def __init__(self, data: Dataset, flat: bool, key: str | None = None) -> None:
+        self.data, self.flat = data, flat
+        self.key = data_key(data) if key is None else key
+
+    def fit(self, vertex: Vertex, rows: Rows, scope: Rows) -> Job:
+        """The stage trained on those of `rows` that its parents feed; None if they feed none."""
+        return Job(self._key("fit", vertex, rows, scope), self._fit, (vertex, rows, scope), True)
+
+    def _fit(self, vertex: Vertex, rows: Rows, scope: Rows) -> Steps:
+        names = vertex.stage.trains_on(vertex.call.parents)
+        feeds = (yield [self.feed(vertex.parents[name], scope) for name in names]) if names else []
+        index, fed = _align(rows.index, names, feeds)
+        if not len(index):
+            return None
+        if len(index) < len(rows):
+            rows = rows.take(np.searchsorted(rows.index, index))
+        return self.work(work.train, vertex.call, vertex.stage, self.data, rows, fed)
+
+    def feed(self, vertex: Vertex, rows: Rows) -> Job:
+        """What a stage feeds downstream for the training rows `rows`."""
+        key = self._key("feed", vertex, rows, rows) + rows.key
+        return Job(key, self._feed, (vertex, rows), True)
+
+    def _feed(self, vertex: Vertex, rows: Rows) -> Steps:
+        if not vertex.stage.cross_fitted:
+            return (yield from self._output(vertex, rows, rows, rows))
+        outputs = yield from self._each_fold(vertex, rows, self.flat)
+        return _average(vertex, rows, outputs)
+
+    def held_out(self, vertex: Vertex, rows: Rows) -> Job:
+        """A stage's output for each test part, from a graph that never saw that part."""
+        return Job(None, self._each_fold, (vertex, rows, False))
+
+    def _each_fold(self, vertex: Vertex, rows: Rows, flat: bool) -> Steps:
+        if not rows.folds:
+            raise _out_of_rows(vertex, rows)
+        if not vertex.parents and type(vertex.stage).held_out is not Stage.held_out:
+            key = self._key("shortcut", vertex, rows, rows) + rows.key
+            [outputs] = yield [Job(key, self._shortcut, (vertex, rows), True)]
+            if outputs is not None:
+                return outputs
+        return (yield [self.output(vertex, a, b, rows if flat else a) for a, b in rows.folds])
+
+    def _shortcut(self, vertex: Vertex, rows: Rows) -> Steps:
+        yield []
+        return self.work(work.shortcut, vertex.call, vertex.stage, self.data, rows)
+
+    def output(self, vertex: Vertex, train: Rows, test: Rows, scope: Rows) -> Job:
+        """The output for `test` of the stage trained on `train`."""
+        key = self._key("output", vertex, train, scope) + test.positions_key
+        return Job(key, self._output, (vertex, train, test, scope), True)
+
+    def _output(self, vertex: Vertex, train: Rows, test: Rows, scope: Rows) -> Steps:
+        [stage] = yield [self.fit(vertex, train, scope)]
+        if stage is None:
+            return test.index[:0], self.data.y[:0]
+        names = self.reads(stage, vertex)
+        parents = [vertex.parents[name] for name in names]
+        if test is scope or train is not scope:  # The test rows are among the scope's own.
+            jobs = [self.feed(parent, scope) for parent in parents]
+        else:
+            jobs = [self.output(parent, train, test, scope) for parent in parents]
+        index, fed = _align(test.index, names, (yield jobs) if jobs else [])
+        if not len(index):
+            return index, self.data.y[:0]
+        return self.work(work.apply, vertex.call, stage, self.data, index, fed)
+
+    def model(self, vertices: dict[str, Vertex], rows: Rows) -> Job:
+        """A `Predictor` with every stage trained on `rows`."""
+        return Job(None, self._model, (vertices, rows))
+
+    def _model(self, vertices: dict[str, Vertex], rows: Rows) -> Steps:
+        stages = yield [self.fit(vertex, rows, rows) for vertex in vertices.values()]
+        for vertex, stage in zip(vertices.values(), stages, strict=True):
+            if stage is None:
+                raise _out_of_rows(vertex, rows)
+        return self.assemble(vertices, stages)
+
+    def unfed(self, vertex: Vertex, rows: Rows) -> Job:
+        """How many of `rows` a stage does not train on, because no split tests them."""
+        return Job(None, self._unfed, (vertex, rows))
+
+    def _unfed(self, vertex: Vertex, rows: Rows) -> Steps:
+        names = vertex.stage.trains_on(vertex.call.parents)
+        feeds = yield [self.feed(vertex.parents[name], rows) for name in names]
+        return len(rows) - len(_align(rows.index, names, feeds)[0])
+
+    # A dry run overrides the three methods that touch trained stages.
+
+    def work(self, function: Any, *args: Any) -> Any:
+        return Work(function, args)
+
+    def reads(self, stage: Stage, vertex: Vertex) -> Sequence[str]:
+        return stage.reads(vertex.call.parents)
+
+    def assemble(self, vertices: dict[str, Vertex], stages: list[Stage]) -> Any:
+        parents = {name: vertex.call.parents for name, vertex in vertices.items()}
+        return Predictor(dict(zip(vertices, stages, strict=True)), parents, self.data.y.shape[1])
+
+    def _key(self, what: str, vertex: Vertex, rows: Rows, scope: Rows) -> str:
+        if vertex.parents:
+            where = f"{rows.key}{scope.key}{self.flat}"
+        else:
+            where = rows.key if vertex.stage.uses_splits else rows.positions_key
+        return f"{what}{self.key}{vertex.key}{where}"
+
+
+def _align(
+    index: Index, names: Sequence[str], outputs: Sequence[Output]
+) -> tuple[Index, dict[str, Array]]:
+    """Keep the rows of `index` that every output covers, and give the outputs for them."""
+    for covered, _ in outputs:
+        if covered is not index and not np.array_equal(covered, index):
+            index = np.intersect1d(index, covered, assume_unique=True)
+    return index, {
+        name: values if len(covered) == len(index) else values[np.searchsorted(covered, index)]
+        for name, (covered, values) in zip(names, outputs, strict=True)
+    }
+
+
+def _average(vertex: Vertex, rows: Rows, outputs: Sequence[Output]) -> Output:
+    outputs = [output for output in outputs if len(output[0])]
+    if not outputs:
+        raise _out_of_rows(vertex, rows)
+    if len({values.shape[1] for _, values in outputs}) > 1:
+        raise StageError(
+            f"Stage {vertex.call.name!r} is cross-fitted, but its number of columns differs "
+            "between folds."
+        )
+    return average(rows.index, outputs)
+
+
+def average(index: Index, outputs: Sequence[Output]) -> Output:
+    """Merge the outputs of several splits: repeats are averaged, untested rows left out."""
+    total = np.zeros((len(index), outputs[0][1].shape[1]))
+    count = np.zeros(len(index))
+    for covered, values in outputs:
+        where = covered if index[-1] == len(index) - 1 else np.searchsorted(index, covered)
+        total[where] += values if isinstance(values, np.ndarray) else values.toarray()
+        count[where] += 1
+    if not count.all():
+        index, total, count = index[count > 0], total[count > 0], count[count > 0]
+    return index, total / count[:, None]
+
+
+def _out_of_rows(vertex: Vertex, rows: Rows) -> PlanError:
+    left = f"{len(rows)} row(s)"
+    if rows.rules.grouped:
+        left += f" in {len(np.unique(rows.rules.units[rows.index]))} group(s)"
+    return PlanError(
+        f"The plan runs out of rows at stage {vertex.call.name!r}: {left} are too few to hold any "
+        'out. Use more rows or folds, fewer levels, or feeding="flat" if it is not yet set.'
+    )

@@ -1,0 +1,95 @@
+"""A trained graph, which runs only the stages that its output needs."""
+
+from cascadekit.arrays import Array, Index
+from cascadekit.contract.context import Query
+from cascadekit.contract.stage import Stage
+from cascadekit.engine.work import checked
+from cascadekit.errors import StageError, blame
+from cascadekit.tables.table import Table
+
+
+class Predictor:
+    """Trained stages, parents first. The last is the output, which has `width` columns."""
+
+    def __init__(
+        self, stages: dict[str, Stage], parents: dict[str, tuple[str, ...]], width: int
+    ) -> None:
+        self.stages, self.parents, self.width = stages, parents, width
+        *_, self.last = stages
+        # Stages that are sure to be asked run in order, so that depth costs no recursion.
+        sure = {self.last}
+        for name, stage in reversed(stages.items()):
+            if name in sure and not stage.lazy:
+                sure.update(stage.reads(parents[name]))
+        self.sure = [name for name in stages if name in sure and name != self.last]
+
+    def output(self, X: Table) -> Array:
+        """Return the output stage's matrix."""
+        return self._started(X).ask(self.last, None)
+
+    def decide(self, X: Table) -> Array:
+        """Return the position of each row's class."""
+        run = self._started(X)
+        try:
+            return self.stages[self.last].decide(Query(X, self.parents[self.last], run.ask))
+        except Exception as error:
+            raise run.blamed(self.last, error) from error
+
+    def outputs(self, X: Table) -> dict[str, Array]:
+        """Return every stage's matrix."""
+        run = _Run(self, X)
+        return {name: run.ask(name, None) for name in self.stages}
+
+    def _started(self, X: Table) -> "_Run":
+        run = _Run(self, X)
+        for name in self.sure:
+            run.ask(name, None)
+        return run
+
+
+class _Run:
+    """The outputs made so far for one table, which may be some rows of a `whole`."""
+
+    __slots__ = ("X", "failed", "model", "outputs", "parts", "rows", "whole")
+
+    def __init__(
+        self, model: Predictor, X: Table, whole: "_Run | None" = None, rows: Index | None = None
+    ) -> None:
+        self.model, self.X, self.whole, self.rows = model, X, whole, rows
+        self.outputs: dict[str, Array] = {}
+        self.parts: dict[bytes, _Run] = {}
+        self.failed: list[StageError] = [] if whole is None else whole.failed
+
+    def ask(self, name: str, rows: Index | None) -> Array:
+        known = self._known(name)
+        if known is not None:
+            return known if rows is None else known[rows]
+        if rows is not None:
+            key = rows.tobytes()
+            if key not in self.parts:
+                self.parts[key] = _Run(self.model, self.X.take(rows), self, rows)
+            return self.parts[key].ask(name, None)
+        model = self.model
+        stage = model.stages[name]
+        try:
+            output = stage.output(Query(self.X, model.parents[name], self.ask))
+            output = checked(output, stage, len(self.X), model.width)
+        except Exception as error:
+            raise self.blamed(name, error) from error
+        self.outputs[name] = output
+        return output
+
+    def _known(self, name: str) -> Array | None:
+        known = self.outputs.get(name)
+        if known is None and self.whole is not None:
+            known = self.whole._known(name)
+            return None if known is None else known[self.rows]
+        return known
+
+    def blamed(self, name: str, error: Exception) -> StageError:
+        """Name the stage that failed first, not those that were waiting for it."""
+        if not self.failed or error is not self.failed[-1]:
+            self.failed.append(blame(name, "predicting", error))
+        else:
+            self.failed.append(StageError(*error.args))
+        return self.failed[-1]

@@ -1,0 +1,79 @@
+"""A graph bound to its data, its folds and its seed: all that it takes to start the engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cascadekit.engine.cache import Cache
+from cascadekit.engine.engine import Engine, link
+from cascadekit.engine.fingerprint import Depth
+from cascadekit.engine.folds import Rows
+from cascadekit.engine.planning import Plan, levels, plan
+from cascadekit.engine.scheduler import Job
+from cascadekit.errors import ParameterError
+from cascadekit.graph.node import Node
+from cascadekit.graph.wiring import build_stages
+from cascadekit.tables.dataset import Dataset
+
+
+class Run:
+    """Checks a graph against a data set, and makes the jobs for a `Scheduler`.
+
+    Args:
+        nodes: The graph.
+        data: The training data.
+        rows: Its split plan.
+        seed: The cascade's seed.
+        feeding: `"nested"` or `"flat"`.
+        shared: The cache, if other runs use it too.
+        data_key: The hash of `data`, if it is known already.
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        data: Dataset,
+        rows: Rows,
+        seed: int,
+        feeding: Any = "nested",
+        shared: Cache | None = None,
+        data_key: str | None = None,
+    ) -> None:
+        if feeding not in ("nested", "flat"):
+            raise ParameterError(f'feeding must be "nested" or "flat": got {feeding!r}.')
+        depth: Depth | None = None
+        if shared is not None:
+            depth = "process" if shared.folder is None else "disk"
+        stages = build_stages(nodes, data.target.task, data.weights is not None)
+        self.data, self.rows = data, rows
+        self.vertices = link(nodes, stages, seed, depth)
+        self.engine = Engine(data, feeding == "flat", data_key if depth else "")
+        self.last = nodes[-1].name
+
+    def plan(self) -> Plan:
+        """Count the fits of `model()`."""
+        return plan(self.vertices, self.data, [self.rows], self.engine.flat)
+
+    def model(self, rows: Rows | None = None) -> Job:
+        """The `Predictor` trained on `rows`, or on all of them."""
+        rows = self.rows if rows is None else rows
+        self._refuse_bad_plan([rows])
+        return self.engine.model(self.vertices, rows)
+
+    def held_out(self, name: str | None = None) -> Job:
+        """For each split, its test rows and the output for them of a stage, by default the last."""
+        self._refuse_bad_plan([train for train, _ in self.rows.folds])
+        return self.engine.held_out(self.vertices[name or self.last], self.rows)
+
+    def output(self, train: Rows, test: Rows) -> Job:
+        """The rows of `test`, with the output for them of the graph trained on `train`."""
+        self._refuse_bad_plan([train])
+        return self.engine.output(self.vertices[self.last], train, test, train)
+
+    def unfed(self) -> list[Job]:
+        """For each stage, how many rows it does not train on."""
+        return [self.engine.unfed(vertex, self.rows) for vertex in self.vertices.values()]
+
+    def _refuse_bad_plan(self, row_sets: Sequence[Rows]) -> None:
+        # One level can only fail at its first split, before anything costly is done.
+        if levels(self.vertices) > 1 and row_sets:
+            plan(self.vertices, self.data, row_sets, self.engine.flat)

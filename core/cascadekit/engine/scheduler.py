@@ -1,0 +1,205 @@
+"""Runs the engine's recursion: each job once, without a call stack, and in parallel.
+
+A job is a generator. It yields the jobs that it needs and is sent their results. It returns its
+own result, or the `Work` that will produce it.
+"""
+
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
+
+from cascadekit.engine.cache import MISSING, Cache
+from cascadekit.engine.threads import one_blas_thread, one_openmp_thread
+
+Steps = Generator[Sequence["Job"], list[Any], Any]
+
+_WORK_PER_WORKER = 16
+
+
+class Job(NamedTuple):
+    """A result to be had. One without a key is not cached; a durable one may go to disk."""
+
+    key: str | None
+    steps: Callable[..., Steps]
+    args: tuple[Any, ...]
+    durable: bool = False
+
+
+class Work(NamedTuple):
+    """A costly call that any worker can make: `function(shares_cores, *args)`."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+
+
+class Failure(NamedTuple):
+    """The result of a job that raised, or that needed one that did."""
+
+    error: Exception
+
+
+class _Cost:
+    __slots__ = ("needs", "seconds")
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.needs: list[_Cost] = []
+
+
+class _Frame:
+    __slots__ = ("cost", "job", "missing", "results", "steps", "waiters")
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.steps = job, job.steps(*job.args)
+        self.results: Any = None
+        self.missing = 0
+        self.cost = _Cost()
+        self.waiters: list[tuple[_Frame, int]] = []
+
+
+class Scheduler:
+    """Runs jobs depth first, so that a fit is used while it is still in the cache.
+
+    Args:
+        cache: Where results are remembered.
+        n_jobs: joblib's number of workers. They are threads unless joblib is configured otherwise.
+        tolerant: Whether a job that raises gives a `Failure` instead of ending the run.
+        before_work: Called before each costly call or batch of them. It may raise to stop the run.
+    """
+
+    def __init__(
+        self,
+        cache: Cache,
+        n_jobs: int | None = None,
+        *,
+        tolerant: bool = False,
+        before_work: Callable[[], None] | None = None,
+    ) -> None:
+        self.cache, self.n_jobs, self.tolerant = cache, n_jobs, tolerant
+        self.before_work = before_work
+        self._costs: dict[str, _Cost] = {}
+
+    def run(self, jobs: Sequence[Job]) -> list[Any]:
+        """Return the result of each job."""
+        self._ready: list[_Frame] = []
+        self._active: dict[str, _Frame] = {}
+        self._failed: dict[str, Failure] = {}
+        self._work: list[tuple[_Frame, Work]] = []
+        results: list[Any] = []
+
+        def collect() -> Steps:
+            results.extend((yield jobs))
+
+        self._root = _Frame(Job(None, collect, ()))
+        self._ready.append(self._root)
+        workers = effective_n_jobs(self.n_jobs)
+        batch = 1 if workers == 1 else _WORK_PER_WORKER * workers
+        with ExitStack() as stack:
+            stack.enter_context(one_blas_thread())
+            parallel = None
+            if workers > 1:
+                pool = Parallel(self.n_jobs, prefer="threads", batch_size=1, pre_dispatch="all")
+                parallel = stack.enter_context(pool)
+            while self._ready or self._work:
+                if self._ready and len(self._work) < batch:
+                    self._advance(self._ready.pop())
+                else:
+                    self._do_work(parallel)
+        return results
+
+    def seconds(self, places: Iterable[int]) -> float:
+        """Return the time that these jobs of the last run would take if they ran on their own.
+
+        Work that this scheduler did for other jobs counts. Work found in the cache does not.
+        """
+        asked = self._root.cost.needs[::-1]
+        waiting = [asked[place] for place in places]
+        seen = set(waiting)
+        while waiting:
+            found = set(waiting.pop().needs) - seen
+            seen |= found
+            waiting += found
+        return sum(cost.seconds for cost in seen)
+
+    def _advance(self, frame: _Frame) -> None:
+        if self._failed and frame is not self._root:
+            for result in frame.results or ():
+                if isinstance(result, Failure):
+                    return self._finish(frame, result)
+        try:
+            needs = frame.steps.send(frame.results)
+        except StopIteration as stop:
+            if isinstance(stop.value, Work):
+                return self._work.append((frame, stop.value))
+            return self._finish(frame, stop.value)
+        except Exception as error:
+            return self._finish(frame, Failure(error))
+        frame.results = [None] * len(needs)
+        for place in reversed(range(len(needs))):
+            self._request(needs[place], frame, place)
+        if not frame.missing:
+            self._ready.append(frame)
+
+    def _request(self, job: Job, waiter: _Frame, place: int) -> None:
+        key = job.key
+        frame = None if key is None else self._active.get(key)
+        if frame is None:
+            if key is not None:
+                known = self._failed.get(key) or self.cache.get(key, job.durable)
+                if known is not MISSING:
+                    waiter.results[place] = known
+                    waiter.cost.needs.append(self._costs.get(key) or _Cost())
+                    return
+            frame = _Frame(job)
+            self._ready.append(frame)
+            if key is not None:
+                self._active[key], self._costs[key] = frame, frame.cost
+        waiter.cost.needs.append(frame.cost)
+        frame.waiters.append((waiter, place))
+        waiter.missing += 1
+
+    def _finish(self, frame: _Frame, result: Any) -> None:
+        key = frame.job.key
+        if isinstance(result, Failure):
+            if not self.tolerant:
+                raise result.error
+            self._failed[key or ""] = result
+        elif key is not None:
+            self.cache.put(key, result, frame.job.durable)
+        if key is not None:
+            del self._active[key]
+        for waiter, place in frame.waiters:
+            waiter.results[place] = result
+            waiter.missing -= 1
+            if not waiter.missing:
+                self._ready.append(waiter)
+
+    def _do_work(self, parallel: Any) -> None:
+        if self.before_work is not None:
+            self.before_work()
+        batch, self._work = self._work, []
+        if len(batch) == 1:
+            results = [_attempt(batch[0][1].function, False, *batch[0][1].args)]
+        else:
+            results = parallel(delayed(_shared)(work.function, *work.args) for _, work in batch)
+        for (frame, _), (result, seconds) in zip(batch, results, strict=True):
+            frame.cost.seconds = seconds
+            self._finish(frame, result)
+
+
+def _attempt(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    try:
+        result = function(*args)
+    except Exception as error:
+        result = Failure(error)
+    return result, time.perf_counter() - start
+
+
+def _shared(function: Callable[..., Any], *args: Any) -> Any:
+    with one_blas_thread(), one_openmp_thread():
+        return _attempt(function, True, *args)

@@ -1,0 +1,87 @@
+"""The costly calls: training one stage, and asking it for its output. Any worker may run them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cascadekit.arrays import Array, Index
+from cascadekit.contract.context import Query, Training
+from cascadekit.contract.stage import Stage
+from cascadekit.engine.folds import Rows, digest
+from cascadekit.errors import StageError, blame
+from cascadekit.tables.dataset import Dataset
+
+
+class Call(NamedTuple):
+    """Which stage is meant, and where its seeds come from."""
+
+    name: str
+    parents: tuple[str, ...]
+    seed_key: str
+
+    def training(self, data: Dataset, rows: Rows) -> Training:
+        seed = int(digest(self.seed_key, rows.positions_key)[:8], 16) >> 1
+        return Training.of(data, rows, seed)
+
+
+def train(
+    shares_cores: bool, call: Call, stage: Stage, data: Dataset, rows: Rows, fed: dict[str, Array]
+) -> Stage:
+    """Return a trained copy of `stage`."""
+    training = call.training(data, rows)
+    training.parents, training.fed, training.shares_cores = call.parents, fed, shares_cores
+    try:
+        stage = stage.unfitted()
+        stage.train(training)
+    except Exception as error:
+        raise blame(call.name, f"fitting on {len(rows)} rows", error) from error
+    return stage
+
+
+def apply(
+    shares_cores: bool, call: Call, stage: Stage, data: Dataset, index: Index, fed: dict[str, Array]
+) -> tuple[Index, Array]:
+    """Return the rows at `index` with a trained stage's output for them."""
+
+    def ask(name: str, rows: Index | None) -> Array:
+        return fed[name] if rows is None else fed[name][rows]
+
+    X = data.X if len(index) == len(data) else data.X.take(index)
+    try:
+        output = stage.output(Query(X, call.parents, ask))
+        return index, checked(output, stage, len(index), data.y.shape[1])
+    except Exception as error:
+        raise blame(call.name, "predicting", error) from error
+
+
+def shortcut(
+    shares_cores: bool, call: Call, stage: Stage, data: Dataset, rows: Rows
+) -> Sequence[tuple[Index, Array]] | None:
+    """Return a stage's own held-out outputs for each split of `rows`, if it offers them."""
+    try:
+        outputs = stage.unfitted().held_out(call.training(data, rows))
+        if outputs is None:
+            return None
+        return [
+            (rows.index[test], checked(output, stage, len(test), data.y.shape[1]))
+            for (_, test), output in zip(rows.splits(), outputs, strict=True)
+        ]
+    except Exception as error:
+        raise blame(call.name, "making its held-out outputs", error) from error
+
+
+def checked(output: Any, stage: Stage, rows: int, width: int) -> Array:
+    """Return an output as a matrix, refusing one of the wrong shape or with a gap."""
+    if stage.kind == "transformer":
+        if output.ndim != 2 or output.shape[0] != rows:
+            raise StageError(f"Its output has the shape {output.shape} for {rows} rows.")
+        return output
+    output = np.asarray(output, dtype=np.float64)
+    if output.shape != (rows, width):
+        if width != 1 or output.shape != (rows,):
+            raise StageError(f"Its output has the shape {output.shape}, not {(rows, width)}.")
+        output = output[:, None]
+    if not np.isfinite(output).all():
+        raise StageError("Its output holds NaN or infinite values.")
+    return output

@@ -1,0 +1,1 @@
+"""Held-out scores, comparisons, intervals and explanations."""

@@ -1,0 +1,184 @@
+"""One data set with its outer folds, and the jobs that test a model on them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from cascadekit.arrays import Array, Index
+from cascadekit.builder import CascadeBuilder
+from cascadekit.cascade import Cascade
+from cascadekit.contract.learner import Learner, seed_of
+from cascadekit.contract.parameters import fresh
+from cascadekit.engine.cache import Cache
+from cascadekit.engine.fingerprint import data_key
+from cascadekit.engine.folds import Rows, describe, split_plan
+from cascadekit.engine.run import Run
+from cascadekit.engine.scheduler import Job, Steps, Work
+from cascadekit.errors import DataError, GraphError, PlanError
+from cascadekit.graph import traits
+from cascadekit.tables.dataset import Dataset, Target, Task, guess_task, split_off_groups
+from cascadekit.tables.door import as_frame
+
+
+class Tested(NamedTuple):
+    """A model's output for one fold's test rows, with a column per target or class."""
+
+    output: Array
+    decisions: Index | None = None
+    has_probabilities: bool = True
+
+
+class Trial:
+    """Splits one data set in the same way for every model."""
+
+    def __init__(
+        self,
+        models: Sequence[Any],
+        X: Any,
+        y: Any,
+        groups: Any,
+        weights: Any,
+        cv: Any,
+        seeds: Sequence[int],
+        share_folds: bool,
+    ) -> None:
+        self.X_with_groups = X = as_frame(X)
+        columns = {column for model in models for column in _group_columns(model)}
+        if len(columns) > 1:
+            raise DataError(f"The models name different columns of groups: {sorted(columns)}.")
+        self.X, groups = split_off_groups(X, groups, next(iter(columns), None))
+        if groups is None:
+            implied = (model.groups_of(X) for model in models if hasattr(model, "groups_of"))
+            groups = next(implied, None)
+        self.data = Dataset.read(self.X, y, _common_task(models, y), weights, groups)
+        plans = [split_plan(self.data, cv, seed) for seed in seeds]
+        self.folds = [_Fold(self, *fold) for plan in plans for fold in plan.folds]
+        if not self.folds:
+            raise PlanError("The rows are all of one group, so none can be held out.")
+        self.share_folds = share_folds
+        self.split = describe(plans[0], cv)
+        self.split += f", {len(seeds)} repeats" if len(seeds) > 1 else ""
+        self.split += ", outer folds shared as inner ones" if share_folds else ""
+
+    @cached_property
+    def key(self) -> str:
+        return data_key(self.data)
+
+    def job(self, model: Any, fold: int, cache: Cache) -> Job:
+        """The job whose result is the `Tested` of a model on a fold."""
+        return Job(None, self.folds[fold].test_model, (model, cache))
+
+
+class _Fold:
+    def __init__(self, trial: Trial, train: Rows, test: Rows) -> None:
+        self.trial, self.train, self.test = trial, train, test
+        self.plans: dict[Any, Rows] = {}
+
+    def test_model(self, model: Any, cache: Cache) -> Steps:
+        data = self.trial.data
+        task = _task_of(model)
+        if task not in (None, data.target.task):
+            raise GraphError(f"The model is for {task}, and this target for {data.target.task}.")
+        if not isinstance(model, Cascade):
+            if isinstance(model, Learner | CascadeBuilder) or _group_columns(model):
+                X = self.trial.X_with_groups if _group_columns(model) else self.trial.X
+                return Work(_fit_alone, (model, X, data, self.train.index, self.test.index))
+            model = Cascade().add("model", model)
+        seed = seed_of(model.random_state)
+        if self.trial.share_folds:
+            train, test, key = self.train, self.test, self.trial.key
+            classes = np.arange(data.y.shape[1])
+        else:
+            data, key, classes = self.own_table
+            train = self._inner_plan(data, model.cv, seed)
+            test = Rows(np.arange(len(train), len(data)), train.rules, train.inherited)
+        run = Run(model.stages, data, train, seed, model.feeding, cache, key)
+        last = run.vertices[run.last].stage
+        if data.target.classes is None or last.kind == "selector":
+            [(covered, output)] = yield [run.output(train, test)]
+            if len(covered) < len(test):
+                raise PlanError(f"Stage {run.last!r} is fed no rows. Use fewer levels.")
+            decisions = output.argmax(axis=1)
+        else:
+            [predictor] = yield [run.model(train)]
+            X = data.X.take(test.index)
+            output, decisions = predictor.output(X), predictor.decide(X)
+        return _tested(output, decisions, classes, self.trial.data, last.has_probabilities)
+
+    @cached_property
+    def own_table(self) -> tuple[Dataset, str, Index]:
+        """The training rows, placed as a fit on them alone would see them, then the test rows."""
+        data = self.trial.data.take(np.r_[self.train.index, self.test.index])
+        data.y[len(self.train) :] = 0.0
+        columns, target = np.arange(data.y.shape[1]), data.target
+        if target.classes is not None:
+            columns = np.flatnonzero(data.y.any(axis=0))
+            target = Target(tuple(target.names[j] for j in columns), target.classes[columns])
+            data = evolve(data, y=data.y.take(columns, axis=1), target=target)
+        return data, data_key(data), columns
+
+    def _inner_plan(self, data: Dataset, cv: Any, seed: int) -> Rows:
+        # A splitter without a seed gives other folds each time: ask each object only once.
+        key = (cv if isinstance(cv, Integral) else id(cv), seed)
+        if key not in self.plans:
+            self.plans[key] = split_plan(data.take(np.arange(len(self.train))), cv, seed)
+        return self.plans[key]
+
+
+def _fit_alone(
+    shares_cores: bool, model: Any, X: Any, data: Dataset, train: Index, test: Index
+) -> Tested:
+    model = fresh(model)
+    if sparse.issparse(X):
+        X = X.tocsr()
+    extras = {}
+    if data.weights is not None:
+        keywords = traits.fit_keywords(model, "sample_weight")[0] or ["sample_weight"]
+        extras = dict.fromkeys(keywords, data.weights[train])
+    if data.groups is not None and not _group_columns(model):
+        extras |= dict.fromkeys(traits.fit_keywords(model, "groups")[0], data.groups[train])
+    if getattr(model, "task", "") is None:
+        model.set_params(task=data.target.task)
+    if shares_cores and getattr(model, "n_jobs", None):
+        model.set_params(n_jobs=1)
+    model.fit(_safe_indexing(X, train), data.target.decode(data.y[train]), **extras)
+    X_test = _safe_indexing(X, test)
+    predicted = np.asarray(model.predict(X_test))
+    if data.target.classes is None:
+        return Tested(predicted.reshape(len(test), -1))
+    decisions = np.searchsorted(model.classes_, predicted)
+    known = hasattr(model, "predict_proba")
+    output = model.predict_proba(X_test) if known else np.eye(len(model.classes_))[decisions]
+    classes = np.searchsorted(data.target.classes, model.classes_)
+    return _tested(output, decisions, classes, data, known)
+
+
+def _tested(output: Array, decisions: Index, classes: Index, data: Dataset, known: bool) -> Tested:
+    """Give a fold's output a column for every class of the whole data set."""
+    if data.target.classes is None:
+        return Tested(output)
+    widened = np.zeros((len(output), data.y.shape[1]))
+    widened[:, classes] = output
+    return Tested(widened, classes[decisions], known)
+
+
+def _group_columns(model: Any) -> set[str]:
+    if isinstance(model, Cascade):
+        return {model.group_column} if model.group_column else set()
+    params = traits.deep_params(model).items()
+    return {v for k, v in params if k.rpartition("__")[2] == "groups" and isinstance(v, str)}
+
+
+def _task_of(model: Any) -> Task | None:
+    return None if getattr(model, "task", "") is None else traits.task_of(model)
+
+
+def _common_task(models: Sequence[Any], y: Any) -> Task:
+    tasks = {task for model in models if (task := _task_of(model))}
+    return tasks.pop() if len(tasks) == 1 else guess_task(y)

@@ -1,0 +1,1 @@
+"""The wiring of a cascade: its nodes, their checks, edits and specs."""

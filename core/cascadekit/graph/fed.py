@@ -1,0 +1,148 @@
+"""The stage that joins a learner to its feeder, its columns and its target transform."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from attrs import evolve
+
+from cascadekit.arrays import Array
+from cascadekit.contract.context import Query, Training, Wiring
+from cascadekit.contract.feeder import Feeder
+from cascadekit.contract.stage import Stage
+from cascadekit.errors import DataError, GraphError, hint
+from cascadekit.tables.dataset import Target
+from cascadekit.tables.table import Columns, Table, side_by_side
+
+Transform = Callable[[Array], Array]
+
+TARGET_TRANSFORMS: dict[str, tuple[Transform, Transform, str]] = {
+    "log": (np.log, np.exp, "above 0"),
+    "log1p": (np.log1p, np.expm1, "above -1"),
+    "sqrt": (np.sqrt, lambda root: np.maximum(root, 0) ** 2, "of at least 0"),
+}
+
+
+def output_names(stage: str, kind: str, width: int, target: Target) -> list[str]:
+    """Name the columns of a stage's output."""
+    if kind == "transformer":
+        return [f"{stage}_{j}" for j in range(width)]
+    return [stage] if width == 1 else [f"{stage}_{label}" for label in target.names]
+
+
+class Fed(Stage):
+    """Gives `inner`, which knows no parents, the table and target that the feeder builds."""
+
+    lazy = False
+
+    def __init__(
+        self,
+        inner: Stage,
+        feeder: Feeder | None,
+        columns: Sequence[str | int] | None,
+        transform: str | None,
+        parent_kinds: Sequence[str],
+    ) -> None:
+        self.inner, self.feeder, self.columns, self.transform = inner, feeder, columns, transform
+        self.parent_kinds = tuple(parent_kinds)
+        self.kind, self.task = inner.kind, inner.task
+        self.cross_fitted, self.has_probabilities = inner.cross_fitted, inner.has_probabilities
+        self.uses_splits, self.uses_names = inner.uses_splits, inner.uses_names
+
+    def check(self, wiring: Wiring) -> None:
+        self.inner.check(Wiring({}, wiring.task, wiring.weighted))
+        if self.feeder is not None:
+            self.feeder.check(Wiring(wiring.parents, wiring.task or self.task, wiring.weighted))
+        if self.transform is None:
+            return
+        if self.transform not in TARGET_TRANSFORMS:
+            known = hint(self.transform, TARGET_TRANSFORMS)
+            raise GraphError(f"Unknown target transform {self.transform!r}. {known}")
+        if "classification" in (wiring.task, self.task) or self.kind == "transformer":
+            raise GraphError(f"target={self.transform!r} is for regressors of a quantity.")
+
+    def trains_on(self, parents: Sequence[str]) -> Sequence[str]:
+        return () if self.feeder is not None and self.feeder.teaches else parents
+
+    def train(self, rows: Training) -> None:
+        X, y = self._own_columns(rows.X), rows.y
+        if self.feeder is not None:
+            outputs = [y if self.feeder.teaches else rows.parent(name) for name in rows.parents]
+            self._name_fed_columns(outputs, rows)
+            fed = self._fed_table(outputs)
+            X, y = self.feeder.inputs(X, fed), self.feeder.target(y, fed)
+        if self.transform is not None:
+            y = self._transformed(y, self.transform)
+        if y is not rows.y:
+            X = evolve(X, fed=0)  # The fed columns no longer predict what the learner is to learn.
+        self.inner.train(evolve(rows, X=X, y=y, parents=(), fed={}))
+
+    def output(self, query: Query) -> Array:
+        X, fed = self._inputs(query)
+        output = self.inner.output(Query(X))
+        if self.transform is not None:
+            output = TARGET_TRANSFORMS[self.transform][1](output)
+        if self.feeder is None or fed is None or self.kind == "transformer":
+            return output
+        return self.feeder.restore(output, fed)
+
+    def decide(self, query: Query) -> Array:
+        if self.feeder is not None and type(self.feeder).restore is not Feeder.restore:
+            return super().decide(query)
+        return self.inner.decide(Query(self._inputs(query)[0]))
+
+    def unfitted(self) -> Self:
+        other = copy(self)
+        other.inner = self.inner.unfitted()
+        return other
+
+    def exposed(self) -> Any:
+        return self.inner.exposed()
+
+    def _own_columns(self, X: Table) -> Table:
+        return X if self.columns is None else X.select(self.columns)
+
+    def _inputs(self, query: Query) -> tuple[Table, Table | None]:
+        X = self._own_columns(query.X)
+        if self.feeder is None:
+            return X, None
+        fed = self._fed_table([query.parent(name) for name in query.parents])
+        return self.feeder.inputs(X, fed), fed
+
+    def _name_fed_columns(self, outputs: list[Array], rows: Training) -> None:
+        # Of two probabilities that sum to one, the first says nothing new.
+        binary = rows.target.classes is not None and len(rows.target.classes) == 2
+        self.skips_ = [binary and kind != "transformer" for kind in self.parent_kinds]
+        names: list[str] = []
+        taken = set(rows.X.columns.names)
+        self.predictions_ = 0
+        for parent, kind, output, skip in zip(
+            rows.parents, self.parent_kinds, outputs, self.skips_, strict=True
+        ):
+            own = output_names(parent, kind, output.shape[1], rows.target)[skip:]
+            self.predictions_ = 0 if kind == "transformer" else self.predictions_ + len(own)
+            for name in own:
+                while name in taken:
+                    name += "_"
+                taken.add(name)
+                names.append(name)
+        self.fed_columns_ = Columns(tuple(names), named=rows.X.columns.named)
+
+    def _fed_table(self, outputs: list[Array]) -> Table:
+        if True in self.skips_:
+            outputs = [
+                np.ascontiguousarray(output[:, 1:]) if skip else output
+                for output, skip in zip(outputs, self.skips_, strict=True)
+            ]
+        complete = "transformer" not in self.parent_kinds
+        return Table(side_by_side(outputs), self.fed_columns_, complete, self.predictions_)
+
+    @staticmethod
+    def _transformed(y: Array, name: str) -> Array:
+        forward, _, domain = TARGET_TRANSFORMS[name]
+        with np.errstate(all="ignore"):
+            transformed = forward(y)
+        if not np.isfinite(transformed).all():
+            raise DataError(f"target={name!r} needs values {domain}, and one is {y.min():g}.")
+        return transformed

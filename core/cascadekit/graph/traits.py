@@ -1,0 +1,118 @@
+"""Finds out what a plain scikit-learn estimator is, and what it can be given."""
+
+import inspect
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from sklearn import get_config
+from sklearn.utils import get_tags
+
+from cascadekit.tables.dataset import Task
+
+_ARRAY_LIBRARIES = ("sklearn.", "lightgbm.", "xgboost.")
+# These choose or read the caller's own columns, so they get the table as it came.
+_READ_CELLS = {
+    "ColumnTransformer",
+    "FunctionTransformer",
+    "OneHotEncoder",
+    "OrdinalEncoder",
+    "TargetEncoder",
+}
+
+
+def tags_of(estimator: Any) -> Any:
+    """Return scikit-learn's tags, or None for an object that only has the methods."""
+    try:
+        return get_tags(estimator)
+    except AttributeError:
+        return None
+
+
+def task_of(estimator: Any) -> Task | None:
+    """Return the task of a learner, and None for a transformer."""
+    kind = getattr(tags_of(estimator), "estimator_type", None)
+    if kind == "classifier":
+        return "classification"
+    if kind == "regressor":
+        return "regression"
+    if hasattr(estimator, "transform"):
+        return None
+    return "classification" if hasattr(estimator, "predict_proba") else "regression"
+
+
+def deep_params(estimator: Any) -> dict[str, Any]:
+    """Return an estimator's parameters, those of the estimators inside it included."""
+    return estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
+
+
+def parts_of(estimator: Any, params: dict[str, Any]) -> list[Any]:
+    """Return an estimator and every estimator inside it."""
+    inner = [v for v in params.values() if hasattr(v, "fit") and not isinstance(v, type)]
+    return [estimator, *inner]
+
+
+def is_a(part: Any, *names: str) -> bool:
+    """Test for scikit-learn classes by name, which saves importing their modules."""
+    return any(
+        cls.__name__ in names and cls.__module__.startswith("sklearn.")
+        for cls in type(part).__mro__
+    )
+
+
+def reads_cells(parts: list[Any], params: dict[str, Any]) -> bool:
+    """Tell whether an estimator may look at names, dtypes or text."""
+    by_name = (params[key] for key in params if key.endswith(("monotonic_cst", "_features")))
+    return any(
+        not type(part).__module__.startswith(_ARRAY_LIBRARIES) or is_a(part, *_READ_CELLS)
+        for part in parts
+    ) or any(not isinstance(value, str) and hasattr(value, "__len__") for value in by_name)
+
+
+def takes(parts: list[Any], tag: str) -> bool:
+    """Tell whether every working part accepts the input that `tag` names."""
+    return all(
+        getattr(getattr(tags_of(part), "input_tags", None), tag, False)
+        for part in parts
+        if not is_a(part, "Pipeline")
+    )
+
+
+def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the parts that are fitted on exactly the estimator's rows, with their prefixes."""
+    if is_a(estimator, "Pipeline"):
+        for name, step in estimator.steps:
+            if hasattr(step, "fit"):
+                yield from steps_of(step, f"{prefix}{name}__")
+    else:
+        yield prefix, estimator
+
+
+@cache
+def _fit_arguments(cls: type) -> tuple[frozenset[str], bool]:
+    arguments = inspect.signature(cls.fit).parameters  # type: ignore[attr-defined]
+    return frozenset(arguments), any(a.kind is a.VAR_KEYWORD for a in arguments.values())
+
+
+def _accepts(estimator: Any, argument: str) -> bool:
+    names, open_ended = _fit_arguments(type(estimator))
+    if argument in names:
+        return True
+    if not open_ended or argument != "sample_weight":
+        return False
+    # A wrapper hands its keywords on: what counts is the estimator inside.
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    return inner is None or _accepts(inner, argument)
+
+
+def fit_keywords(estimator: Any, argument: str) -> tuple[list[str], bool]:
+    """Return the keywords that carry `argument` to every step that takes it.
+
+    The flag says whether the last step, the one that predicts, is among them.
+    """
+    steps = list(steps_of(estimator))
+    keywords = [prefix + argument for prefix, step in steps if _accepts(step, argument)]
+    reaches_last = bool(steps) and steps[-1][0] + argument in keywords
+    if keywords and get_config()["enable_metadata_routing"]:
+        return [argument], reaches_last
+    return keywords, reaches_last

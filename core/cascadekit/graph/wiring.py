@@ -1,0 +1,123 @@
+"""Checks a graph of nodes, and converts it to and from networkx."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cascadekit.contract.context import Wiring
+from cascadekit.contract.stage import Stage
+from cascadekit.errors import GraphError, hint
+from cascadekit.graph.node import Node
+from cascadekit.graph.traits import task_of
+from cascadekit.tables.dataset import Task
+
+MAX_STAGES = 2000
+
+
+def kind_of(node: Node) -> str:
+    """Return `"learner"`, `"transformer"` or `"selector"`."""
+    if isinstance(node.stage, Stage):
+        return node.stage.kind
+    return "learner" if task_of(node.stage) else "transformer"
+
+
+def task_of_graph(nodes: Sequence[Node]) -> Task:
+    """Return the task of the output stage. A selector has that of its parents."""
+    by_name = {node.name: node for node in nodes}
+    waiting, seen = list(nodes[-1:]), set()
+    while waiting:
+        node = waiting.pop()
+        task = node.stage.task if isinstance(node.stage, Stage) else task_of(node.stage)
+        if task == "classification":
+            return task
+        if task is None:
+            waiting += [by_name[name] for name in node.after if name in by_name.keys() - seen]
+            seen.update(node.after)
+    return "regression"
+
+
+def build_stage(node: Node, kinds: dict[str, str], task: Task | None, weighted: bool) -> Stage:
+    """Return a node's stage, checked against its place. `kinds` covers the nodes before it."""
+    if node.name in kinds:
+        raise GraphError(f"Two stages are named {node.name!r}. Rename one of them.")
+    for parent in node.after:
+        if parent == node.name:
+            raise GraphError(f"Stage {parent!r} comes after itself, which makes a cycle.")
+        if parent not in kinds:
+            raise GraphError(
+                f"Stage {node.name!r} comes after {parent!r}, which is not among the stages "
+                f"before it. {hint(parent, kinds)}"
+            )
+    parents = {parent: kinds[parent] for parent in node.after}
+    stage = node.build(list(parents.values()))
+    try:
+        if task == "regression" and stage.task == "classification":
+            raise GraphError("It is a classifier, and the output stage is a regressor.")
+        stage.check(Wiring(parents, task, weighted))
+    except ValueError as error:
+        raise GraphError(f"Stage {node.name!r} cannot be used: {error}") from error
+    return stage
+
+
+def check_size(count: int) -> None:
+    """Refuse a graph that is past the limit."""
+    if count > MAX_STAGES:
+        raise GraphError(f"The graph has {count:,} stages, and the limit is {MAX_STAGES:,}.")
+
+
+def build_stages(nodes: Sequence[Node], task: Task, weighted: bool = False) -> list[Stage]:
+    """Check the whole graph, and return its stages. The last one is the output."""
+    if not nodes:
+        raise GraphError("The cascade has no stages. Add one with add(name, stage).")
+    check_size(len(nodes))
+    followed = {parent for node in nodes for parent in node.after}
+    outputs = [node.name for node in nodes if node.name not in followed]
+    if len(outputs) > 1:
+        raise GraphError(
+            f"The cascade has {len(outputs)} outputs, {', '.join(map(repr, outputs))}, and needs "
+            "one. Add a selector or a learner after them."
+        )
+    kinds: dict[str, str] = {}
+    stages = []
+    for node in nodes:
+        stages.append(build_stage(node, kinds, task, weighted))
+        kinds[node.name] = stages[-1].kind
+    if stages[-1].kind == "transformer":
+        raise GraphError(f"The output, {outputs[0]!r}, is a transformer. Add a learner after it.")
+    return stages
+
+
+def to_networkx(nodes: Sequence[Node]) -> Any:
+    """Return a `DiGraph` of copies. Each edge's `order` is its place among the child's parents."""
+    import networkx as nx
+
+    graph = nx.DiGraph()
+    for node in (node.__sklearn_clone__() for node in nodes):
+        options = {"feeder": node.feeder, "columns": node.columns, "target": node.target}
+        graph.add_node(node.name, stage=node.stage, kind=kind_of(node), **options)
+        for order, parent in enumerate(node.after):
+            graph.add_edge(parent, node.name, order=order)
+    return graph
+
+
+def from_networkx(graph: Any) -> tuple[Node, ...]:
+    """Return a graph's nodes, parents first and otherwise in the graph's own order."""
+    import networkx as nx
+
+    if not isinstance(graph, nx.DiGraph) or graph.is_multigraph():
+        raise GraphError(f"A cascade's graph is a networkx.DiGraph: got {type(graph).__name__}.")
+    check_size(len(graph))
+    if not nx.is_directed_acyclic_graph(graph):
+        path = [edge[0] for edge in nx.find_cycle(graph)]
+        raise GraphError(f"The graph has a cycle: {' -> '.join(map(repr, [*path, path[0]]))}.")
+    position = {name: place for place, name in enumerate(graph)}
+    nodes = []
+    for name in nx.lexicographical_topological_sort(graph, key=position.get):
+        given, edges = graph.nodes[name], graph.pred[name]
+        if "stage" not in given:
+            raise GraphError(f"Node {name!r} of the graph has no `stage` attribute.")
+        after = sorted(edges, key=lambda parent: edges[parent].get("order", len(graph)))
+        feeder = given.get("feeder") if after else None
+        nodes.append(
+            Node.of(name, given["stage"], after, feeder, given.get("columns"), given.get("target"))
+        )
+    return tuple(nodes)

@@ -1,0 +1,1 @@
+"""Where a table enters: reading, checking, converting and encoding."""

@@ -1,0 +1,1 @@
+"""Tools for asking which wiring is better."""

@@ -1,0 +1,42 @@
+"""What each stage and each edge of a cascade is worth."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from cascadekit.cascade import Cascade
+from cascadekit.errors import GraphError
+from cascadekit.evaluation.evaluate import evaluate
+from cascadekit.topology.edit import remove_stage, rewire
+
+
+def ablations(model: Cascade) -> dict[str, Cascade]:
+    """Return the cascade without each stage and without each edge, wherever a cascade remains."""
+    found = {}
+    for node in model.stages:
+        with suppress(GraphError):
+            found[f"without {node.name}"] = remove_stage(model, node.name)
+    for node in model.stages:
+        for parent in node.after:
+            with suppress(GraphError):
+                others = [name for name in node.after if name != parent]
+                found[f"without {parent} -> {node.name}"] = rewire(model, node.name, others)
+    return found
+
+
+def ablate(
+    model: Cascade, X: Any = None, y: Any = None, *, metric: str | None = None, **options: Any
+) -> pd.DataFrame:
+    """Compare each of `ablations(model)` with the whole cascade, on the same folds.
+
+    `options` go to `evaluate`. The result is that of `Evaluation.differences`, and an ablation
+    that cannot be fitted has its reason under `error`.
+    """
+    variants = ablations(model)
+    if not variants:
+        raise GraphError("The cascade has no stage or edge that could be taken out.")
+    metrics = None if metric is None else [metric]
+    result = evaluate({"whole": model, **variants}, X, y, metrics=metrics, **options)
+    reasons = result.table[["split", "error"]].reset_index().query("model != 'whole'")
+    return result.differences("whole").merge(reasons, how="right")

@@ -1,0 +1,71 @@
+"""Edits of a cascade's graph. Each returns a new, unfitted cascade."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import networkx as nx
+
+from cascadekit.cascade import Cascade
+from cascadekit.contract.parameters import fresh
+from cascadekit.errors import GraphError, hint
+from cascadekit.graph import wiring
+
+
+def replace_stage(model: Cascade, name: str, stage: Any) -> Cascade:
+    """Put another stage in the place of `name`."""
+    _require(model.graph, name)
+    edited = model.with_stages(fresh(tuple(model.stages))).set_params(**{name: stage})
+    return _finish(model, edited.graph, model.stages[-1].name)
+
+
+def remove_stage(model: Cascade, name: str) -> Cascade:
+    """Take a stage out. Its children take its parents in its place."""
+    graph, output = model.graph, model.stages[-1].name
+    _require(graph, name)
+    after = {node.name: node.after for node in model.stages}
+    if name == output:
+        if len(after[name]) != 1:
+            raise GraphError(
+                f"The output {name!r} has {len(after[name])} parents, so without it the cascade "
+                "would not have one output."
+            )
+        [output] = after[name]
+    for child in list(graph.successors(name)):
+        inherited = (p for old in after[child] for p in (after[name] if old == name else [old]))
+        _set_parents(graph, child, dict.fromkeys(inherited))
+    graph.remove_node(name)
+    return _finish(model, graph, output)
+
+
+def rewire(
+    model: Cascade, name: str, after: str | Iterable[str] | None, feeder: Any = None
+) -> Cascade:
+    """Give a stage other parents and, if one is given, another feeder.
+
+    Stages that no longer lead to the output are dropped.
+    """
+    graph = model.graph
+    parents = [after] if isinstance(after, str) else list(after or ())
+    _require(graph, name, *parents)
+    _set_parents(graph, name, parents)
+    if feeder is not None:
+        graph.nodes[name]["feeder"] = feeder
+    return _finish(model, graph, model.stages[-1].name)
+
+
+def _require(graph: nx.DiGraph, *names: str) -> None:
+    for name in names:
+        if name not in graph:
+            raise GraphError(f"The cascade has no stage {name!r}. {hint(name, graph)}")
+
+
+def _set_parents(graph: nx.DiGraph, name: str, parents: Iterable[str]) -> None:
+    graph.remove_edges_from(list(graph.in_edges(name)))
+    graph.add_edges_from((parent, name, {"order": i}) for i, parent in enumerate(parents))
+
+
+def _finish(model: Cascade, graph: nx.DiGraph, output: str) -> Cascade:
+    graph.remove_nodes_from(set(graph) - nx.ancestors(graph, output) - {output})
+    nodes = wiring.from_networkx(graph)
+    wiring.build_stages(nodes, wiring.task_of_graph(nodes))
+    return model.with_stages(nodes)

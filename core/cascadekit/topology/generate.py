@@ -1,0 +1,174 @@
+"""All the graphs over a set of stages, or a sample of them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, permutations, product
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from cascadekit.cascade import Cascade
+from cascadekit.contract.learner import seed_of
+from cascadekit.engine.fingerprint import fingerprint
+from cascadekit.errors import GraphError, ParameterError
+from cascadekit.graph import wiring
+from cascadekit.graph.node import DEFAULT_FEEDER, Node, resolve
+
+MAX_TOPOLOGIES = 10_000
+
+Draft = Sequence[tuple[str, tuple[str, ...], Any]]
+"""Each stage's name, parents and feeder, parents first."""
+
+
+def enumerate_topologies(
+    stages: Mapping[str, Any] | Sequence[str],
+    *,
+    min_stages: int = 1,
+    max_stages: int = 3,
+    feeders: Sequence[Any] = (DEFAULT_FEEDER,),
+    **settings: Any,
+) -> dict[str, Cascade]:
+    """Return every cascade that uses each of `stages` at most once, by a description of it.
+
+    Graphs that differ only in the order of parents, or by swapping equal stages, count as one.
+    A selector has at least two parents. `settings` go to `Cascade`.
+    """
+    space = _Space(stages, min_stages, max_stages, feeders, settings)
+    for draft in space.drafts():
+        space.offer(draft)
+        if len(space.found) > MAX_TOPOLOGIES:
+            raise ParameterError(
+                f"There are over {MAX_TOPOLOGIES:,} topologies. Lower max_stages, or use "
+                "sample_topologies."
+            )
+    return space.found
+
+
+def sample_topologies(
+    stages: Mapping[str, Any] | Sequence[str],
+    count: int,
+    *,
+    min_stages: int = 1,
+    max_stages: int = 4,
+    feeders: Sequence[Any] = (DEFAULT_FEEDER,),
+    random_state: Any = None,
+    **settings: Any,
+) -> dict[str, Cascade]:
+    """Return `count` distinct random cascades: see `enumerate_topologies`.
+
+    Sizes are drawn evenly. `random_state` seeds both the draw and the cascades.
+    """
+    if not 1 <= count <= MAX_TOPOLOGIES:
+        raise ParameterError(f"count must be from 1 to {MAX_TOPOLOGIES:,}: got {count!r}.")
+    seed = seed_of(random_state)
+    space = _Space(stages, min_stages, max_stages, feeders, settings | {"random_state": seed})
+    random, misses = np.random.default_rng(seed), 0
+    while len(space.found) < count and misses < 1000:
+        misses = 0 if space.offer(space.draw(random)) else misses + 1
+    # Where draws only repeat themselves, the space is small enough to go through.
+    rest = space.drafts()
+    while len(space.found) < count:
+        if (draft := next(rest, None)) is None:
+            raise ParameterError(f"There are only {len(space.found)} topologies, not {count}.")
+        space.offer(draft)
+    return space.found
+
+
+class _Space:
+    def __init__(
+        self, stages: Any, low: int, high: int, feeders: Sequence[Any], settings: dict[str, Any]
+    ) -> None:
+        named = stages if isinstance(stages, Mapping) else {name: name for name in stages}
+        self.stages = {name: Node.of(name, stage) for name, stage in named.items()}
+        self.content = {n: fingerprint(node.stage, "process") for n, node in self.stages.items()}
+        self.selectors = {
+            n for n, node in self.stages.items() if wiring.kind_of(node) == "selector"
+        }
+        self.sizes = range(max(low, 1), min(high, len(named)) + 1)
+        self.feeders = [feeders] if isinstance(feeders, str) else list(feeders)
+        if not self.sizes or not self.feeders:
+            raise ParameterError(
+                f"No graph has {low} to {high} of {len(named)} stages and one of {feeders}."
+            )
+        for feeder in self.feeders:
+            resolve(feeder)
+        self.template = Cascade(**settings)
+        self.found: dict[str, Cascade] = {}
+        self.seen: set[frozenset[Any]] = set()
+        self.by_hash: dict[frozenset[Any], list[nx.DiGraph]] = {}
+
+    def drafts(self) -> Iterator[Draft]:
+        for size in self.sizes:
+            for order in permutations(self.stages, size):
+                options = [
+                    [
+                        (name, after, f)
+                        for after in _subsets(order[:i])
+                        for f in self._fit(name, after)
+                    ]
+                    for i, name in enumerate(order)
+                ]
+                yield from product(*options)
+
+    def draw(self, random: np.random.Generator) -> Draft:
+        order = random.permutation(list(self.stages))[: random.choice(self.sizes)].tolist()
+        edges = np.triu(random.random((len(order), len(order))) < 0.3, 1)
+        for i in np.flatnonzero(~edges[:-1].any(axis=1)):
+            edges[i, random.integers(i + 1, len(order))] = True
+        draft = []
+        for j, name in enumerate(order):
+            after = tuple(order[i] for i in np.flatnonzero(edges[:, j]))
+            feeders = self._fit(name, after)
+            draft.append((name, after, feeders[random.integers(len(feeders))]))
+        return draft
+
+    def _fit(self, name: str, after: tuple[str, ...]) -> list[Any]:
+        return self.feeders if after and name not in self.selectors else [None]
+
+    def offer(self, draft: Draft) -> bool:
+        """Keep a draft if it is a cascade, and a new one."""
+        if len({parent for _, after, _ in draft for parent in after}) < len(draft) - 1:
+            return False
+        if any(name in self.selectors and len(after) < 2 for name, after, _ in draft):
+            return False
+        # Parents in one fixed order, so that graphs share as many fits as they can.
+        draft = [(n, tuple(p for p in self.stages if p in after), f) for n, after, f in draft]
+        exact = frozenset((name, after, repr(feeder)) for name, after, feeder in draft)
+        if exact in self.seen:
+            return False
+        self.seen.add(exact)
+        if not self._is_new_shape(draft):
+            return False
+        try:
+            nodes = [Node.of(name, self.stages[name].stage, after, f) for name, after, f in draft]
+            wiring.build_stages(nodes, wiring.task_of_graph(nodes))
+        except GraphError:
+            return False
+        self.found[_description(draft)] = self.template.with_stages(nodes)
+        return True
+
+    def _is_new_shape(self, draft: Draft) -> bool:
+        if len(set(self.content.values())) == len(self.content):
+            return True
+        graph = nx.DiGraph((parent, name) for name, after, _ in draft for parent in after)
+        graph.add_nodes_from((n, {"is": (self.content[n], repr(f))}) for n, _, f in draft)
+        signature = frozenset((graph.nodes[n]["is"], graph.in_degree(n)) for n in graph)
+        alike = self.by_hash.setdefault(signature, [])
+        if any(nx.is_isomorphic(graph, other, node_match=dict.__eq__) for other in alike):
+            return False
+        alike.append(graph)
+        return True
+
+
+def _subsets(names: Sequence[str]) -> Iterable[tuple[str, ...]]:
+    return (part for size in range(len(names) + 1) for part in combinations(names, size))
+
+
+def _description(draft: Draft) -> str:
+    edges = [
+        f"{' + '.join(after)} -> {name}"
+        + ("" if feeder in (None, DEFAULT_FEEDER) else f" ({feeder})")
+        for name, after, feeder in draft
+        if after
+    ]
+    return "; ".join(edges) or draft[0][0]

@@ -1,0 +1,77 @@
+"""The built-in feeders: what a learner is given of the stages before it."""
+
+import numpy as np
+
+from cascadekit import Array, DataError, Feeder, GraphError, Table, Wiring
+
+
+class Append(Feeder):
+    """The table's columns, then the parents' outputs."""
+
+
+class Only(Feeder):
+    """The parents' outputs alone, as in stacking."""
+
+    def inputs(self, X: Table, fed: Table) -> Table:
+        return fed
+
+
+class Teacher(Feeder):
+    """The published model's feeding: the true target in training, a parent's estimate after.
+
+    The learner learns to copy that column, so this is for comparison and not for use.
+    """
+
+    teaches = True
+
+    def check(self, wiring: Wiring) -> None:
+        _need_predictions(self, wiring)
+
+
+class Residual(Feeder):
+    """The learner reads the table, and predicts what its one parent gets wrong."""
+
+    def check(self, wiring: Wiring) -> None:
+        _need_predictions(self, wiring)
+        name = type(self).__name__.lower()
+        if len(wiring.parents) != 1:
+            raise GraphError(
+                f"The feeder {name!r} corrects one parent, not {len(wiring.parents)}. "
+                "Put a selector such as BestOf between them."
+            )
+        if wiring.task == "classification":
+            raise GraphError(f"The feeder {name!r} is for regression. Use 'append' with classes.")
+
+    def inputs(self, X: Table, fed: Table) -> Table:
+        return X
+
+    def target(self, y: Array, fed: Table) -> Array:
+        return y - fed.values
+
+    def restore(self, output: Array, fed: Table) -> Array:
+        return output + fed.values
+
+
+class Ratio(Residual):
+    """The learner reads the table, and predicts the factor by which its one parent is off."""
+
+    def target(self, y: Array, fed: Table) -> Array:
+        one_sign = (fed.values > 0).all(axis=0) | (fed.values < 0).all(axis=0)
+        if not np.all(one_sign):
+            raise DataError(
+                "The feeder 'ratio' divides by the parent's predictions, and they reach or cross "
+                "0. Fit the parent with target='log', or use 'residual'."
+            )
+        return y / fed.values
+
+    def restore(self, output: Array, fed: Table) -> Array:
+        return output * fed.values
+
+
+def _need_predictions(feeder: Feeder, wiring: Wiring) -> None:
+    for name, kind in wiring.parents.items():
+        if kind == "transformer":
+            raise GraphError(
+                f"The feeder {type(feeder).__name__.lower()!r} needs a prediction, and {name!r} "
+                "is a transformer. Use 'append' or 'only'."
+            )

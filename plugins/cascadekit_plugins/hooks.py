@@ -1,0 +1,104 @@
+"""Registers the built-ins, through the hooks that any plugin uses. Imports none of them."""
+
+from importlib.util import find_spec
+
+from cascadekit_registry import Register, hookimpl
+
+CASCADEKIT_CONTRACT = 1
+
+STAGES = {
+    "mrm": "learners.mrm:MRM",
+    "knn": "learners.knn:KNN",
+    "knn_classifier": "learners.knn:KNNClassifier",
+    "grnn": "learners.grnn:GRNN",
+    "ann": "learners.ann:BackpropANN",
+    "ann_classifier": "learners.ann:ANNClassifier",
+    "ann_ensemble": "learners.ann_ensemble:ANNEnsemble",
+    "gaussian_process": "learners.gaussian_process:GaussianProcess",
+    "refeed": "controllers.refeed:Refeed",
+    "collapse_replicates": "controllers.replicates:CollapseReplicates",
+    "best_of": "selectors.ranked:BestOf",
+    "top_k": "selectors.ranked:TopK",
+    "mean": "selectors.ranked:Mean",
+    "vote": "selectors.ranked:Vote",
+    "non_negative": "selectors.blends:NonNegative",
+    "greedy": "selectors.blends:Greedy",
+    "local_best": "selectors.local:LocalBest",
+    "gate": "selectors.gate:Gate",
+    "deep_forest": "recipes.deep_forest:DeepForest",
+    "append": "feeders:Append",
+    "only": "feeders:Only",
+    "teacher": "feeders:Teacher",
+    "residual": "feeders:Residual",
+    "ratio": "feeders:Ratio",
+}
+
+SCIKIT_LEARN = {
+    "linear": "linear_model:LinearRegression",
+    "ridge": "linear_model:Ridge",
+    "lasso": "linear_model:Lasso",
+    "logistic": "linear_model:LogisticRegression",
+    "svr": "svm:SVR",
+    "svc": "svm:SVC",
+    "naive_bayes": "naive_bayes:GaussianNB",
+    "lda": "discriminant_analysis:LinearDiscriminantAnalysis",
+    "tree": "tree:DecisionTreeRegressor",
+    "tree_classifier": "tree:DecisionTreeClassifier",
+    "bagging": "ensemble:BaggingRegressor",
+    "bagging_classifier": "ensemble:BaggingClassifier",
+    "adaboost": "ensemble:AdaBoostRegressor",
+    "adaboost_classifier": "ensemble:AdaBoostClassifier",
+    "forest": "ensemble:RandomForestRegressor",
+    "forest_classifier": "ensemble:RandomForestClassifier",
+    "extra_trees": "ensemble:ExtraTreesRegressor",
+    "extra_trees_classifier": "ensemble:ExtraTreesClassifier",
+    "boosting": "ensemble:HistGradientBoostingRegressor",
+    "boosting_classifier": "ensemble:HistGradientBoostingClassifier",
+    "mlp": "neural_network:MLPRegressor",
+    "mlp_classifier": "neural_network:MLPClassifier",
+    "scale": "preprocessing:StandardScaler",
+    "target_encoder": "preprocessing:TargetEncoder",
+    "pca": "decomposition:PCA",
+    "ica": "decomposition:FastICA",
+    "select_k_best": "feature_selection:SelectKBest",
+    "variance_threshold": "feature_selection:VarianceThreshold",
+}
+
+RECIPES = {
+    "ccm": "recipes.ccm:ccm",
+    "stack": "recipes.chains:stack",
+    "residual_chain": "recipes.chains:residual_chain",
+    "pca_knn": "recipes.chains:pca_knn",
+    "deep_forest": "recipes.deep_forest:deep_forest",
+}
+
+METRICS = ("rmse", "mae", "r2", "pme", "log_loss", "accuracy", "brier")
+
+
+def _register_all(register: Register, package: str, targets: dict[str, str]) -> None:
+    for name, target in targets.items():
+        register(name, f"{package}.{target}")
+
+
+@hookimpl
+def register_stages(register: Register) -> None:
+    _register_all(register, "cascadekit_plugins", STAGES)
+    _register_all(register, "sklearn", SCIKIT_LEARN)
+    if find_spec("lightgbm"):
+        register("lightgbm", "lightgbm:LGBMRegressor")
+        register("lightgbm_classifier", "lightgbm:LGBMClassifier")
+
+
+@hookimpl
+def register_recipes(register: Register) -> None:
+    _register_all(register, "cascadekit_plugins", RECIPES)
+
+
+@hookimpl
+def register_metrics(register: Register) -> None:
+    _register_all(register, "cascadekit_plugins", {name: f"metrics:{name}" for name in METRICS})
+
+
+@hookimpl
+def register_commands(register: Register) -> None:
+    register("compare", "cascadekit_plugins.commands.compare:compare")

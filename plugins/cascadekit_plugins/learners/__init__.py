@@ -1,0 +1,1 @@
+"""Learners that take text columns and missing cells as they come."""

@@ -1,0 +1,80 @@
+"""Short recipes. Each takes `task`, and passes its other keywords to `Cascade`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from cascadekit import Cascade, ParameterError
+from cascadekit_plugins.learners.knn import KNN, KNNClassifier
+from cascadekit_registry import active_registry
+
+Stages = Mapping[str, Any] | Sequence[Any]
+
+
+def stack(
+    stages: Stages | None = None, final: Any = None, *, task: str = "regression", **settings: Any
+) -> Cascade:
+    """Stages side by side, combined by `final`, which reads their outputs alone.
+
+    By default a linear model, KNN and extra trees, combined by non-negative weights.
+    """
+    if stages is None and classifies(task):
+        linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        stages = {"linear": linear, "knn": "knn_classifier", "trees": "extra_trees_classifier"}
+    elif stages is None:
+        stages = {"linear": "mrm", "knn": "knn", "trees": "extra_trees"}
+    model, named = Cascade(**settings), _named(stages)
+    for name, stage in named.items():
+        model = model.add(name, stage)
+    final = "non_negative" if final is None else final
+    final = active_registry().load("stage", final)() if isinstance(final, str) else final
+    feeder = "only" if getattr(final, "takes_feeder", True) else None
+    return model.add("final", final, after=list(named), feeder=feeder)
+
+
+def residual_chain(
+    stages: Stages = ("mrm", "extra_trees"), *, task: str = "regression", **settings: Any
+) -> Cascade:
+    """Each stage learns what the chain before it gets wrong on held-out rows."""
+    if classifies(task):
+        raise ParameterError("A residual chain is for regression. For classes, use stack.")
+    model, previous = Cascade(**settings), None
+    for name, stage in _named(stages).items():
+        model = model.add(name, stage, previous, previous and "residual")
+        previous = name
+    return model
+
+
+def pca_knn(n_components: float = 0.95, *, task: str = "regression", **settings: Any) -> Cascade:
+    """KNN on the principal components of the standardised table.
+
+    `n_components` is their number or, under 1, the share of variance to keep.
+    """
+    # Scaling the components again would give the weakest as much say as the strongest.
+    knn = (KNNClassifier if classifies(task) else KNN)(scale=False)
+    return (
+        Cascade(**settings)
+        .add("pca", make_pipeline(StandardScaler(), PCA(n_components)))
+        .add("knn", knn, after="pca", feeder="only")
+    )
+
+
+def classifies(task: str) -> bool:
+    """Tell whether a recipe's `task` is classification, refusing an unknown one."""
+    if task not in ("regression", "classification"):
+        raise ParameterError(f'task must be "regression" or "classification": got {task!r}.')
+    return task == "classification"
+
+
+def _named(stages: Stages) -> dict[str, Any]:
+    if isinstance(stages, Mapping):
+        return dict(stages)
+    names = [stage if isinstance(stage, str) else type(stage).__name__.lower() for stage in stages]
+    return {
+        name if names.count(name) == 1 else f"{name}{place}": stage
+        for place, (name, stage) in enumerate(zip(names, stages, strict=True), 1)
+    }

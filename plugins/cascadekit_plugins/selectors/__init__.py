@@ -1,0 +1,1 @@
+"""Stages that choose among, or weight, the stages before them."""

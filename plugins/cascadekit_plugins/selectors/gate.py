@@ -1,0 +1,92 @@
+"""An early exit: only the rows that a cheap stage is unsure of reach the costly one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from cascadekit import (
+    Array,
+    Encoder,
+    GraphError,
+    Query,
+    Selector,
+    Table,
+    Training,
+    Wiring,
+    component,
+    find_metric,
+    number,
+    one_of,
+    param,
+)
+
+
+@component
+class Gate(Selector):
+    """Takes `after=[cheap, costly]`, and keeps the cheap output wherever it is confident.
+
+    A classifier's confidence is its largest probability. For a regressor a small tree learns
+    where the cheap stage errs more than the costly one, and confidence is minus that excess.
+
+    Attributes:
+        threshold: The confidence at which a row exits. By default, the lowest at which the
+            held-out score stays within `tolerance` of the costly stage's.
+        tolerance: The share of the costly stage's score that may be lost.
+        metric: By default accuracy, or RMSE for a regressor.
+        threshold_: The threshold in use.
+        weights_: The share of held-out rows that each parent answered.
+    """
+
+    threshold: float | None = param(None, number(), one_of(None))
+    tolerance: float = param(0.002, number(0))
+
+    cross_fitted = True
+    lazy = True
+
+    def check(self, wiring: Wiring) -> None:
+        super().check(wiring)
+        if len(wiring.parents) != 2:
+            raise GraphError(
+                f"A gate takes after=[cheap, costly], not {len(wiring.parents)} stage(s)."
+            )
+
+    def train(self, rows: Training) -> None:
+        classify = rows.target.classes is not None
+        metric = find_metric(self.metric or ("accuracy" if classify else None), rows.target.task)
+        cheap, costly = (rows.parent(name) for name in rows.parents)
+        self.scores_ = {n: metric(rows.y, rows.parent(n), rows.weights) for n in rows.parents}
+        self.judge_: DecisionTreeRegressor | None = None
+        if not classify:
+            self.encoder_ = Encoder(rows.X, rows.weights)
+            excess = ((cheap - rows.y) ** 2 - (costly - rows.y) ** 2).sum(axis=1)
+            self.judge_ = DecisionTreeRegressor(min_samples_leaf=0.1, random_state=rows.seed)
+            self.judge_.fit(self.encoder_(rows.X), excess, sample_weight=rows.weights)
+        confidence = self._confidence(rows.X, cheap)
+        self.threshold_ = np.inf if self.threshold is None else self.threshold
+        if self.threshold is None:
+            allowed = metric.loss(self.scores_[rows.parents[1]])
+            allowed += self.tolerance * abs(allowed)
+            steps = np.unique(np.quantile(confidence, np.linspace(0, 1, 101), method="lower"))
+            # Downward, stopping at the first miss: a pass further down would be luck.
+            for step in steps[::-1]:
+                mixed = np.where(confidence[:, None] >= step, cheap, costly)
+                if metric.loss(metric(rows.y, mixed, rows.weights)) > allowed:
+                    break
+                self.threshold_ = float(step)
+        exits = float(np.mean(confidence >= self.threshold_))
+        self.weights_ = dict(zip(rows.parents, (exits, 1 - exits), strict=True))
+        self.choice_ = rows.parents[exits < 0.5]
+
+    def _confidence(self, X: Table, cheap: Array) -> Array:
+        return cheap.max(axis=1) if self.judge_ is None else -self.judge_.predict(self.encoder_(X))
+
+    def reads(self, parents: Sequence[str]) -> Sequence[str]:
+        return parents
+
+    def output(self, query: Query) -> Array:
+        cheap, costly = query.parents
+        output = query.parent(cheap).copy()
+        if len(unsure := np.flatnonzero(self._confidence(query.X, output) < self.threshold_)):
+            output[unsure] = query.parent(costly, unsure)
+        return output

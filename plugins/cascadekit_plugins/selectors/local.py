@@ -1,0 +1,74 @@
+"""A selector that chooses anew for each row."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from cascadekit import (
+    Array,
+    Encoder,
+    Query,
+    Selector,
+    Training,
+    component,
+    find_metric,
+    integer,
+    one_of,
+    param,
+)
+
+MAX_ANCHORS = 2000
+
+
+@component
+class LocalBest(Selector):
+    """Trusts, for each row, the parent with the best held-out score nearby.
+
+    Up to 2,000 training rows serve as anchors. Each has the parent that scores best on its `k`
+    nearest rows, by standardised distance. A new row goes to its nearest anchor's parent alone.
+
+    Attributes:
+        k: The size of a neighbourhood. By default twice the square root of the number of rows.
+        local_scores_: Each parent's score around each anchor.
+        choices_: Each anchor's parent.
+        weights_: The share of anchors that chose each parent.
+    """
+
+    k: int | None = param(None, integer(1), one_of(None))
+
+    cross_fitted = True
+    lazy = True
+
+    def train(self, rows: Training) -> None:
+        metric = find_metric(self.metric, rows.target.task)
+        overall = np.argsort(self.score_parents(rows), kind="stable")
+        self.encoder_ = Encoder(rows.X, rows.weights, standardize=True)
+        points = self.encoder_(rows.X)
+        self.anchors_ = points[
+            np.random.default_rng(rows.seed).permutation(len(rows))[:MAX_ANCHORS]
+        ]
+        k = min(self.k or round(2 * np.sqrt(len(rows))), len(rows))
+        nearby = KDTree(points).query(self.anchors_, k)[1].reshape(-1, k)
+        weights = [None if rows.weights is None else rows.weights[near] for near in nearby]
+        self.local_scores_ = {
+            name: np.array(
+                [
+                    metric(rows.y[near], rows.parent(name)[near], weight)
+                    for near, weight in zip(nearby, weights, strict=True)
+                ]
+            )
+            for name in rows.parents
+        }
+        losses = np.vectorize(metric.loss)(list(self.local_scores_.values()))
+        # A tie goes to the parent that is better on the whole table.
+        self.choices_ = np.array(rows.parents)[overall[losses[overall].argmin(axis=0)]]
+        self.weights_ = {name: float(np.mean(self.choices_ == name)) for name in rows.parents}
+        self.choice_ = max(self.weights_, key=self.weights_.__getitem__)
+        self.width_ = rows.y.shape[1]
+
+    def output(self, query: Query) -> Array:
+        chosen = self.choices_[KDTree(self.anchors_).query(self.encoder_(query.X))[1]]
+        output = np.empty((len(query), self.width_))
+        for name in query.parents:
+            if len(rows := np.flatnonzero(chosen == name)):
+                output[rows] = query.parent(name, rows)
+        return output

@@ -1,0 +1,54 @@
+"""Selectors that give equal weight to the best parents, or to all."""
+
+import numpy as np
+
+from cascadekit import (
+    Array,
+    GraphError,
+    Query,
+    Selector,
+    Training,
+    Wiring,
+    component,
+    integer,
+    param,
+)
+
+
+class BestOf(Selector):
+    """Passes on the parent with the best held-out score. The first wins a tie."""
+
+    def weigh(self, losses: Array, rows: Training) -> Array:
+        return np.arange(len(losses)) == losses.argmin()
+
+
+@component
+class TopK(Selector):
+    """Averages the `k` parents with the best held-out scores."""
+
+    k: int = param(2, integer(1))
+
+    def weigh(self, losses: Array, rows: Training) -> Array:
+        chosen = losses.argsort(kind="stable").argsort() < self.k
+        return chosen / chosen.sum()
+
+
+class Mean(Selector):
+    """Averages the predictions, or the probabilities, of all parents."""
+
+    def weigh(self, losses: Array, rows: Training) -> Array:
+        return np.full(len(losses), 1 / len(losses))
+
+
+class Vote(Mean):
+    """Gives each class its share of the parents' votes. The first class wins a tie."""
+
+    def check(self, wiring: Wiring) -> None:
+        super().check(wiring)
+        if wiring.task == "regression":
+            raise GraphError("A vote is between classifiers. Use Mean for regressors.")
+
+    def output(self, query: Query) -> Array:
+        outputs = [query.parent(name) for name in query.parents]
+        ballots = np.eye(outputs[0].shape[1])
+        return np.mean([ballots[output.argmax(axis=1)] for output in outputs], axis=0)

@@ -1,0 +1,23 @@
+"""Plugin hooks and discovery for cascadekit. Imports nothing heavy."""
+
+from cascadekit_registry.hooks import CONTRACT_VERSION, Register, hookimpl
+from cascadekit_registry.registry import (
+    Entry,
+    Problem,
+    Registry,
+    RegistryError,
+    active_registry,
+    use_registry,
+)
+
+__all__ = [
+    "CONTRACT_VERSION",
+    "Entry",
+    "Problem",
+    "Register",
+    "Registry",
+    "RegistryError",
+    "active_registry",
+    "hookimpl",
+    "use_registry",
+]
