@@ -21,6 +21,7 @@ KINDS = {
     "register_recipes": "recipe",
     "register_metrics": "metric",
     "register_commands": "command",
+    "register_candidates": "candidate",
 }
 
 
@@ -47,3 +48,8 @@ def register_metrics(register: Register) -> None:
 @hookspec
 def register_commands(register: Register) -> None:
     """Register click commands, which become subcommands of `cascadekit`."""
+
+
+@hookspec
+def register_candidates(register: Register) -> None:
+    """Register what `CascadeSearch` tries by default."""
