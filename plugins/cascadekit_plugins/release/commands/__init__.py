@@ -1,0 +1,1 @@
+"""The `cascadekit release` commands."""

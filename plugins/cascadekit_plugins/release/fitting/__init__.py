@@ -1,0 +1,1 @@
+"""The least-squares fitter that serves every diffusion model."""

@@ -1,0 +1,85 @@
+"""Start values, found by matching each profile against a library of the model's curves."""
+
+import numpy as np
+
+from cascadekit import Array, Index
+from cascadekit_plugins.release.fitting.points import Points
+from cascadekit_plugins.release.fitting.space import Space
+
+# Shares of the longest time. Early samples are spaced by ratios and late ones evenly.
+GRID = np.concatenate([np.geomspace(1e-5, 0.15, 36, endpoint=False), np.linspace(0.15, 1, 28)])
+
+
+class Library:
+    """Curves of one model up to the time `horizon`, with the coordinates that drew them."""
+
+    def __init__(self, space: Space, horizon: float) -> None:
+        count = len(space.low)
+        size = min(128 * 4 ** (count - 1), 4096) * (1 if space.unit_free else 4)
+        coordinates = space.clip(space.coordinates(_draw(space, size, horizon)))
+        curves = space.model.curve(horizon * GRID[:, None], *space.values(coordinates)[:, None])
+        # A curve stuck at 0 or 1 has no slope to follow, and a huge one matches nothing.
+        usable = (abs(curves) < 1e4).all(axis=0)
+        alive = usable & (np.ptp(curves, axis=0) > 1e-6)
+        keep = alive if alive.any() else usable
+        self.horizon = horizon
+        self.coordinates = coordinates[:, keep]
+        self.features = np.vstack([curves[:, keep] ** 2, -2 * curves[:, keep]])
+        # The best curve in each part of each parameter's range: starts that differ.
+        parts = 2 if count == 1 else 3 if count <= 3 else 4
+        ranked = np.argsort(self.coordinates, axis=1, kind="stable")
+        self.strata = [part for row in ranked for part in np.array_split(row, parts) if len(part)]
+
+    def match(self, points: Points) -> tuple[Index, Array]:
+        """Return several starts for each profile: whose each is, and its coordinates."""
+        position = np.interp(points.t / self.horizon, GRID, np.arange(len(GRID)))
+        left = np.minimum(position.astype(np.intp), len(GRID) - 2)
+        weight = (points.t > 0) * (1.0 if points.weights is None else points.weights)
+        # Each point is shared between its two neighbours on the grid.
+        cell = points.spread(np.arange(len(points)) * len(GRID)) + left
+        cells = np.concatenate([cell, cell + 1])
+        shares = weight * np.array([1 - position + left, position - left])
+        sums = [
+            np.bincount(cells, part.ravel(), len(points) * len(GRID)).reshape(len(points), -1)
+            for part in (shares, shares * points.y)
+        ]
+        errors = np.hstack(sums) @ self.features
+        best = np.sort([part[errors[:, part].argmin(axis=1)] for part in self.strata], axis=0).T
+        new = np.diff(best, axis=1, prepend=-1) != 0
+        return np.nonzero(new)[0], self.coordinates[:, best[new]]
+
+
+def _draw(space: Space, size: int, horizon: float) -> Array:
+    """Spread values evenly: mostly of order 1, with long tails, and on many time scales."""
+    *shares, stretch = _even_points(len(space.low) + 1, size)
+    rows = []
+    for share, low, high, timed, logged in zip(
+        shares, space.low, space.high, space.timed, space.logged, strict=True
+    ):
+        odds = share / (1 - share)
+        if space.law is None and logged:
+            odds = odds ** (2 + abs(np.log10(horizon)))
+        if timed:
+            rows.append(odds if low >= 0 else -odds if high <= 0 else (odds - 1 / odds) / 2)
+        elif logged and low > 0 and high < np.inf:
+            rows.append(low * (high / low) ** share)
+        elif low == -np.inf and high == np.inf:
+            rows.append((odds - 1 / odds) / 2)
+        elif low == -np.inf:
+            rows.append(high - odds)
+        else:
+            span = high - low
+            rows.append(low + (span * share if span <= 3 and not logged else odds / (1 + odds / span)))
+    values = np.array(rows)
+    if space.law:
+        values = space.law.convert(values, horizon * 0.3 * (stretch / (1 - stretch)) ** 1.3)
+    return values
+
+
+def _even_points(dimensions: int, size: int) -> Array:
+    """Return Roberts' low-discrepancy sequence in the open unit cube, a row per dimension."""
+    ratio = 2.0
+    for _ in range(40):
+        ratio = (1 + ratio) ** (1 / (dimensions + 1))
+    steps = ratio ** -np.arange(1.0, dimensions + 1)
+    return ((0.5 + np.outer(steps, np.arange(size))) % 1).clip(1e-4, 1 - 1e-4)

@@ -1,0 +1,1 @@
+"""Equations of release, and what modifies them."""
