@@ -1,0 +1,111 @@
+"""The general regression neural network: a mean of all rows, weighted by a Gaussian kernel."""
+
+from typing import Any
+
+import numpy as np
+
+from cascadekit import Array, Regressor, Training, component, integer, kernel, number, one_of, param
+from cascadekit_plugins.learners.knn_kernels import SUMS, moments, tally
+from cascadekit_plugins.learners.knn_tuning import Sample
+
+STEPS = 22
+BLOCK_CELLS = 2**16
+
+
+@component
+class GRNN(Regressor):
+    """Predicts the mean target, each row weighted by exp(-distance^2 / (2 bandwidth^2)).
+
+    Far from every training row, that is the target of the nearest.
+
+    Attributes:
+        bandwidth: The kernel's width. By default, that with the least held-out RMS error.
+        scale: Whether numeric columns are divided by their standard deviation.
+        cv: The splits on which the bandwidth is chosen outside a cascade.
+        max_rows: A larger table is subsampled to this many rows.
+        random_state: Seeds the subsample, and the folds outside a cascade.
+        bandwidth_: The bandwidth in use.
+        bandwidths_: Those tried: from twice the rows' RMS radius down, by factors of root 2.
+        errors_: The held-out RMS error of each.
+        n_rows_: How many training rows are kept.
+    """
+
+    bandwidth: float | None = param(None, number(0, above=True), one_of(None))
+    scale: bool = param(True, one_of(True, False))
+    cv: Any = None
+    max_rows: int = param(10_000, integer(1))
+    random_state: Any = None
+
+    def learn(self, X: Array, y: Array, rows: Training) -> None:
+        sample = Sample(X, y, rows, ~self.encoder_.one_hot & bool(self.scale), self.max_rows)
+        self.n_rows_ = len(sample.X)
+        radius = np.sqrt(moments(sample.X, sample.weights, sample.scaled)[2]) or 1.0
+        self.errors_ = np.empty(0)
+        if self.bandwidth is None:
+            self.errors_ = sample.held_out_errors(
+                Patterns, lambda patterns, X: patterns.means(X, 2 * radius, STEPS), STEPS
+            )
+        self.bandwidths_ = 2 * radius * 0.5 ** (np.arange(len(self.errors_)) / 2)
+        best = self.bandwidths_[self.errors_.argmin()] if len(self.errors_) else radius / 4
+        self.bandwidth_ = float(self.bandwidth or best)
+        self.patterns_ = sample.build(Patterns)
+
+    def infer(self, X: Array) -> Array:
+        return self.patterns_.means(X, self.bandwidth_, 1)[:, :, 0]
+
+
+class Patterns:
+    """The training rows, stored by column so that loops over them vectorise."""
+
+    def __init__(self, X: Array, y: Array, weights: Array, centre: Array, stretch: Array) -> None:
+        self.centre, self.stretch = centre, stretch
+        self.columns = np.ascontiguousarray(((X - centre) * stretch).T)
+        self.tallies = np.ascontiguousarray(tally(y, weights)[:, 1:].T)
+
+    def means(self, X: Array, bandwidth: float, steps: int) -> Array:
+        """Return rows by targets by bandwidths, each narrower than the last by root 2."""
+        out = np.empty((len(X), len(self.tallies) - 1, steps))
+        step = max(1, BLOCK_CELLS // self.columns.shape[1])
+        for at in range(0, len(X), step):
+            queries = (X[at : at + step] - self.centre) * self.stretch
+            exponents = _exponents(queries, self.columns, bandwidth)
+            _smooth(np.exp(exponents, out=exponents), self.tallies, out[at : at + step])
+        return out
+
+
+@kernel(fastmath=SUMS)
+def _exponents(queries: Array, columns: Array, bandwidth: float) -> Array:
+    """Return the kernel's exponents, less the largest of each row, so that not all underflow."""
+    width, count = columns.shape
+    out = np.empty((len(queries), count))
+    factor = -0.5 / bandwidth / bandwidth
+    for q in range(len(queries)):
+        for j in range(count):
+            out[q, j] = 0.0
+        for c in range(width):
+            x = queries[q, c]
+            for j in range(count):
+                out[q, j] += (x - columns[c, j]) * (x - columns[c, j])
+        least = out[q, 0]
+        for j in range(count):
+            least = out[q, j] if out[q, j] < least else least
+        for j in range(count):
+            exponent = (out[q, j] - least) * factor if out[q, j] > least else 0.0
+            out[q, j] = exponent if exponent > -345.0 else -345.0
+    return out
+
+
+@kernel(fastmath=SUMS)
+def _smooth(kernels: Array, tallies: Array, out: Array) -> None:
+    """Squaring a Gaussian narrows it by root 2, so one exponential serves every bandwidth."""
+    for q in range(len(kernels)):
+        for step in range(out.shape[2]):
+            for target in range(out.shape[1]):
+                total = weight = 0.0
+                for j in range(kernels.shape[1]):
+                    weight += kernels[q, j] * tallies[0, j]
+                    total += kernels[q, j] * tallies[target + 1, j]
+                out[q, target, step] = total / weight
+            for j in range(kernels.shape[1]):
+                square = kernels[q, j] * kernels[q, j]
+                kernels[q, j] = square if square > 1e-150 else 0.0  # Subnormals are slow.
