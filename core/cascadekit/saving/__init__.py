@@ -1,0 +1,1 @@
+"""Writes fitted models to one file and reads them back, without pickle."""

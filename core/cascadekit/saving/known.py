@@ -1,0 +1,60 @@
+"""The classes and functions that any file may name, besides those of plugins.
+
+A file holds the bare name, so a class that moves needs only its line changed here.
+`Cache` is absent on purpose: it reads pickles.
+"""
+
+SPLITTERS = (
+    "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut LeavePGroupsOut LeavePOut "
+    "PredefinedSplit RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold "
+    "StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
+)
+SCORE_FUNCTIONS = (
+    "chi2 f_classif f_regression mutual_info_classif mutual_info_regression r_regression"
+)
+
+_OURS = {
+    "cascadekit": "Cascade CascadeSearch Columns Encoder Metric Table",
+    "cascadekit.engine.folds": "Partition Rows Rules",
+    "cascadekit.engine.predictor": "Predictor",
+    "cascadekit.evaluation.folded": "Folded",
+    "cascadekit.graph.fed": "Fed",
+    "cascadekit.graph.foreign": "Foreign",
+    "cascadekit.graph.node": "Node",
+    "cascadekit.tables.dataset": "Dataset Target",
+}
+
+_PLAIN_DATA = {
+    "builtins": "bool dict float int list object str",
+    "collections": "OrderedDict defaultdict",
+    "numpy": "float32 float64 int32 int64 uint8",
+}
+
+# What the registered learners, the recipes and `cv` are made of.
+_PARTS = {
+    "lightgbm": "Booster",
+    "sklearn._loss._loss": (
+        "CyAbsoluteError CyHalfBinomialLoss CyHalfGammaLoss CyHalfMultinomialLoss "
+        "CyHalfPoissonLoss CyHalfSquaredError CyPinballLoss"
+    ),
+    "sklearn._loss.link": "IdentityLink Interval LogLink LogitLink MultinomialLogit",
+    "sklearn._loss.loss": (
+        "AbsoluteError HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss HalfPoissonLoss "
+        "HalfSquaredError PinballLoss"
+    ),
+    "sklearn.ensemble._hist_gradient_boosting.binning": "_BinMapper",
+    "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "sklearn.feature_selection": SCORE_FUNCTIONS,
+    "sklearn.model_selection": SPLITTERS,
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.pipeline": "Pipeline",
+    "sklearn.preprocessing": "LabelBinarizer LabelEncoder",
+    "sklearn.tree._tree": "Tree",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+}
+
+MODULE_OF = {
+    name: module
+    for module, names in (_OURS | _PLAIN_DATA | _PARTS).items()
+    for name in names.split()
+}

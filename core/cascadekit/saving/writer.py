@@ -1,0 +1,169 @@
+"""Turns a model into JSON and a list of arrays. docs/saving.md describes the result."""
+
+import copyreg
+import math
+import types
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import dtype_to_descr
+
+from cascadekit.arrays import Array
+from cascadekit.engine.cache import Cache
+from cascadekit.saving.forms import FORMS
+from cascadekit.saving.names import Name, name_of
+from cascadekit.saving.objects import caches_on_disk
+from cascadekit.saving.problems import ModelFileError
+
+_AS_THEY_ARE = frozenset({type(None), bool, int, str})
+_NAMED = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
+
+
+class _Unsavable(Exception):
+    """Gathers, on its way up, the path to the value that cannot be stored."""
+
+    path = ""
+
+
+class Writer:
+    """Encodes one model.
+
+    Attributes:
+        state: The model as JSON values.
+        arrays: The arrays that `state` describes, in order, as bytes.
+        code: The classes and functions that `state` refers to by position, with their names.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.arrays: list[Array] = []
+        self.code: dict[Name, Any] = {}
+        self._code_numbers: dict[int, int] = {}
+        # Each value is kept, since the id of a temporary one would be used again.
+        self._seen: dict[int, tuple[int, Any]] = {}
+        try:
+            self.state = self._encode(model)
+        except _Unsavable as error:
+            raise ModelFileError(f"model{error.path} {error}") from None
+        except RecursionError:
+            raise ModelFileError("Its objects are nested too deeply. Keep them in lists.") from None
+
+    def _encode(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in _AS_THEY_ARE:
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else ["float", repr(value)]
+        if kind is tuple:
+            return ["tuple", *self._items(value)]
+        if isinstance(value, _NAMED):
+            return ["code", self._number(value)]
+        if isinstance(value, Cache):
+            return None
+        if id(value) in self._seen:
+            return ["same", self._seen[id(value)][0]]
+        self._seen[id(value)] = len(self._seen), value
+        if kind is list:
+            return ["list", *self._items(value)]
+        if kind is dict:
+            return self._dict(value, "[{!r}]")
+        if kind in (np.ndarray, np.memmap):
+            return self._array(value)
+        if isinstance(value, np.dtype):
+            return ["dtype", _description(value)]
+        if tag := _form_of(kind):  # type: ignore[arg-type]
+            return [tag, *self._items(FORMS[tag].split(value))]
+        return self._object(value)
+
+    def _items(self, items: Iterable[Any]) -> list[Any]:
+        done: list[Any] = []
+        try:
+            for item in items:
+                done.append(item if type(item) in _AS_THEY_ARE else self._encode(item))
+        except _Unsavable as error:
+            error.path = f"[{len(done)}]{error.path}"
+            raise
+        return done
+
+    def _dict(self, items: dict[Any, Any], step: str) -> Any:
+        if not all(type(key) is str for key in items):
+            return ["pairs", *map(self._items, items.items())]
+        done = {}
+        try:
+            for key, item in items.items():
+                done[key] = item if type(item) in _AS_THEY_ARE else self._encode(item)
+        except _Unsavable as error:
+            error.path = step.format(key) + error.path
+            raise
+        return done
+
+    def _array(self, array: Array) -> list[Any]:
+        if array.dtype == object:
+            return ["cells", array.shape, *self._items(array.flat)]
+        if array.dtype.hasobject:
+            raise _Unsavable(f"is an array of {array.dtype}. Convert it with astype(object).")
+        # The order is kept, since the last digits of a matrix product can depend on it.
+        order: Any = "F" if array.flags.fnc else "C"
+        self.arrays.append(array.ravel(order).view(np.uint8))
+        return ["array", _description(array.dtype), array.shape, order]
+
+    def _object(self, value: Any) -> list[Any]:
+        how, arguments, state, items, pairs = _take_apart(value)
+        done = [how, self._number(type(value)), self._items(arguments)]
+        if type(state) is dict:
+            state = dict(state)
+            self._seen[id(state)] = len(self._seen), state
+            if "memory" in state and caches_on_disk(value):
+                state["memory"] = None
+            done.append(self._dict(state, ".{}"))
+        else:
+            done.append(self._encode(state))
+        if items or pairs:
+            done += [self._items(items or ()), [self._items(pair) for pair in pairs or ()]]
+        return done
+
+    def _number(self, code: Any) -> int:
+        if id(code) not in self._code_numbers:
+            name = name_of(code)
+            owner = getattr(code, "__self__", None)
+            is_method = owner is not None and not isinstance(owner, types.ModuleType)
+            if not isinstance(code, type) and ("<" in name.name or is_method):
+                raise _Unsavable(
+                    f"is {code!r}, which has no name to be found by. "
+                    "Use a function defined at the top level of a module."
+                )
+            if self.code.setdefault(name, code) is not code:
+                raise _Unsavable(f"is one of two different things named {name}. Rename one.")
+            self._code_numbers[id(code)] = len(self._code_numbers)
+        return self._code_numbers[id(code)]
+
+
+def _take_apart(value: Any) -> tuple[str, Any, Any, Any, Any]:
+    """Ask an object for its state, as `copy` does. Only its own class may rebuild it."""
+    kind = type(value)
+    if isinstance(value, Iterator):
+        raise _Unsavable("is a generator, which can be read only once. Use a list.")
+    try:
+        maker, arguments, state, items, pairs = (*value.__reduce_ex__(4), None, None, None)[:5]
+    except Exception:
+        maker = None
+    if maker is kind:
+        return "call", arguments, state, items, pairs
+    maker_name = getattr(maker, "__name__", "")
+    if maker is copyreg.__newobj__ or maker_name == "newObj":  # type: ignore[attr-defined]
+        return "new", arguments[1:], state, items, pairs
+    if maker_name.startswith("__pyx_unpickle_"):  # Cython's arguments: class, checksum, state.
+        return "new", (), arguments[2] if state is None else state, None, None
+    raise _Unsavable(
+        f"is a {kind.__module__}.{kind.__qualname__}, which cannot be stored without pickle. "
+        "Keep arrays, numbers, text, containers, estimators and plain objects instead."
+    )
+
+
+@lru_cache(1024)
+def _form_of(kind: type) -> str | None:
+    return next((tag for tag, form in FORMS.items() if issubclass(kind, form.types)), None)
+
+
+_description = lru_cache(256)(dtype_to_descr)
