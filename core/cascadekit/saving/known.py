@@ -49,6 +49,7 @@ _PARTS = {
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.pipeline": "Pipeline",
     "sklearn.preprocessing": "LabelBinarizer LabelEncoder",
+    "sklearn.tree": "ExtraTreeClassifier ExtraTreeRegressor",
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
 }
