@@ -1,0 +1,15 @@
+from .canvas import canvas as canvas
+from .canvas import literal as literal
+from .comparison import plot_comparison as plot_comparison
+from .comparison import plot_critical_difference as plot_critical_difference
+from .explanations import plot_partial_dependence as plot_partial_dependence
+from .explanations import plot_potency as plot_potency
+from .explanations import plot_training as plot_training
+from .graph import plot_graph as plot_graph
+from .graph_text import to_dot as to_dot
+from .graph_text import to_mermaid as to_mermaid
+from .predictions import plot_confusion as plot_confusion
+from .predictions import plot_parity as plot_parity
+from .predictions import plot_residuals as plot_residuals
+from .residuals import RunsTest as RunsTest
+from .residuals import residual_randomness as residual_randomness

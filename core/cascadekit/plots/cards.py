@@ -1,0 +1,73 @@
+"""What a drawing says of each stage and edge, whatever its format."""
+
+from typing import Any, NamedTuple
+
+from cascadekit.builder import fitted_cascade
+from cascadekit.cascade import Cascade
+from cascadekit.contract.metric import DEFAULT_METRICS
+from cascadekit.errors import GraphError
+from cascadekit.graph.node import Node
+from cascadekit.graph.wiring import kind_of
+
+FILLS = {"learner": "#dcebf7", "selector": "#fde9cf", "transformer": "#dff2e3"}
+
+
+class Edge(NamedTuple):
+    """An edge from `parent`. One that a selector dropped is not `used`."""
+
+    parent: str
+    label: str
+    used: bool
+
+
+class Card(NamedTuple):
+    """A stage: `lines` go below its name, and `edges` come from its parents."""
+
+    name: str
+    fill: str
+    lines: list[str]
+    edges: list[Edge]
+
+
+def cards_of(model: Any, scores: bool, metric: Any = None) -> list[Card]:
+    """Describe a cascade's stages, parents first. `scores` may fit it once per fold."""
+    cascade = model if isinstance(model, Cascade) else fitted_cascade(model)
+    if not cascade.__sklearn_is_fitted__():
+        if not cascade.stages:
+            raise GraphError("The cascade has no stages to draw. Add one with add(name, stage).")
+        return [_card(node, None, None) for node in cascade.stages]
+    if scores and cascade.folded_.rows.folds:
+        found = cascade.fitted_folds().stage_scores(metric)
+        metric = DEFAULT_METRICS[cascade.target_.task][0] if metric is None else metric
+        label = metric if isinstance(metric, str) else "score"
+    else:
+        found, label = {}, "score"
+        for stage in cascade.stages_.values():
+            if getattr(stage, "kind", None) == "selector":
+                found |= getattr(stage, "scores_", {})
+    shown = {name: f"held-out {label} {score:.4g}" for name, score in found.items()}
+    return [_card(n, cascade.stages_[n.name], shown.get(n.name)) for n in cascade.folded_.nodes]
+
+
+def _card(node: Node, fitted: Any, score: str | None) -> Card:
+    kind = kind_of(node)
+    lines = [f"{type(node.stage).__name__} {kind}"]
+    if node.feeder is not None:
+        lines.append(f"feeder {type(node.feeder).__name__.lower()}")
+    if node.columns is not None:
+        lines.append(f"columns {', '.join(map(str, node.columns))}")
+    if node.target is not None:
+        lines.append(f"{node.target} target")
+    edges = [Edge(parent, "", True) for parent in node.after]
+    weights = getattr(fitted, "weights_", None) if kind == "selector" else None
+    if isinstance(weights, dict):
+        chosen = [parent for parent in node.after if weights.get(parent)]
+        sole = len(chosen) == 1
+        lines.append(f"chose {chosen[0]}" if sole else f"uses {len(chosen)} of {len(edges)}")
+        edges = [
+            Edge(
+                name, f"{weights[name]:.2g}" if name in chosen and not sole else "", name in chosen
+            )
+            for name in node.after
+        ]
+    return Card(node.name, FILLS.get(kind, "#eeeeee"), lines + ([score] if score else []), edges)

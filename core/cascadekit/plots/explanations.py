@@ -1,0 +1,115 @@
+"""How a model trained and what drives it: loss curves, potency and partial dependence."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cascadekit.arrays import Array
+from cascadekit.builder import CascadeBuilder, fitted_cascade
+from cascadekit.cascade import Cascade
+from cascadekit.errors import ParameterError
+from cascadekit.evaluation.explain import partial_dependence, potency
+from cascadekit.plots.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    canvas,
+    legend,
+    literal,
+    name_ticks,
+    panels,
+    title,
+)
+
+
+def plot_training(model: Any, *, ax: Axes | None = None) -> Figure:
+    """Plot the `loss_curve_` of each stage that has one, or of a learner, or of a dict of them."""
+    curves = dict(_curves(model, ""))
+    if not curves:
+        raise ParameterError(
+            "Nothing here has a `loss_curve_`. Give a fitted network, or a cascade that holds one."
+        )
+    figure, ax = canvas(ax)
+    lines = {}
+    for name, curve in curves.items():
+        marker = "." if len(curve) < 30 else ""
+        [lines[name]] = ax.plot(np.arange(1, len(curve) + 1), curve, marker=marker)
+    losses = np.concatenate(list(curves.values()))
+    if losses.min() > 0 and losses.max() > 20 * losses.min():
+        ax.set_yscale("log")
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
+    ax.set(xlabel="Epoch", ylabel="Loss on the training rows")
+    legend(ax, lines)
+    return figure
+
+
+def _curves(model: Any, name: str) -> Iterator[tuple[str, Array]]:
+    if isinstance(model, Cascade | CascadeBuilder):
+        model = fitted_cascade(model).stages_
+    if isinstance(model, dict):
+        for key, stage in model.items():
+            yield from _curves(stage, f"{name} / {key}" if name else str(key))
+    elif hasattr(model, "steps"):
+        yield from _curves(model.steps[-1][1], name)
+    elif (curve := getattr(model, "loss_curve_", None)) is not None and len(curve):
+        yield name or type(model).__name__, np.asarray(curve, dtype=float)
+
+
+def plot_potency(source: Any, *, top: int = 20, ax: Axes | None = None, **options: Any) -> Figure:
+    """Plot the `top` most potent columns, each with its spread.
+
+    `source` is the table from `potency`, or a fitted cascade, for which `options` go to `potency`.
+    """
+    table = source if isinstance(source, pd.DataFrame) else potency(source, **options)
+    shown = table.nlargest(top, "potency")
+    figure, ax = canvas(ax, (6.0, 1.2 + 0.3 * len(shown)))
+    bars = {"ecolor": INK, "elinewidth": 1, "capsize": 2}
+    ax.barh(range(len(shown)), shown["potency"], xerr=shown["spread"], color=BLUE, error_kw=bars)
+    ax.axvline(0, color=GREY, linewidth=1)
+    name_ticks(ax.yaxis, list(shown.index))
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.set_xlabel("Held-out score lost when shuffled (mean ± SD)")
+    title(ax, "Potency" + (f": the top {len(shown)} of {len(table)}" if len(table) > top else ""))
+    return figure
+
+
+def plot_partial_dependence(
+    source: Any,
+    column: str | int | Sequence[str | int] | None = None,
+    *,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """Plot the mean prediction against a column, or against several in a panel each.
+
+    `source` is the table from `partial_dependence`, or a fitted cascade, for which `column` and
+    `options` go to `partial_dependence`.
+    """
+    if isinstance(source, pd.DataFrame):
+        tables = [source]
+    else:
+        columns = [] if column is None else np.atleast_1d(np.array(column, dtype=object))
+        if not len(columns):
+            raise ParameterError("Name a column: plot_partial_dependence(model, column).")
+        tables = [partial_dependence(source, one, **options) for one in columns]
+    figure, axes = panels(ax, len(tables), (5.6, 4.2) if len(tables) == 1 else (3.6, 3.0))
+    for panel, table in zip(axes, tables, strict=True):
+        if panel is not axes[0]:
+            panel.sharey(axes[0])  # So that a weak column looks weak.
+        if pd.api.types.is_any_real_numeric_dtype(table.index):
+            lines = panel.plot(table.index, table.to_numpy(), marker=".")
+        else:
+            lines = panel.plot(range(len(table)), table.to_numpy(), "o")
+            name_ticks(panel.xaxis, list(table.index))
+            panel.set_xlim(-0.5, len(table) - 0.5)
+        panel.xaxis.label.set(**literal(table.index.name or "", 40))
+        what = f"predicted {table.columns[0]}" if len(lines) == 1 else "prediction"
+        panel.yaxis.label.set(**literal(f"Mean {what}", 36))
+        if len(lines) > 1 and panel is axes[0]:
+            legend(panel, dict(zip(table.columns, lines, strict=True)))
+    return figure
