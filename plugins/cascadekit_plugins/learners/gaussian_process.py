@@ -1,0 +1,183 @@
+"""Gaussian process regression with a length scale for each feature."""
+
+from typing import Any
+
+import numpy as np
+
+from cascadekit import (
+    Array,
+    Learner,
+    ParameterError,
+    Regressor,
+    Rule,
+    Training,
+    component,
+    integer,
+    number,
+    one_of,
+    param,
+)
+from cascadekit_plugins.learners.gaussian_process_kernels import KERNELS, Space
+from cascadekit_plugins.learners.gaussian_process_posterior import Posterior
+from cascadekit_plugins.learners.gaussian_process_tuning import MIN_NOISE, Evidence
+
+_POSITIVE = number(0, above=True)
+_POSITIVES = Rule(
+    "one such number per column",
+    lambda value: np.ndim(value) == 1 and all(map(_POSITIVE.test, value)),
+)
+
+
+class Process:
+    """One fitted process. `amplitude` and `noise` are shares of the variance, `scale` squared."""
+
+    def __init__(self, space: Space, mean: Array, scale: float) -> None:
+        self.space, self.mean, self.scale = space, mean, scale
+        self.amplitude = self.noise = 1.0
+        self.posterior: Posterior
+
+    def predict(self, X: Array) -> Array:
+        return self.mean + self.scale * self.posterior.mean(self.space(X))
+
+    def spread(self, X: Array, noise: bool) -> Array:
+        variance = self.amplitude * self.posterior.variance(self.space(X))
+        return self.scale * np.sqrt(variance + noise * self.noise)
+
+
+@component
+class ProcessLearner(Learner):
+    """What the regressor and the classifier share. See `GaussianProcess`."""
+
+    kernel: str = param("matern52", one_of(*KERNELS))
+    length_scale: Any = param(None, _POSITIVE, _POSITIVES)
+    amplitude: float = param(1.0, _POSITIVE)
+    noise: float = param(0.1, number(0))
+    tune: bool = param(True, one_of(True, False))
+    spread: float = param(1.5, number(0))
+    warp: bool = param(False, one_of(True, False))
+    rotate: bool = param(False, one_of(True, False))
+    steps: int = param(50, integer(2))
+    tuning_rows: int = param(800, integer(10))
+    max_exact: int = param(4000, integer(1))
+    inducing: int = param(1000, integer(1))
+    random_state: Any = None
+
+    standardize = True
+    uses_names = False
+
+    def tuned(self, X: Array, y: Array, weights: Array | None, seed: int) -> Process:
+        """Return a process, not yet conditioned, for all the columns of `y` together."""
+        mean = np.average(y, axis=0, weights=weights)
+        scale = float(np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights).mean()))
+        X, y, weights = self._distinct(X, y, weights)
+        space = Space(X, self.encoder_.origin, self._start(), self.warp, self.rotate)
+        process = Process(space, mean, scale if scale > 1e-13 * np.abs(mean).max() else 1.0)
+        process.amplitude, process.noise = self.amplitude, self.noise
+        if self.tune and len(X) > 2:
+            ratio = max(self.noise / self.amplitude, MIN_NOISE)
+            evidence = Evidence(self.kernel, space, ratio, self.spread)
+            y, rng = (y - mean) / process.scale, np.random.default_rng(seed)
+            evidence.tune(X, y, weights, self.tuning_rows, self.steps, rng)
+            process.amplitude = evidence.amplitude
+            process.noise = evidence.ratio * evidence.amplitude
+        return process
+
+    def condition(
+        self, process: Process, X: Array, y: Array, weights: Array | None, seed: int
+    ) -> Process:
+        """Give a process its training rows."""
+        X, y, weights = self._distinct(X, y, weights)
+        inducing = None
+        if len(X) > self.max_exact:
+            inducing = np.random.default_rng(seed).permutation(len(X))[: self.inducing]
+        noise = np.maximum(process.noise / process.amplitude / weights, MIN_NOISE)
+        y = (y - process.mean) / process.scale
+        process.posterior = Posterior(self.kernel, process.space(X), y, noise, inducing)
+        return process
+
+    def _distinct(self, X: Array, y: Array, weights: Array | None) -> tuple[Array, Array, Array]:
+        """Merge rows that were entered twice, which would seem to prove that there is no noise."""
+        if weights is None:
+            weights = np.ones(len(X))
+        elif not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        cells = np.hstack([X, y]) + 0.0
+        keys = cells.view(f"V{cells.itemsize * cells.shape[1]}").ravel()
+        _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+        order = first.argsort()
+        weights = np.bincount(copy_of, weights)[order]
+        typical = np.median(weights) if self.tune else 1.0
+        return X[first[order]], y[first[order]], weights / typical
+
+    def column_scales(self) -> Array:
+        """Return the standard deviation of each of the table's columns, and 1 for a category."""
+        return self.encoder_.scale[np.unique(self.encoder_.origin, return_index=True)[1]]
+
+    def _start(self) -> Array:
+        scales = self.column_scales()
+        if self.length_scale is None:
+            return np.full(len(scales), -np.log(1.5 * np.sqrt(len(scales))))
+        if np.ndim(self.length_scale) and len(self.length_scale) != len(scales):
+            raise ParameterError(
+                f"length_scale has {len(self.length_scale)} values, and the table has "
+                f"{len(scales)} columns. Give one number, or one per column."
+            )
+        return np.log(scales / np.asarray(self.length_scale))
+
+
+def usable_weights(rows: Training) -> Array | None:
+    """Return the weights, unless a fold has left only rows of weight 0."""
+    return rows.weights if rows.weights is not None and rows.weights.any() else None
+
+
+@component
+class GaussianProcess(ProcessLearner, Regressor):
+    """A Gaussian process that learns a length scale per column, and a noise level per target.
+
+    Attributes:
+        kernel: `"matern52"`, `"matern32"`, `"matern12"` (the roughest) or `"rbf"` (the smoothest).
+        length_scale: One number or one per column, in the columns' own units.
+        amplitude: The variance of the signal, as a share of the target's.
+        noise: The variance of the noise, as a share of the target's. A row's is that over its
+            weight.
+        tune: Whether the three above are only where tuning starts.
+        spread: How far the logarithms of the length scales are expected to differ. With 0 they
+            all move together.
+        warp: Whether to learn a smooth bend of each column, for effects that level off.
+        rotate: Whether to learn a mixing of the columns, for effects along a diagonal.
+        steps: About how many times tuning may evaluate the likelihood.
+        tuning_rows: Tuning cuts a larger table into blocks of this size, and reads at most four.
+        max_exact: Past this many distinct rows, predictions go through inducing points.
+        inducing: How many rows then serve as inducing points.
+        length_scale_: The fitted length scales. With several targets, a row for each.
+        amplitude_: The fitted amplitude, or one per target.
+        noise_: The fitted noise, or one per target.
+    """
+
+    uses_splits = False
+
+    def learn(self, X: Array, y: Array, rows: Training) -> None:
+        self.processes_ = []
+        for column in y.T:
+            data = (X, column[:, None], usable_weights(rows), rows.seed)
+            self.processes_.append(self.condition(self.tuned(*data), *data))
+        scales, shown = self.column_scales(), 0 if y.shape[1] == 1 else slice(None)
+        self.length_scale_ = (scales / np.exp([p.space.logs for p in self.processes_]))[shown]
+        self.amplitude_ = np.array([p.amplitude for p in self.processes_])[shown]
+        self.noise_ = np.array([p.noise for p in self.processes_])[shown]
+
+    def infer(self, X: Array) -> Array:
+        return np.concatenate([process.predict(X) for process in self.processes_], axis=1)
+
+    def predict(self, X: Any, return_std: bool = False, *, include_noise: bool = True) -> Any:
+        """Predict each row and, with `return_std`, give its standard deviation too.
+
+        That is the deviation of a new measurement or, without `include_noise`, of its mean.
+        """
+        table = self.query(X).X
+        matrix = self.encoder_(table)
+        mean = self.target_.decode(self.infer(matrix))
+        if not return_std:
+            return mean
+        spreads = [process.spread(matrix, include_noise) for process in self.processes_]
+        return mean, self.target_.decode(np.column_stack(spreads))

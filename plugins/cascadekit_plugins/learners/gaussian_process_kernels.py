@@ -1,0 +1,105 @@
+"""Covariance functions, and the learned map into the space where they measure distance."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from cascadekit import Array, Index
+
+KERNELS = ("rbf", "matern12", "matern32", "matern52")
+_BENDS = 3
+
+
+def covariance(kernel: str, A: Array, B: Array) -> Array:
+    """Return the kernel, of amplitude 1, between the rows of two matrices."""
+    return _evaluate(kernel, A, B, False)[0]
+
+
+def covariance_and_slope(kernel: str, Z: Array) -> tuple[Array, Array]:
+    """Return the kernel among the rows, and -2 times its derivative by the squared distance."""
+    return _evaluate(kernel, Z, Z, True)
+
+
+def _evaluate(kernel: str, A: Array, B: Array, with_slope: bool) -> tuple[Array, Array]:
+    # In place throughout: a pass over the matrix costs about as much as the arithmetic in it.
+    if kernel == "matern12":
+        # This kernel has a corner at 0, where the rounding of a matrix product would show.
+        r = cdist(A, B)
+        values = np.exp(-r)
+        if with_slope:
+            r[r < 1e-6] = np.inf
+            np.divide(values, r, out=r)
+        return values, r
+    factor = {"rbf": -0.5, "matern32": 3.0, "matern52": 5.0}[kernel]
+    r = A @ (-2 * factor * B).T
+    r += factor * np.einsum("ij,ij->i", A, A)[:, None]
+    r += factor * np.einsum("ij,ij->i", B, B)
+    if kernel == "rbf":
+        np.exp(r, out=r)
+        return r, r.copy() if with_slope else r
+    np.sqrt(np.abs(r, out=r), out=r)
+    decay = np.negative(r)
+    np.exp(decay, out=decay)
+    if kernel == "matern32":
+        r += 1
+        r *= decay
+        decay *= 3
+        return r, decay
+    term = r * decay
+    decay += term
+    r *= term
+    r *= 1 / 3
+    r += decay
+    decay *= 5 / 3
+    return r, decay
+
+
+class Space:
+    """Bends each column, divides it by its length scale, and mixes the columns.
+
+    The levels of a category share one length scale. Bending and mixing are optional, and start
+    as the identity.
+
+    Attributes:
+        logs: For each column of the table, the logarithm of 1 over its length scale.
+        bends: The height of each smooth step that is added to a column.
+        mixing: What is added to the identity matrix to mix the columns.
+    """
+
+    def __init__(self, X: Array, origin: Index, logs: Array, warp: bool, rotate: bool) -> None:
+        self.origin, self.logs = origin, logs
+        width = X.shape[1]
+        self.mixing = np.zeros((width, width) if rotate else (0, 0))
+        self.bends = np.zeros((_BENDS if warp else 0, width))
+        if warp:
+            edges = np.quantile(X, np.linspace(0.02, 0.98, 2 * _BENDS + 1), axis=0)
+            self.knots = edges[1::2]
+            self.widths = np.maximum(np.diff(edges[::2], axis=0), 0.1)
+
+    def steps(self, X: Array) -> Array:
+        """Return the value of every step, for every row and column."""
+        if not self.bends.size:
+            return np.empty((len(X), 0, X.shape[1]))
+        return np.tanh((X[:, None] - self.knots) / self.widths)
+
+    def scaled(self, X: Array, steps: Array) -> Array:
+        """Return the columns before they are mixed."""
+        if self.bends.size:
+            X = X + np.einsum("ikj,kj->ij", steps, self.bends)
+        return X * np.exp(self.logs)[self.origin]
+
+    def mixed(self, scaled: Array) -> Array:
+        """Finish what `scaled` began."""
+        return scaled + scaled @ self.mixing if self.mixing.size else scaled
+
+    def __call__(self, X: Array) -> Array:
+        return self.mixed(self.scaled(X, self.steps(X)))
+
+    def gradients(self, steps: Array, scaled: Array, by_output: Array) -> list[Array]:
+        """Turn a gradient by the result into those by `logs`, `bends` and `mixing`."""
+        by_mixing = self.mixing
+        if self.mixing.size:
+            by_mixing = scaled.T @ by_output
+            by_output = by_output + by_output @ self.mixing.T
+        by_column = np.einsum("ij,ij->j", by_output, scaled)
+        by_bends = np.einsum("ikj,ij->kj", steps, by_output) * np.exp(self.logs)[self.origin]
+        return [np.bincount(self.origin, by_column, len(self.logs)), by_bends, by_mixing]
