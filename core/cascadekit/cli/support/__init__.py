@@ -1,0 +1,65 @@
+"""What commands share, for plugins' commands too. Importing it loads nothing heavy.
+
+A command reports bad input by raising a `cascadekit.CascadeError`: the program prints it as one
+line and exits with status 1.
+"""
+
+from cascadekit.cli.support.options import (
+    INPUT,
+    OUTPUT,
+    Reading,
+    jobs_option,
+    json_option,
+    load_model,
+    reading_options,
+    report_option,
+    seed_option,
+    trust_option,
+)
+from cascadekit.cli.support.terminal import (
+    note,
+    print_facts,
+    print_json,
+    print_table,
+    progress,
+    say,
+)
+from cascadekit.cli.support.training import (
+    Choice,
+    TrainingTable,
+    choose_features,
+    drop_missing_target,
+    training_options,
+)
+from cascadekit.files.names import find_column, find_columns
+from cascadekit.files.text import printable
+from cascadekit.files.writing import replacing, write_table
+
+__all__ = [
+    "INPUT",
+    "OUTPUT",
+    "Choice",
+    "Reading",
+    "TrainingTable",
+    "choose_features",
+    "drop_missing_target",
+    "find_column",
+    "find_columns",
+    "jobs_option",
+    "json_option",
+    "load_model",
+    "note",
+    "print_facts",
+    "print_json",
+    "print_table",
+    "printable",
+    "progress",
+    "reading_options",
+    "replacing",
+    "report_option",
+    "say",
+    "seed_option",
+    "training_options",
+    "trust_option",
+    "write_table",
+]

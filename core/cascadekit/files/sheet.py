@@ -1,0 +1,234 @@
+"""A table found in a file, whose columns are converted when they are asked for."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cascadekit.errors import DataError
+from cascadekit.files.layout import Layout
+from cascadekit.files.names import find_column, folded, matches
+from cascadekit.files.numbers import ABSENT, MISSING, Marks, Numbers, matching, without
+from cascadekit.files.text import listed
+
+if TYPE_CHECKING:
+    from cascadekit.tables.table import Columns
+
+_TIME = r"(?:[T ]\d\d?:\d\d.{0,20})?$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d" + _TIME
+_ANY_DATE = (
+    r"^(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/. -](?:\d\d?|\pL{3,9})[/. -](?:19|20)\d\d)" + _TIME
+)
+
+
+class Sheet:
+    """Names and cells. A fault in a column that nobody asks for stops nothing.
+
+    Attributes:
+        names: The columns' names, in the file's order.
+        rows: Each row's number in the file, as a spreadsheet shows it.
+        unnamed: The names that were made up for columns without one.
+        as_text: The columns that are labels whatever they look like.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        decimal: str | None,
+        delimiter: str | None,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.names = [_tidy(name) for name in layout.names]
+        self.rows, self.unnamed = pd.Index(layout.rows), layout.unnamed
+        self.as_text: set[str] = set()
+        self._cells = dict(zip(self.names, layout.columns, strict=True))
+        if len(self._cells) < len(self.names):
+            twice = pd.Index(self.names)[pd.Index(self.names).duplicated()][0]
+            raise DataError(f"Two of its columns are named {twice!r}. Rename one of them.")
+        typed = [cells for cells in layout.columns if cells.values.type == pa.string()]
+        self._marks = Marks.of(typed, decimal, delimiter)
+        self._notify, self._said = notify, set[str]()
+        self._read: dict[str, pd.Series] = {}
+        self._percent: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Iterable[int]) -> "Sheet":
+        """Return the rows with these numbers, in the file's order."""
+        wanted = self.rows.isin(rows)
+        if wanted.all():
+            return self
+        part = copy(self)
+        part.rows, part._read = self.rows[wanted], {}
+        part._cells = {name: cells.keep(wanted) for name, cells in self._cells.items()}
+        return part
+
+    def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
+        """Return these columns, or all. `attrs["percent"]` names any that had percent signs."""
+        found = self.names if names is None else [self._find(name) for name in names]
+        table = pd.DataFrame({name: self.column(name) for name in found}, self.rows)
+        if percent := tuple(name for name in found if name in self._percent):
+            table.attrs["percent"] = percent
+        return table
+
+    def column(self, name: str) -> pd.Series:
+        """Return a column as what it holds: numbers, truth values, dates or labels."""
+        name = self._find(name)
+        if name not in self._read:
+            self._read[name] = self._series(name, self._convert(name))
+        return self._read[name]
+
+    def numbers(self, name: str) -> pd.Series:
+        """Return a column that must hold numbers, truth values or dates."""
+        name = self._find(name)
+        column = self.column(name)
+        if column.dtype.kind != "O":
+            return column
+        text = self._cells[name]._replace(values=self._text(name))
+        return self._series(
+            name, Numbers(text, name, self.rows, self._note).read(self._marks, True)
+        )
+
+    def labels(self, name: str) -> pd.Series:
+        """Return a column as text, whatever it holds."""
+        name = self._find(name)
+        codes, distinct = pd.factorize(without(self._text(name), ABSENT).to_pandas())
+        tidied = pd.Series([*map(_tidy, distinct), None]).array
+        return self._series(name, tidied.take(codes))
+
+    def for_model(self, columns: "Columns") -> pd.DataFrame:
+        """Return the columns that a model was fitted on, read as they were then."""
+        if lacking := [repr(name) for name in columns.names if not matches(self.names, name)]:
+            raise DataError(
+                f"The table lacks {listed(lacking)}, which the model was fitted on. "
+                f"It has: {listed(self.names)}."
+            )
+        table = {
+            name: self._levels(name, columns.levels[name])
+            if name in columns.levels
+            else self.numbers(name)
+            for name in columns.names
+        }
+        return pd.DataFrame(table, self.rows)
+
+    def verbatim(self) -> pd.DataFrame:
+        """Return every cell as it was written, but that decimal commas become points."""
+        table = {}
+        for name, cells in self._cells.items():
+            values = cells.values
+            if self._marks.usual == "," and values.type == pa.string():
+                number = r"^([+-]?\d+),(\d+(?:[eE][+-]?\d+)? ?%?)$"
+                values = pc.replace_substring_regex(values, number, r"\1.\2")
+            table[name] = self._series(name, values.to_pandas(integer_object_nulls=True).array)
+        return pd.DataFrame(table, self.rows)
+
+    def holds_dates(self, name: str) -> bool:
+        """Tell whether a column holds dates, in any spelling."""
+        values = self._cells[name].values
+        if values.type != pa.string():
+            return pa.types.is_timestamp(values.type) or pa.types.is_date(values.type)
+        return _all_match(values, _ANY_DATE)
+
+    def is_key(self, name: str) -> bool:
+        """Tell whether no two filled cells of a column are alike."""
+        text = without(self._text(name), ABSENT)
+        return pc.count_distinct(text).as_py() == len(text) - text.null_count
+
+    def check_labels(self, name: str) -> None:
+        """Refuse labels that differ only in spelling: they may be one level or two."""
+        if name in self.as_text:
+            return
+        values = self._cells[name].values
+        if values.type != pa.string() or not matching(values[:1000], r"\pL\pL|^\pL").any():
+            return
+        first: dict[str, tuple[int, str]] = {}
+        labels = self.labels(name).dropna().drop_duplicates()
+        for row, label in labels[~labels.isin(MISSING | _TRUTH)].items():
+            other_row, other = first.setdefault(_label_key(label), (row, label))
+            if other != label:
+                raise DataError(
+                    f"Column {name!r} has {other!r} in row {other_row} and {label!r} in row {row}. "
+                    "If they are the same, spell them alike; if not, name the column with --text."
+                )
+
+    def _find(self, name: str) -> str:
+        return name if name in self._cells else find_column(self.names, name)
+
+    def _note(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._notify(message)
+
+    def _series(self, name: str, values: Any) -> pd.Series:
+        return pd.Series(values, self.rows, name=name, copy=False)
+
+    def _text(self, name: str) -> Any:
+        return self._cells[name].values.cast(pa.string()).fill_null("")
+
+    def _convert(self, name: str) -> Any:
+        cells = self._cells[name]
+        if name in self.as_text:
+            return self.labels(name)
+        if cells.values.type != pa.string():
+            return cells.values.to_pandas(date_as_object=False).array
+        if _all_match(cells.values, "^(?i:true|false)$"):
+            truth = pc.equal(pc.ascii_lower(without(cells.values, MISSING)), "true")
+            return pd.array(truth.to_pylist(), "boolean") if truth.null_count else truth.to_numpy()
+        if _all_match(cells.values, _ISO_DATE):
+            return self._dates(name)
+        numbers = Numbers(cells, name, self.rows, self._note)
+        values = numbers.read(self._marks, required=False)
+        if numbers.unit == "%":
+            self._percent.add(name)
+        if values is None and self.holds_dates(name):
+            self._note(f"Column {name!r} is read as labels: dates must be written as 2024-01-31.")
+        return self.labels(name) if values is None else values
+
+    def _dates(self, name: str) -> pd.Series:
+        text = self._series(name, without(self._cells[name].values, MISSING).to_pandas().array)
+        dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+        if (bad := dates.isna() & text.notna()).any():
+            row = bad.idxmax()
+            raise DataError(f"Row {row} of column {name!r} holds {text[row]!r}, which is no date.")
+        return dates.dt.tz_localize(None)
+
+    def _levels(self, name: str, levels: tuple[Any, ...]) -> pd.Series:
+        """Return labels, those spelt otherwise than in training as they were spelt there."""
+        if levels and not isinstance(levels[0], str):
+            return self.column(name)
+        labels = self.labels(name)
+        keys = pd.Series(levels, [_label_key(level) for level in levels], dtype=object)
+        known = keys[~keys.index.duplicated(keep=False)].to_dict()
+        new = labels[~labels.isin(levels)].dropna().unique()
+        respelt = {label: known[key] for label in new if (key := _label_key(label)) in known}
+        if respelt:
+            pairs = listed((f"{label!r} as {level!r}" for label, level in respelt.items()), 3)
+            self._note(f"In column {name!r}, took {pairs}.")
+        return labels.replace(respelt) if respelt else labels
+
+
+_TRUTH = {spelt for word in ("true", "false") for spelt in (word, word.upper(), word.title())}
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _label_key(label: str) -> str:
+    return re.sub(r"(?<=\w)\.$", "", folded(label))
+
+
+def _all_match(text: Any, pattern: str) -> bool:
+    """Tell whether some cell is filled, and every filled one matches."""
+    for part in (text[:20], text):  # Most columns fail at once.
+        filled = without(part, MISSING).drop_null()
+        if not np.all(matching(filled, pattern)):
+            return False
+    return len(filled) > 0

@@ -1,0 +1,1 @@
+"""Commands that name built-in stages."""
