@@ -3,13 +3,12 @@
 import hashlib
 import json
 import os
-import shutil
-import uuid
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+from cascadekit.files.writing import replacing
 from cascadekit.saving.problems import ModelFileError
 
 MANIFEST, STATE, ARRAYS = "manifest.json", "state.json", "arrays.bin"
@@ -23,8 +22,7 @@ def write(path: Path, members: dict[str, list[Any]], check: Callable[[Path], obj
     """Write each member's pieces, and replace `path` only once `check` has passed the result."""
     for name, pieces in members.items():
         _check_size(name, sum(map(len, pieces)))
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(path) as partial:
         with partial.open("x+b") as file:
             _pack(file, members)
             seal = _checksum(file)
@@ -33,11 +31,6 @@ def write(path: Path, members: dict[str, list[Any]], check: Callable[[Path], obj
             file.flush()
             os.fsync(file.fileno())
         check(partial)
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _pack(file: IO[bytes], members: dict[str, list[Any]]) -> None:

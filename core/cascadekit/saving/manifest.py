@@ -70,7 +70,9 @@ def _named_plugins(model: Any) -> set[str]:
         entry.distribution
         for entry in entries
         for key, value in params.items()
-        if isinstance(value, str) and value == entry.name and key.endswith(entry.kind.split()[-1])
+        if isinstance(value, str)
+        and key.endswith(entry.kind.split()[-1])
+        and value.partition("+")[0] == entry.name  # A diffusion model may have modifiers.
     }
 
 

@@ -1,0 +1,82 @@
+"""Runs named checks, and reports every one that fails."""
+
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cascadekit.arrays import Array
+from cascadekit.errors import ParameterError, hint
+from cascadekit.saving.archive import load, save
+from cascadekit.saving.names import Name
+from cascadekit.saving.problems import ModelFileError
+from cascadekit.saving.writer import Writer
+
+
+class CheckError(AssertionError):
+    """One or more checks failed. `failures` has the reason under each check's name."""
+
+    failures: Mapping[str, str] = {}
+
+
+class Fault(Exception):
+    """What one check found."""
+
+
+def require(holds: Any, fault: str) -> None:
+    """Fail the running check unless something holds."""
+    if not holds:
+        raise Fault(fault)
+
+
+def require_close(first: Array, second: Array, tolerance: float, fault: str) -> None:
+    """Fail the running check unless two outputs agree to a share of the larger value."""
+    require(first.shape == second.shape, f"{fault} The shapes are {first.shape}, {second.shape}.")
+    allowed = tolerance * np.nanmax(np.abs([first, second]), initial=0)
+    if not np.allclose(first, second, rtol=0, atol=allowed, equal_nan=True):
+        raise Fault(f"{fault} The largest difference is {np.abs(first - second).max():.3g}.")
+
+
+def through_a_file(model: Any) -> tuple[Any, list[Name]]:
+    """Return a model saved and loaded, with the names in its file. Fail if it cannot be saved."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            code = Writer(model).code
+            save(model, path := Path(folder, "checked.cascade"))
+        except ModelFileError as error:
+            raise Fault(str(error)) from None
+        return load(path, trusted=list(code.values())), list(code)
+
+
+def run_checks(
+    label: str,
+    checks: Mapping[str, Callable[[Any], None]],
+    subjects: Iterable[Any],
+    skip: Iterable[str],
+) -> None:
+    """Apply each check to each subject, and raise a `CheckError` with all that was found."""
+    skipped = [skip] if isinstance(skip, str) else list(skip)
+    for name in skipped:
+        if name not in checks:
+            raise ParameterError(f"There is no check {name!r} to skip. {hint(name, checks)}")
+    failures: dict[str, str] = {}
+    crash: Exception | None = None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Tiny tables make learners warn, and that is no fault.
+        for subject in subjects:
+            for name in (name for name in checks if name not in [*skipped, *failures]):
+                try:
+                    checks[name](subject)
+                except Fault as fault:
+                    failures[name] = str(fault)
+                except Exception as error:
+                    failures[name] = f"It raised {type(error).__name__}: {error}"
+                    crash = crash or error
+    if failures:
+        listed = "".join(f"\n- {name}: {reason}" for name, reason in failures.items())
+        failed = CheckError(f"{label} fails {len(failures)} check(s):{listed}")
+        failed.failures = failures
+        raise failed from crash

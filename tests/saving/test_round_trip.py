@@ -1,0 +1,178 @@
+"""A loaded model is the saved one, whole."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn import model_selection
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import Ridge
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+import cascadekit
+from cascadekit import Cache, Cascade, Feeder, as_stage, from_spec, potency, save, to_spec
+from cascadekit_plugins import BestOf
+from cascadekit_registry import active_registry
+from tests.saving.helpers import built_in, quick, special_case, table
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def cascade_around(name):
+    """Return a cascade that uses a registered stage, and its data."""
+    stage = quick(name)
+    if case := special_case(stage):
+        return Cascade(cv=2).add("it", case[0]), *case[1:]
+    if isinstance(stage, Feeder):
+        return Cascade(cv=2).add("a", "ridge").add("it", "tree", "a", stage), *table()
+    kind, task = as_stage(stage).kind, as_stage(stage).task
+    task = "classification" if name in ("vote", "select_k_best") else task or "regression"
+    line = "ridge" if task == "regression" else "lda"
+    if kind == "selector":
+        other = "tree" if task == "regression" else "tree_classifier"
+        model = Cascade(cv=2).add("a", line).add("b", other).add("it", stage, ["a", "b"])
+    elif kind == "transformer":
+        model = Cascade(cv=2).add("it", stage).add("last", line, "it")
+    else:
+        model = Cascade(cv=2).add("it", stage)
+    return model, *table(task)
+
+
+def assert_same_outputs(first, second, X):
+    assert type(first) is type(second)
+    assert_array_equal(first.predict(X), second.predict(X), strict=True)
+    pd.testing.assert_frame_equal(
+        first.predict_stages(X), second.predict_stages(X), check_exact=True
+    )
+
+
+@pytest.mark.parametrize("name", built_in("stage"))
+def test_every_registered_stage_round_trips_exactly(name, reopened):
+    model, X, y = cascade_around(name)
+    assert_same_outputs(model.fit(X, y), reopened(model), X)
+    assert repr(from_spec(to_spec(model))) == repr(model)
+
+
+@pytest.mark.parametrize("name", built_in("recipe"))
+def test_every_recipe_round_trips_exactly(name, reopened):
+    model = active_registry().load("recipe", name)(cv=2)
+    model.set_params(**{key: 3 for key in model.get_params() if key.endswith("n_estimators")})
+    model, X, y = special_case(model) or (model, *table())
+    assert_same_outputs(model.fit(X, y), reopened(model), X)
+    assert repr(from_spec(to_spec(model))) == repr(model)
+
+
+@pytest.mark.parametrize("name", ["mrm", "knn", "gaussian_process", "forest", "svr"])
+def test_a_lone_learner_round_trips(name, reopened):
+    X, y = table()
+    model = quick(name).fit(X := X.drop(columns="kind"), y)
+    assert_array_equal(reopened(model).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        HistGradientBoostingRegressor(max_iter=3, loss="quantile", quantile=0.7),
+        HistGradientBoostingRegressor(max_iter=3, loss="poisson", early_stopping=True),
+        HistGradientBoostingRegressor(max_iter=3, loss="gamma"),
+        HistGradientBoostingRegressor(max_iter=3, loss="absolute_error"),
+        HistGradientBoostingClassifier(max_iter=3),
+        MLPRegressor(max_iter=3, solver="sgd", random_state=np.random.RandomState(0)),
+        make_pipeline(StandardScaler(), SelectKBest(f_regression, k=2), Ridge()),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_other_settings_of_registered_learners_need_no_trust(learner, reopened):
+    X, y = table()
+    y = y > y.median() if isinstance(learner, HistGradientBoostingClassifier) else y
+    model = Cascade().add("it", learner).fit(X, y)
+    assert_same_outputs(model, reopened(model), X)
+
+
+@pytest.mark.parametrize("folds_first", [False, True])
+def test_intervals_potency_stages_and_refitting_work_as_before(folds_first, reopened):
+    X, y = table()
+    X["batch"] = np.arange(len(X)) // 5
+    inner = Cascade(cv=2).add("line", "ridge").add("tree", "tree", "line", "residual")
+    model = (
+        Cascade(cv=3, groups="batch", random_state=4)
+        .add("inner", inner)
+        .add("log", "ridge", columns=["a", "kind"], target="log")
+        .add("pick", BestOf(metric="mae"), after=["inner", "log"])
+        .fit(X, y, sample_weight=X.c)
+    )
+    if folds_first:
+        model.predict_interval(X)
+    loaded = reopened(model)
+    assert len(loaded.folded_.models) == 3 * folds_first
+    assert_array_equal(loaded.predict_interval(X), model.predict_interval(X))
+    pd.testing.assert_frame_equal(potency(loaded), potency(model), check_exact=True)
+    assert loaded.stages_["pick"].scores_ == model.stages_["pick"].scores_
+    assert loaded.stages_["pick"] is loaded.predictor_.stages["pick"]
+    assert_same_outputs(clone(loaded).fit(X[:40], y[:40]), clone(model).fit(X[:40], y[:40]), X)
+    assert_same_outputs(loaded.fit(X[10:], y[10:]), model.fit(X[10:], y[10:]), X)
+
+
+def test_a_search_keeps_its_tables(reopened):
+    X, y = table()
+    search = cascadekit.CascadeSearch(max_candidates=12, cv=2, random_state=0).fit(X, y)
+    loaded = reopened(search)
+    assert_same_outputs(search, loaded, X)
+    tables = [name for name, value in vars(search).items() if isinstance(value, pd.DataFrame)]
+    assert "leaderboard_" in tables
+    for name in tables:
+        pd.testing.assert_frame_equal(*(getattr(m, name).map(repr) for m in (loaded, search)))
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        model_selection.KFold(3, shuffle=True, random_state=1),
+        model_selection.RepeatedKFold(n_splits=2, n_repeats=2, random_state=1),
+        model_selection.TimeSeriesSplit(3, gap=1),
+        model_selection.PredefinedSplit(np.arange(60) % 3),
+        [(np.arange(30), np.arange(30, 60)), (list(range(30, 60)), list(range(30)))],
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
+def test_splitters_and_lists_of_splits_survive_files_and_specs(cv, reopened):
+    X, y = table()
+    model = Cascade(cv=cv).add("a", "tree").add("b", "ridge", after="a").fit(X, y)
+    for copy in (reopened(model), from_spec(to_spec(model))):
+        assert_same_outputs(copy.fit(X, y), model, X)
+
+
+def test_sparse_rows_and_two_targets(reopened):
+    X = sparse.random_array((40, 6), density=0.5, rng=0, format="csr")
+    y = np.column_stack([X.sum(axis=1), X.toarray()[:, 0]])
+    model = Cascade(cv=2).add("svr", SVR()).add("ridge", Ridge(), after="svr").fit(X, y)
+    assert_same_outputs(model, reopened(model), X)
+
+
+def test_an_unfitted_cascade_can_be_fitted_after_loading(reopened):
+    X, y = table()
+    model = Cascade(cv=3).add("a", "tree").add("b", "ridge", after="a")
+    assert_same_outputs(reopened(model).fit(X, y), model.fit(X, y), X)
+
+
+@pytest.mark.parametrize("kind", [str, Cache, lambda folder: folder])
+def test_memory_is_not_saved(kind, reopened, path, tmp_path):
+    folder = tmp_path / "private-cache"
+    pipeline = make_pipeline(StandardScaler(), Ridge(), memory=str(folder))
+    model = Cascade(memory=kind(folder)).add("it", pipeline).fit(*table())
+    loaded = reopened(model)
+    assert (loaded.memory, loaded.stages_["it"].memory) == (None, None)
+    assert b"private-cache" not in path.read_bytes()
+    assert model.memory is not None
+
+
+def test_equal_models_give_equal_files(tmp_path):
+    for name in "ab":
+        save(Cascade().add("trees", quick("forest")).fit(*table()), tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()

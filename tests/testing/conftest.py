@@ -1,0 +1,1 @@
+from cascadekit.testing import isolated_registry  # noqa: F401
