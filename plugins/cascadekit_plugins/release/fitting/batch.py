@@ -69,7 +69,7 @@ def fit_curves(
         horizons = np.ones(len(last)) if space.unit_free else 4 ** np.ceil(np.log2(last) / 2)
         for horizon in np.unique(horizons):
             library, alike = _library(problem, horizon), enough[horizons == horizon]
-            for first in range(0, len(alike) if library.strata else 0, BATCH):
+            for first in range(0, len(alike) if library.ranked.size else 0, BATCH):
                 part = alike[first : first + BATCH]
                 found[:, number[part]] = _fit(space, library, points.take(part), free)
     failed = ~np.isfinite(found[: len(limits) + 1]).all(axis=0)
@@ -131,15 +131,30 @@ def _library(problem: _Problem, horizon: float) -> Library:
     return Library(_space(problem), horizon)
 
 
+def _explore(space: Space, library: Library, points: Points) -> Array:
+    """Return coordinates near each profile's lowest minimum."""
+
+    def attempt(points: Points, parts: int, closest: int) -> tuple[Array, Array, Array]:
+        owner, starts = library.match(points, parts, closest)
+        ends, gram = descend(space, points.take(owner), starts, 1e-4, 40, precise=False)
+        sse = gram[-1, -1]
+        order = np.lexsort((sse, owner))
+        best = order[np.diff(owner[order], prepend=-1) > 0]
+        return ends[:, best], sse[best], owner[sse > 1.003 * sse[best][owner] + 1e-20]
+
+    found, sse, strayed = attempt(points, 5, 3)
+    # Starts that end apart show several minima, so those profiles get many more starts.
+    if len(rough := np.unique(strayed)):
+        again, lower, _ = attempt(points.take(rough), 8, 16)
+        found[:, rough] = np.where(lower < sse[rough], again, found[:, rough])
+    return found
+
+
 def _fit(space: Space, library: Library, points: Points, free: int) -> Array:
     """Return rows for the SSE, each parameter and each standard error."""
     unit = points.last_times() if space.unit_free else np.ones(len(points))
     scaled = Points(points.t / points.spread(unit), points.y, points.weights, points.counts)
-    owner, starts = library.match(scaled)
-    ends, gram = descend(space, scaled.take(owner), starts, 1e-4, 40, precise=False)
-    order = np.lexsort((gram[-1, -1], owner))
-    best = order[np.diff(owner[order], prepend=-1) > 0]
-    found, gram = descend(space, scaled, ends[:, best], 1e-14, 80, precise=True)
+    found, gram = descend(space, scaled, _explore(space, library, scaled), 1e-14, 80, precise=True)
 
     def reported(coordinates: Array) -> Array:
         values = space.values(coordinates)

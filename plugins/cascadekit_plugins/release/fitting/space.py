@@ -52,7 +52,9 @@ class Space:
         return np.minimum(np.maximum(coordinates, self.box[:, :1]), self.box[:, 1:])
 
     def _vanishes_at_zero(self) -> Array:
-        """Mark the parameters that leave no curve when they are zero."""
-        typical = np.clip(0.3, self.low, self.high)[:, None] * (1 - np.eye(len(self.low)))
-        curves = self.model.curve(np.geomspace(1e-3, 1e3, 7), *typical[:, :, None])
-        return ~(np.ptp(curves, axis=1) > 1e-12)
+        """Mark the parameters that leave a flat line or a step when they are zero."""
+        count = len(self.low)
+        typical = np.linspace(0.2, 0.7, count).clip(self.low, self.high)[:, None]
+        values = typical * (1 - np.eye(count))
+        curves = self.model.curve(np.geomspace(1e-3, 1e3, 40), *values[:, :, None])
+        return (abs(np.diff(curves, axis=1)) > 1e-12).sum(axis=1) < 2

@@ -25,13 +25,14 @@ class Library:
         self.horizon = horizon
         self.coordinates = coordinates[:, keep]
         self.features = np.vstack([curves[:, keep] ** 2, -2 * curves[:, keep]])
-        # The best curve in each part of each parameter's range: starts that differ.
-        parts = 2 if count == 1 else 3 if count <= 3 else 4
-        ranked = np.argsort(self.coordinates, axis=1, kind="stable")
-        self.strata = [part for row in ranked for part in np.array_split(row, parts) if len(part)]
+        self.ranked = np.argsort(self.coordinates, axis=1, kind="stable")
 
-    def match(self, points: Points) -> tuple[Index, Array]:
-        """Return several starts for each profile: whose each is, and its coordinates."""
+    def match(self, points: Points, parts: int, closest: int = 0) -> tuple[Index, Array]:
+        """Return several starts for each profile: whose each is, and its coordinates.
+
+        So that they differ, they are the best curve in each of `parts` parts of each parameter's
+        range, besides the `closest` best of all.
+        """
         position = np.interp(points.t / self.horizon, GRID, np.arange(len(GRID)))
         left = np.minimum(position.astype(np.intp), len(GRID) - 2)
         weight = (points.t > 0) * (1.0 if points.weights is None else points.weights)
@@ -44,7 +45,11 @@ class Library:
             for part in (shares, shares * points.y)
         ]
         errors = np.hstack(sums) @ self.features
-        best = np.sort([part[errors[:, part].argmin(axis=1)] for part in self.strata], axis=0).T
+        strata = [part for row in self.ranked for part in np.array_split(row, parts) if len(part)]
+        picks = [part[errors[:, part].argmin(axis=1)] for part in strata]
+        if 0 < closest < errors.shape[1]:
+            picks += list(errors.argpartition(closest, axis=1)[:, :closest].T)
+        best = np.sort(picks, axis=0).T
         new = np.diff(best, axis=1, prepend=-1) != 0
         return np.nonzero(new)[0], self.coordinates[:, best[new]]
 
@@ -69,7 +74,9 @@ def _draw(space: Space, size: int, horizon: float) -> Array:
             rows.append(high - odds)
         else:
             span = high - low
-            rows.append(low + (span * share if span <= 3 and not logged else odds / (1 + odds / span)))
+            rows.append(
+                low + (span * share if span <= 3 and not logged else odds / (1 + odds / span))
+            )
     values = np.array(rows)
     if space.law:
         values = space.law.convert(values, horizon * 0.3 * (stretch / (1 - stretch)) ** 1.3)

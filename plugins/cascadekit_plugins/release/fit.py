@@ -1,0 +1,277 @@
+"""Every model on every profile, as one table."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cascadekit import Array, CascadeError, DataError, DiffusionModel, ParameterError, hint
+from cascadekit_plugins.release import summaries
+from cascadekit_plugins.release.fitting.batch import CurveFits, fit_curves
+from cascadekit_plugins.release.models.lookup import find_model, name_of, registered_models
+from cascadekit_plugins.release.profiles import Names, Profiles, as_frame, numbers, read_profiles
+from cascadekit_plugins.release.scale import WHOLE_DOSE
+from cascadekit_plugins.release.statistics import CRITERIA, from_sums, ranking
+
+Bounds = Mapping[str, tuple[float, float]]
+
+# How many times the measured span is searched for a level, on request.
+EXTRAPOLATION = 1e4
+
+
+def fit_profiles(
+    table: Any,
+    time: Hashable = "time",
+    release: Hashable = "release",
+    by: Names = None,
+    *,
+    scale: str | None = None,
+    models: Any = None,
+    bounds: Mapping[str, Any] | None = None,
+    geometry: str | None = None,
+    size: float | str | None = None,
+    rank_by: str = "aicc",
+    extrapolate: bool = False,
+) -> pd.DataFrame:
+    """Fit diffusion models to release profiles. Returns a row for each profile and model.
+
+    Args:
+        table: A row for each profile and time; `wide_to_long` makes one from a wide table.
+        time: The column of times, in any unit. Parameters and times come out in that unit.
+        release: The column of cumulative release.
+        by: The column or columns that name a profile. None: the table is one profile.
+        scale: `"percent"` or `"fraction"`. Needed unless the values are clearly in percent.
+        models: Names such as `"weibull+lag"`, or `DiffusionModel`s: one, a list, or a dict by
+            the names to show. None: every registered model.
+        bounds: In the table's units, `{"plateau": (0, 120)}` for every model with that
+            parameter, or `{"weibull": {"b": (0, 5)}}` for one.
+        geometry: `"slab"`, `"cylinder"` or `"sphere"`, for the Peppas mechanism.
+        size: The radius, or half a slab's thickness: a number or a column. Without it, Fick's
+            `D` is the diffusivity over the squared size.
+        rank_by: `"aicc"`, `"aic"` or `"bic"`, for `rank` and `weight`.
+        extrapolate: Look for T25 to T90 beyond a profile's last time too.
+    """
+    for option, value, known in (
+        ("geometry", geometry, (None, *summaries.EXPONENTS)),
+        ("rank_by", rank_by, CRITERIA),
+    ):
+        if value not in known:
+            raise ParameterError(f"`{option}` must be one of {known}: got {value!r}.")
+    chosen = _choose(models)
+    profiles = read_profiles(table, time, release, by, scale)
+    sizes = _sizes(as_frame(table), profiles, size)
+    limits = _assign(bounds or {}, chosen)
+    points = np.bincount(profiles.owner, minlength=len(sizes))
+    mean = profiles.total(profiles.release) / np.maximum(points, 1)
+    total = profiles.total((profiles.release - mean[profiles.owner]) ** 2)
+    total[total < 1e-24 * mean**2] = 0
+    if scale is None:
+        _warn_of_fractions(profiles)
+    with np.errstate(all="ignore"):
+        parts = [
+            _fit_one(model, limits[name], profiles, sizes, extrapolate)
+            for name, model in chosen.items()
+        ]
+        found = {name: np.column_stack([part[name] for part in parts]) for name in parts[0]}
+        scores = from_sums(found.pop("sse"), total[:, None], points[:, None], found.pop("free"))
+        rank, weight = ranking(scores[rank_by])
+        shared = {**summaries.moments(profiles), **summaries.peppas(profiles, geometry)}
+    errors = found.pop("error")
+    columns = {
+        "model": np.array([list(chosen)], dtype=object),
+        "rank": rank,
+        "weight": weight,
+        "parameters": found.pop("parameters"),
+        "standard_errors": found.pop("standard_errors"),
+        "points": points[:, None],
+        **scores,
+        **found,
+        **{name: values[:, None] for name, values in shared.items()},
+        **({} if size is None else {"size": sizes[:, None]}),
+        "error": errors,
+    }
+    for name in columns.keys() & set(profiles.keys):
+        raise DataError(f"The result has its own column {name!r}: rename the one in `by`.")
+    body = pd.DataFrame(
+        {name: np.broadcast_to(v, rank.shape).ravel() for name, v in columns.items()}
+    )
+    keys = profiles.keys.iloc[np.arange(len(sizes)).repeat(len(chosen))].reset_index(drop=True)
+    result = pd.concat([keys, body], axis=1)
+    result.attrs = {"time": time, "release": release, "by": list(keys), "scale": profiles.scale}
+    return result
+
+
+def fitted_release(fits: pd.DataFrame, times: ArrayLike, models: Any = None) -> Array:
+    """Return the curve of each row of `fit_profiles` (rows) at `times` (columns), in its scale.
+
+    `models` is needed only for models that are not registered.
+    """
+    if "scale" not in fits.attrs:
+        raise DataError("`fits` must be the table from `fit_profiles`, or some of its rows.")
+    given = {} if models is None else _choose(models)
+    t, whole = np.atleast_1d(np.asarray(times, dtype=float)), WHOLE_DOSE[fits.attrs["scale"]]
+    curves = np.full((len(fits), len(t)), np.nan)
+    sized = "size" in fits and "size" not in fits.attrs["by"]
+    sizes = fits["size"].to_numpy() if sized else np.ones(len(fits))
+    names, fitted = fits["model"].to_numpy(), (fits["error"] == "").to_numpy()
+    for name in dict.fromkeys(names[fitted]):
+        model, rows = find_model(given.get(name, name)), fitted & (names == name)
+        values = np.array([list(row.values()) for row in fits["parameters"].to_numpy()[rows]])
+        values = values / _units(model, whole, sizes[rows])
+        curves[rows] = whole * model.curve(t, *values.T[:, :, None])
+    return curves
+
+
+def _choose(models: Any) -> dict[str, DiffusionModel | Exception]:
+    """Resolve the models. A broken plugin that nobody asked for by name stops nothing."""
+    if models is None:
+        found: dict[str, DiffusionModel | Exception] = {}
+        for name in registered_models():
+            try:
+                found[name] = find_model(name)
+            except Exception as error:
+                found[name] = error
+        return found
+    if not isinstance(models, Mapping):
+        listed = list(models) if np.iterable(models) and not isinstance(models, str) else [models]
+        models = {name_of(model): model for model in listed}
+        if len(models) < len(listed):
+            raise ParameterError("Two models have the same name. Pass a dict that names each.")
+    if not models:
+        raise ParameterError("`models` is empty. Name at least one, or pass None for all.")
+    return {name: find_model(model) for name, model in models.items()}
+
+
+def _assign(bounds: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Bounds]:
+    """Return the replaced bounds of each model."""
+    own = {name: getattr(model, "parameters", {}) for name, model in chosen.items()}
+    result: dict[str, dict[str, Any]] = {name: {} for name in chosen}
+    # A model's own entry comes last, and so wins.
+    for key, value in sorted(bounds.items(), key=lambda item: isinstance(item[1], Mapping)):
+        nested = isinstance(value, Mapping)
+        if nested and key not in chosen:
+            raise ParameterError(
+                f"`bounds` names {key!r}, which is not fitted. {hint(key, chosen)}"
+            )
+        owners = [key] if nested else list(chosen)
+        for parameter, pair in value.items() if nested else [(key, value)]:
+            takers = [name for name in owners if parameter in own[name]]
+            if not takers:
+                known = dict.fromkeys(item for name in owners for item in own[name])
+                raise ParameterError(
+                    f"`bounds` names the unknown parameter {parameter!r}. {hint(parameter, known)}"
+                )
+            for name in takers:
+                result[name][parameter] = chosen[name].bounds({parameter: pair})[parameter]
+    return dict(result)
+
+
+def _sizes(table: pd.DataFrame, profiles: Profiles, size: float | str | None) -> Array:
+    if not isinstance(size, str):
+        if size is not None and not (isinstance(size, Real) and 0 < size < np.inf):
+            raise ParameterError(f"`size` must be a column or a number above 0: got {size!r}.")
+        return np.full(len(profiles.keys), float(size or 1))
+    values = numbers(table, size)[profiles.rows]
+    sizes = np.ones(len(profiles.keys))
+    sizes[profiles.owner] = values
+    if (wrong := ~(values > 0) | ~np.isclose(values, sizes[profiles.owner], atol=0)).any():
+        raise DataError(
+            f"Column {size!r} must hold one size above 0 for each profile, and does not for "
+            f"profile {profiles.labels()[profiles.owner[wrong.argmax()]]!r}."
+        )
+    return sizes
+
+
+def _warn_of_fractions(profiles: Profiles) -> None:
+    low = (profiles.total(profiles.release > 1.2) == 0) & (profiles.total(profiles.release) > 0)
+    if low.any():
+        warnings.warn(
+            f"The table was read as percent, but {low.sum()} of its profiles stay under 1.2, as "
+            f"fractions would (first: {profiles.labels()[low.argmax()]}). If they are in "
+            "percent too, say so with scale='percent'.",
+            stacklevel=3,
+        )
+
+
+def _units(model: DiffusionModel, whole: float, sizes: Array) -> Array:
+    """Return what turns the equation's parameters into the reported ones, a row per profile."""
+    return np.column_stack(
+        [
+            (whole if name in model.amounts else 1) * sizes ** (2 * (name == model.diffusivity))
+            for name in model.parameters
+        ]
+    )
+
+
+def _fit_one(
+    model: DiffusionModel | Exception,
+    bounds: Bounds,
+    profiles: Profiles,
+    sizes: Array,
+    extrapolate: bool,
+) -> dict[str, Array]:
+    """Return one model's columns. Whatever its equation raises becomes the rows' `error`."""
+    count, whole = len(sizes), WHOLE_DOSE[profiles.scale]
+    sse, times = np.full(count, np.nan), np.full((count, len(summaries.LEVELS)), np.nan)
+    values: list[dict[str, float]] = [{} for _ in range(count)]
+    spreads: list[dict[str, float]] = [{} for _ in range(count)]
+    errors, free = ["The profile has no measured point."] * count, 0
+    try:
+        if isinstance(model, Exception):
+            raise model
+        units = _units(model, whole, sizes)
+        free = sum(low < high for low, high in model.bounds(bounds).values())
+        for rows, fits in _fit_in_units(model, bounds, profiles, units):
+            last = np.zeros(count)
+            np.maximum.at(last, profiles.owner, profiles.t * (EXTRAPOLATION if extrapolate else 1))
+            fine = ~np.isnan(fits.sse)
+            if fine.any():
+                good = rows[fine]
+                times[good] = summaries.crossing_times(model, fits.parameters[fine], last[good])
+            sse[rows] = fits.sse * whole**2
+            reported = (np.array([fits.parameters, fits.standard_errors]) * units[rows]).tolist()
+            for row, error, value, spread in zip(rows, fits.errors, *reported, strict=True):
+                errors[row] = error
+                if not error:
+                    values[row] = dict(zip(model.parameters, value, strict=True))
+                    spreads[row] = dict(zip(model.parameters, spread, strict=True))
+    except Exception as error:
+        cause = error if isinstance(error, CascadeError) else f"{type(error).__name__}: {error}"
+        errors = [f"The model failed: {cause}"] * count
+        sse[:] = np.nan
+    missed = np.isnan(times) & ~np.isnan(sse)[:, None]
+    notes = [", ".join(list(summaries.LEVELS)[-n:]) + " not reached" if n else "" for n in range(5)]
+    return {
+        "parameters": np.array(values),
+        "standard_errors": np.array(spreads),
+        "sse": sse,
+        "free": np.full(count, free),
+        **dict(zip(summaries.LEVELS, times.T, strict=True)),
+        "note": np.array(notes, dtype=object)[missed.sum(axis=1)],
+        "error": np.array(errors, dtype=object),
+    }
+
+
+def _fit_in_units(
+    model: DiffusionModel, bounds: Bounds, profiles: Profiles, units: Array
+) -> list[tuple[Array, CurveFits]]:
+    """Fit together the profiles for which the user's bounds mean the same: all, but for sizes."""
+    bounded = [name in bounds for name in model.parameters]
+    kinds, kind = np.unique(np.where(bounded, units, 1), axis=0, return_inverse=True)
+    results = []
+    for number, divisors in enumerate(kinds):
+        mine = kind.ravel()[profiles.owner] == number
+        if mine.any():
+            rows, owner = np.unique(profiles.owner[mine], return_inverse=True)
+            own = {
+                name: (bounds[name][0] / divisor, bounds[name][1] / divisor)
+                for name, divisor in zip(model.parameters, divisors, strict=True)
+                if name in bounds
+            }
+            t, y = profiles.t[mine], profiles.fraction[mine]
+            results.append((rows, fit_curves(model, t, y, owner, bounds=own)))
+    return results
