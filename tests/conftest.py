@@ -4,7 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import spies
+
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Test processes run side by side, and idle OpenMP threads spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",
@@ -23,3 +27,8 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no real data in {folder}: set CASCADEKIT_DATA")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _forgetful_spies():
+    spies.forget()

@@ -12,6 +12,7 @@ from .contract.feeder import Feeder as Feeder
 from .contract.learner import Classifier as Classifier
 from .contract.learner import Learner as Learner
 from .contract.learner import Regressor as Regressor
+from .contract.learner import Transformer as Transformer
 from .contract.learner import seed_of as seed_of
 from .contract.metric import Metric as Metric
 from .contract.metric import find_metric as find_metric
@@ -23,6 +24,8 @@ from .contract.parameters import one_of as one_of
 from .contract.parameters import param as param
 from .contract.selector import Selector as Selector
 from .contract.stage import Stage as Stage
+from .design.optimize import optimize as optimize
+from .design.suggest import suggest as suggest
 from .engine.cache import Cache as Cache
 from .engine.planning import Plan as Plan
 from .errors import CascadeError as CascadeError
@@ -40,10 +43,12 @@ from .files.reader import read_table as read_table
 from .graph.foreign import as_stage as as_stage
 from .graph.spec import from_spec as from_spec
 from .graph.spec import to_spec as to_spec
-from .design.optimize import optimize as optimize
-from .design.suggest import suggest as suggest
 from .saving.archive import load as load
+from .saving.archive import read_manifest as read_manifest
 from .saving.archive import save as save
+from .saving.problems import ModelFileError as ModelFileError
+from .saving.problems import UntrustedError as UntrustedError
+from .saving.problems import VersionWarning as VersionWarning
 from .search.search import CascadeSearch as CascadeSearch
 from .tables.encoder import Encoder as Encoder
 from .tables.table import Columns as Columns

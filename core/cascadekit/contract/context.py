@@ -37,6 +37,7 @@ class Training:
         seed: The seed for this fit, unless the stage has a `random_state` of its own.
         parents: The names of the upstream stages, in `after` order.
         shares_cores: True while other fits run beside this one: start no threads then.
+        fed_probabilities: False if a parent classifier has scores but no probabilities.
     """
 
     X: Table
@@ -49,6 +50,7 @@ class Training:
     parents: tuple[str, ...] = ()
     fed: dict[str, Array] = field(factory=dict)
     shares_cores: bool = False
+    fed_probabilities: bool = True
 
     @classmethod
     def of(cls, data: Dataset, rows: Rows, seed: int) -> "Training":
@@ -92,6 +94,7 @@ class Training:
             self.parents,
             {name: output[positions] for name, output in self.fed.items()},
             self.shares_cores,
+            self.fed_probabilities,
         )
 
 

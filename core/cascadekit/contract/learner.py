@@ -1,10 +1,10 @@
-"""Bases for learners that work on plain arrays, in a cascade and on their own."""
+"""Bases for stages that work on plain arrays, in a cascade and on their own."""
 
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
@@ -14,7 +14,7 @@ from cascadekit.contract.stage import Stage
 from cascadekit.engine.folds import FRESH_FOLDS, split_plan
 from cascadekit.engine.threads import one_blas_thread
 from cascadekit.tables.dataset import Dataset, Target
-from cascadekit.tables.door import query_table
+from cascadekit.tables.door import query_table, training_table
 from cascadekit.tables.encoder import Encoder
 from cascadekit.tables.table import Columns
 
@@ -43,11 +43,11 @@ def not_fitted(estimator: object) -> NotFittedError:
     return NotFittedError(f"This {type(estimator).__name__} is not fitted yet: call fit first.")
 
 
-class Learner(Stage):
+class ArrayStage(Stage):
     """Write `learn` and `infer` on complete float matrices; text and gaps are dealt with.
 
-    Derive from `Regressor` or `Classifier`. A parameter `random_state`, if there is one,
-    overrides `Training.seed`. A parameter `cv` gives the splits of a fit outside a cascade.
+    Derive from `Regressor`, `Classifier` or `Transformer`. A parameter `random_state` overrides
+    `Training.seed`. A parameter `cv` gives the splits of a fit outside a cascade.
 
     Attributes:
         standardize: Whether numeric columns arrive with mean 0 and variance 1.
@@ -72,13 +72,16 @@ class Learner(Stage):
         rows.seed = seed_of(getattr(self, "random_state", None), rows.seed)
         self.encoder_ = Encoder(rows.X, rows.weights, standardize=self.standardize)
         self.learn(self.encoder_(rows.X), rows.y, rows)
+        self.describe(rows)
+
+    def describe(self, rows: Training) -> None:
+        """Record the training table's columns and target: for a `train` of one's own to call."""
         describe_inputs(self, rows.X.columns, rows.target)
 
     def output(self, query: Query) -> Array:
         return self.infer(self.encoder_(query.X))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit outside a cascade. `groups` stay whole in the learner's own tuning."""
+    def _fit_alone(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self.check(Wiring({}, self.task, sample_weight is not None))
         data = Dataset.read(X, y, self.task or "regression", sample_weight, groups)
         seed = seed_of(getattr(self, "random_state", None))
@@ -100,16 +103,24 @@ class Learner(Stage):
             raise not_fitted(self)
         return Query(query_table(X, self.columns_, type(self).__name__))
 
-    def predict(self, X: Any) -> Array:
-        """Predict the target, or the class, of each row."""
-        query = self.query(X)
-        return self.target_.decode(self.output(query))
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.target_tags.multi_output = self.task == "regression"
         return tags
+
+
+class Learner(ArrayStage):
+    """What `Regressor` and `Classifier` have in common."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit outside a cascade. `groups` stay whole in the learner's own tuning."""
+        return self._fit_alone(X, y, sample_weight, groups)
+
+    def predict(self, X: Any) -> Array:
+        """Predict the target, or the class, of each row."""
+        query = self.query(X)
+        return self.target_.decode(self.output(query))
 
 
 class Regressor(RegressorMixin, Learner):
@@ -125,4 +136,19 @@ class Classifier(ClassifierMixin, Learner):
 
     def predict_proba(self, X: Any) -> Array:
         """Return each row's probability of each of `classes_`."""
+        return self.output(self.query(X))
+
+
+class Transformer(TransformerMixin, ArrayStage):
+    """Makes new features: `infer` returns any number of columns. Outside a cascade `y` is 0."""
+
+    kind = "transformer"
+    cross_fitted = False
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit outside a cascade."""
+        return self._fit_alone(X, np.zeros(len(training_table(X))))
+
+    def transform(self, X: Any) -> Array:
+        """Return the new features of each row."""
         return self.output(self.query(X))

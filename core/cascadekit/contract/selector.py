@@ -7,7 +7,7 @@ import numpy as np
 
 from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
-from cascadekit.contract.metric import find_metric
+from cascadekit.contract.metric import Metric, find_metric
 from cascadekit.contract.parameters import component
 from cascadekit.contract.stage import Stage
 from cascadekit.errors import GraphError, StageError
@@ -18,7 +18,8 @@ class Selector(Stage):
     """Write `weigh`. The output is the weighted sum of the parents; a weight of 0 drops one.
 
     Attributes:
-        metric: A registered name or a loss function. By default RMSE, or log loss for classes.
+        metric: A registered name or a loss function. By default RMSE, or for classes log loss;
+            but accuracy if a parent has no probabilities.
         scores_: Each parent's held-out score.
         weights_: Each parent's weight.
         choice_: The parent with the largest weight.
@@ -46,9 +47,14 @@ class Selector(Stage):
                 )
         find_metric(self.metric, wiring.task)
 
+    def metric_for(self, rows: Training) -> Metric:
+        """Return the metric to choose by."""
+        by_labels = rows.target.classes is not None and not rows.fed_probabilities
+        return find_metric(self.metric or ("accuracy" if by_labels else None), rows.target.task)
+
     def score_parents(self, rows: Training) -> Array:
         """Set `scores_`, and return the parents' losses."""
-        metric = find_metric(self.metric, rows.target.task)
+        metric = self.metric_for(rows)
         self.scores_ = {
             name: metric(rows.y, rows.parent(name), rows.weights) for name in rows.parents
         }

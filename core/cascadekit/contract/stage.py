@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator
 from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
 from cascadekit.contract.parameters import check_params, fresh
-from cascadekit.tables.dataset import Task
 
 
 class Stage(BaseEstimator):

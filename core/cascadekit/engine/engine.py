@@ -18,7 +18,8 @@ from cascadekit.engine import work
 from cascadekit.engine.fingerprint import Depth, data_key, fingerprint
 from cascadekit.engine.folds import Rows, digest
 from cascadekit.engine.predictor import Predictor
-from cascadekit.engine.scheduler import Job, Steps, Work
+from cascadekit.engine.scheduler import Job, Steps
+from cascadekit.engine.workers import Work
 from cascadekit.errors import PlanError, StageError
 from cascadekit.graph.node import Node
 from cascadekit.tables.dataset import Dataset
@@ -49,8 +50,9 @@ def link(
         family = digest(fingerprint(content, "seed"), [lineage[name] for name in node.after])
         twins[family] += 1
         lineage[node.name] = key = f"{family}.{twins[family]}"
-        call = work.Call(node.name, node.after, f"{key}.{seed}")
         parents = {name: vertices[name] for name in node.after}
+        calibrated = all(parent.stage.has_probabilities for parent in parents.values())
+        call = work.Call(node.name, node.after, f"{key}.{seed}", calibrated)
         if depth is not None:
             names = node.after if stage.uses_names else ()
             ancestry = [parent.key for parent in parents.values()]

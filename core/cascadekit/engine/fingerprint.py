@@ -20,8 +20,6 @@ from cascadekit.tables.dataset import Dataset
 
 Depth = Literal["seed", "process", "disk"]
 
-_WITHOUT_EFFECT = {"n_jobs", "verbose", "memory"}
-
 
 def fingerprint(value: Any, depth: Depth) -> str:
     """Describe a stage or a parameter.
@@ -51,7 +49,9 @@ def fingerprint(value: Any, depth: Depth) -> str:
         params = attrs.asdict(value, recurse=False)
     else:
         return _code(type(value), depth) + ("" if depth == "seed" else _pickled(value))
-    kept = (name for name in params if name not in _WITHOUT_EFFECT)
+    # `memory` is a cache in a pipeline or a cascade, but could mean anything in another estimator.
+    idle = ("n_jobs", "memory") if "steps" in params or "feeding" in params else ("n_jobs",)
+    kept = (name for name in params if name not in idle)
     listed = ",".join(f"{name}={fingerprint(params[name], depth)}" for name in kept)
     return f"{_code(type(value), depth)}({listed})"
 

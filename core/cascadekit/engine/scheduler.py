@@ -4,16 +4,11 @@ A job is a generator. It yields the jobs that it needs and is sent their results
 own result, or the `Work` that will produce it.
 """
 
-import time
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from joblib import effective_n_jobs
-from sklearn.utils.parallel import Parallel, delayed
-
 from cascadekit.engine.cache import MISSING, Cache
-from cascadekit.engine.threads import one_blas_thread, one_openmp_thread
+from cascadekit.engine.workers import Failure, Work, Workers
 
 Steps = Generator[Sequence["Job"], list[Any], Any]
 
@@ -27,19 +22,6 @@ class Job(NamedTuple):
     steps: Callable[..., Steps]
     args: tuple[Any, ...]
     durable: bool = False
-
-
-class Work(NamedTuple):
-    """A costly call that any worker can make: `function(shares_cores, *args)`."""
-
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-
-
-class Failure(NamedTuple):
-    """The result of a job that raised, or that needed one that did."""
-
-    error: Exception
 
 
 class _Cost:
@@ -79,7 +61,8 @@ class Scheduler:
         tolerant: bool = False,
         before_work: Callable[[], None] | None = None,
     ) -> None:
-        self.cache, self.n_jobs, self.tolerant = cache, n_jobs, tolerant
+        self.cache, self.tolerant = cache, tolerant
+        self._workers = Workers(n_jobs)
         self.before_work = before_work
         self._costs: dict[str, _Cost] = {}
 
@@ -96,19 +79,13 @@ class Scheduler:
 
         self._root = _Frame(Job(None, collect, ()))
         self._ready.append(self._root)
-        workers = effective_n_jobs(self.n_jobs)
-        batch = 1 if workers == 1 else _WORK_PER_WORKER * workers
-        with ExitStack() as stack:
-            stack.enter_context(one_blas_thread())
-            parallel = None
-            if workers > 1:
-                pool = Parallel(self.n_jobs, prefer="threads", batch_size=1, pre_dispatch="all")
-                parallel = stack.enter_context(pool)
+        batch = 1 if self._workers.count == 1 else _WORK_PER_WORKER * self._workers.count
+        with self._workers.started():
             while self._ready or self._work:
                 if self._ready and len(self._work) < batch:
                     self._advance(self._ready.pop())
                 else:
-                    self._do_work(parallel)
+                    self._do_work()
         return results
 
     def seconds(self, places: Iterable[int]) -> float:
@@ -178,28 +155,11 @@ class Scheduler:
             if not waiter.missing:
                 self._ready.append(waiter)
 
-    def _do_work(self, parallel: Any) -> None:
+    def _do_work(self) -> None:
         if self.before_work is not None:
             self.before_work()
         batch, self._work = self._work, []
-        if len(batch) == 1:
-            results = [_attempt(batch[0][1].function, False, *batch[0][1].args)]
-        else:
-            results = parallel(delayed(_shared)(work.function, *work.args) for _, work in batch)
+        results = self._workers([work for _, work in batch])
         for (frame, _), (result, seconds) in zip(batch, results, strict=True):
             frame.cost.seconds = seconds
             self._finish(frame, result)
-
-
-def _attempt(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    try:
-        result = function(*args)
-    except Exception as error:
-        result = Failure(error)
-    return result, time.perf_counter() - start
-
-
-def _shared(function: Callable[..., Any], *args: Any) -> Any:
-    with one_blas_thread(), one_openmp_thread():
-        return _attempt(function, True, *args)

@@ -19,6 +19,7 @@ class Call(NamedTuple):
     name: str
     parents: tuple[str, ...]
     seed_key: str
+    fed_probabilities: bool
 
     def training(self, data: Dataset, rows: Rows) -> Training:
         seed = int(digest(self.seed_key, rows.positions_key)[:8], 16) >> 1
@@ -31,6 +32,7 @@ def train(
     """Return a trained copy of `stage`."""
     training = call.training(data, rows)
     training.parents, training.fed, training.shares_cores = call.parents, fed, shares_cores
+    training.fed_probabilities = call.fed_probabilities
     try:
         stage = stage.unfitted()
         stage.train(training)

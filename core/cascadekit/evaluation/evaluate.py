@@ -8,7 +8,8 @@ from typing import Any
 from cascadekit.contract.learner import seed_of
 from cascadekit.contract.metric import DEFAULT_METRICS, find_metric
 from cascadekit.engine.cache import Cache
-from cascadekit.engine.scheduler import Failure, Job, Scheduler, Steps
+from cascadekit.engine.scheduler import Job, Scheduler, Steps
+from cascadekit.engine.workers import Failure
 from cascadekit.errors import ParameterError
 from cascadekit.evaluation.results import Evaluation, Outcome
 from cascadekit.evaluation.trial import Trial

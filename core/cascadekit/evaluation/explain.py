@@ -95,7 +95,8 @@ def _grid(cells: Array, points: int) -> Array:
     distinct = np.unique(cells)
     if len(distinct) <= points:
         return distinct
-    return np.unique(np.linspace(*np.percentile(cells, [5, 95]), points))
+    low, high = np.percentile(cells, [5, 95])
+    return np.unique(np.linspace(low, high, points))
 
 
 def _at_most(rows: Index, count: int, random: np.random.Generator) -> Index:

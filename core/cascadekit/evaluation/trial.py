@@ -1,7 +1,7 @@
 """One data set with its outer folds, and the jobs that test a model on them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -19,7 +19,8 @@ from cascadekit.engine.cache import Cache
 from cascadekit.engine.fingerprint import data_key
 from cascadekit.engine.folds import Rows, describe, split_plan
 from cascadekit.engine.run import Run
-from cascadekit.engine.scheduler import Job, Steps, Work
+from cascadekit.engine.scheduler import Job, Steps
+from cascadekit.engine.workers import Bulk, Work
 from cascadekit.errors import DataError, GraphError, PlanError
 from cascadekit.graph import traits
 from cascadekit.tables.dataset import Dataset, Target, Task, guess_task, split_off_groups
@@ -48,15 +49,17 @@ class Trial:
         seeds: Sequence[int],
         share_folds: bool,
     ) -> None:
-        self.X_with_groups = X = as_frame(X)
+        X = as_frame(X)
+        self.X_with_groups = Bulk(X)
         columns = {column for model in models for column in _group_columns(model)}
         if len(columns) > 1:
             raise DataError(f"The models name different columns of groups: {sorted(columns)}.")
-        self.X, groups = split_off_groups(X, groups, next(iter(columns), None))
+        features, groups = split_off_groups(X, groups, next(iter(columns), None))
+        self.X = Bulk(features)
         if groups is None:
             implied = (model.groups_of(X) for model in models if hasattr(model, "groups_of"))
             groups = next(implied, None)
-        self.data = Dataset.read(self.X, y, _common_task(models, y), weights, groups)
+        self.data = Dataset.read(features, y, _common_task(models, y), weights, groups)
         plans = [split_plan(self.data, cv, seed) for seed in seeds]
         self.folds = [_Fold(self, *fold) for plan in plans for fold in plan.folds]
         if not self.folds:
@@ -107,20 +110,19 @@ class _Fold:
             decisions = output.argmax(axis=1)
         else:
             [predictor] = yield [run.model(train)]
-            X = data.X.take(test.index)
-            output, decisions = predictor.output(X), predictor.decide(X)
+            table = data.X.take(test.index)
+            output, decisions = predictor.output(table), predictor.decide(table)
         return _tested(output, decisions, classes, self.trial.data, last.has_probabilities)
 
     @cached_property
     def own_table(self) -> tuple[Dataset, str, Index]:
-        """The training rows, placed as a fit on them alone would see them, then the test rows."""
-        data = self.trial.data.take(np.r_[self.train.index, self.test.index])
-        data.y[len(self.train) :] = 0.0
-        columns, target = np.arange(data.y.shape[1]), data.target
-        if target.classes is not None:
-            columns = np.flatnonzero(data.y.any(axis=0))
-            target = Target(tuple(target.names[j] for j in columns), target.classes[columns])
-            data = evolve(data, y=data.y.take(columns, axis=1), target=target)
+        """This fold's own data set, its key, and the columns of `y` that it keeps."""
+        whole = self.trial.data
+        columns = np.arange(whole.y.shape[1])
+        if whole.target.classes is not None:
+            columns = np.flatnonzero(whole.y[self.train.index].any(axis=0))
+        make = partial(_rearranged, self.train.index, self.test.index, columns)
+        data = evolve(make(whole), made_from=(whole, make))
         return data, data_key(data), columns
 
     def _inner_plan(self, data: Dataset, cv: Any, seed: int) -> Rows:
@@ -131,12 +133,20 @@ class _Fold:
         return self.plans[key]
 
 
+def _rearranged(train: Index, test: Index, columns: Index, whole: Dataset) -> Dataset:
+    """The training rows as a fit on them alone would see them, then the test rows, untargeted."""
+    data, target = whole.take(np.r_[train, test]), whole.target
+    data.y[len(train) :] = 0.0
+    if target.classes is not None:
+        target = Target(tuple(target.names[j] for j in columns), target.classes[columns])
+    return evolve(data, y=data.y.take(columns, axis=1), target=target)
+
+
 def _fit_alone(
-    shares_cores: bool, model: Any, X: Any, data: Dataset, train: Index, test: Index
+    shares_cores: bool, model: Any, given: Bulk, data: Dataset, train: Index, test: Index
 ) -> Tested:
     model = fresh(model)
-    if sparse.issparse(X):
-        X = X.tocsr()
+    X = given.value.tocsr() if sparse.issparse(given.value) else given.value
     extras = {}
     if data.weights is not None:
         keywords = traits.fit_keywords(model, "sample_weight")[0] or ["sample_weight"]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from sklearn import get_config
@@ -88,14 +88,14 @@ def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield prefix, estimator
 
 
-@cache
-def _fit_arguments(cls: type) -> tuple[frozenset[str], bool]:
-    arguments = inspect.signature(cls.fit).parameters  # type: ignore[attr-defined]
+@lru_cache(maxsize=256)
+def _fit_arguments(fit: Any) -> tuple[frozenset[str], bool]:
+    arguments = inspect.signature(fit).parameters
     return frozenset(arguments), any(a.kind is a.VAR_KEYWORD for a in arguments.values())
 
 
 def _accepts(estimator: Any, argument: str) -> bool:
-    names, open_ended = _fit_arguments(type(estimator))
+    names, open_ended = _fit_arguments(type(estimator).fit)
     if argument in names:
         return True
     if not open_ended or argument != "sample_weight":

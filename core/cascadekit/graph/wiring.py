@@ -23,7 +23,8 @@ def kind_of(node: Node) -> str:
 def task_of_graph(nodes: Sequence[Node]) -> Task:
     """Return the task of the output stage. A selector has that of its parents."""
     by_name = {node.name: node for node in nodes}
-    waiting, seen = list(nodes[-1:]), set()
+    waiting = list(nodes[-1:])
+    seen: set[str] = set()
     while waiting:
         node = waiting.pop()
         task = node.stage.task if isinstance(node.stage, Stage) else task_of(node.stage)

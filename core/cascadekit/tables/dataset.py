@@ -1,6 +1,7 @@
 """Everything that a fit is given: the table, its targets, weights and groups."""
 
 import warnings
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal
 
@@ -49,6 +50,8 @@ class Dataset:
     target: Target
     weights: Array | None = None
     groups: Index | None = None
+    # Another data set and a function that makes this one of it: cheaper to send to a cluster.
+    made_from: "tuple[Dataset, Callable[[Dataset], Dataset]] | None" = None
 
     @classmethod
     def read(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize, nnls
 
-from cascadekit import Array, Selector, Training, component, find_metric, integer, param
+from cascadekit import Array, Selector, Training, component, integer, param
 
 
 class NonNegative(Selector):
@@ -54,7 +54,7 @@ class Greedy(Selector):
 
 def _blending(selector: Selector, rows: Training) -> tuple[Array, Callable[[Array], float]]:
     """Return the parents' outputs along a last axis, and the loss of a blend of them."""
-    metric = find_metric(selector.metric, rows.target.task)
+    metric = selector.metric_for(rows)
     outputs = np.stack([rows.parent(name) for name in rows.parents], axis=-1)
     return outputs, lambda blend: metric.loss(metric(rows.y, blend, rows.weights))
 

@@ -9,6 +9,7 @@ from cascadekit import (
     Array,
     Encoder,
     GraphError,
+    Metric,
     Query,
     Selector,
     Table,
@@ -39,7 +40,7 @@ class Gate(Selector):
     """
 
     threshold: float | None = param(None, number(), one_of(None))
-    tolerance: float = param(0.002, number(0))
+    tolerance: float = param(0.001, number(0))
 
     cross_fitted = True
     lazy = True
@@ -51,11 +52,15 @@ class Gate(Selector):
                 f"A gate takes after=[cheap, costly], not {len(wiring.parents)} stage(s)."
             )
 
+    def metric_for(self, rows: Training) -> Metric:
+        default = None if rows.target.classes is None else "accuracy"
+        return find_metric(self.metric or default, rows.target.task)
+
     def train(self, rows: Training) -> None:
         classify = rows.target.classes is not None
-        metric = find_metric(self.metric or ("accuracy" if classify else None), rows.target.task)
+        metric = self.metric_for(rows)
         cheap, costly = (rows.parent(name) for name in rows.parents)
-        self.scores_ = {n: metric(rows.y, rows.parent(n), rows.weights) for n in rows.parents}
+        allowed = self.score_parents(rows)[1]
         self.judge_: DecisionTreeRegressor | None = None
         if not classify:
             self.encoder_ = Encoder(rows.X, rows.weights)
@@ -65,9 +70,12 @@ class Gate(Selector):
         confidence = self._confidence(rows.X, cheap)
         self.threshold_ = np.inf if self.threshold is None else self.threshold
         if self.threshold is None:
-            allowed = metric.loss(self.scores_[rows.parents[1]])
             allowed += self.tolerance * abs(allowed)
             steps = np.unique(np.quantile(confidence, np.linspace(0, 1, 101), method="lower"))
+            if classify:  # Misses are few, so a lucky hit of the cheap stage must not pay for one.
+                truth = rows.y.argmax(axis=1)
+                lucky = (cheap.argmax(axis=1) == truth) & (costly.argmax(axis=1) != truth)
+                cheap = np.where(lucky[:, None], costly, cheap)
             # Downward, stopping at the first miss: a pass further down would be luck.
             for step in steps[::-1]:
                 mixed = np.where(confidence[:, None] >= step, cheap, costly)

@@ -10,7 +10,6 @@ from cascadekit import (
     Selector,
     Training,
     component,
-    find_metric,
     integer,
     one_of,
     param,
@@ -39,7 +38,7 @@ class LocalBest(Selector):
     lazy = True
 
     def train(self, rows: Training) -> None:
-        metric = find_metric(self.metric, rows.target.task)
+        metric = self.metric_for(rows)
         overall = np.argsort(self.score_parents(rows), kind="stable")
         self.encoder_ = Encoder(rows.X, rows.weights, standardize=True)
         points = self.encoder_(rows.X)

@@ -1,0 +1,1 @@
+"""Accuracy studies. Each is a module to run, and prints a Markdown table."""

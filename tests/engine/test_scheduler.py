@@ -1,0 +1,118 @@
+import os
+import uuid
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import RandomForestRegressor
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from cascadekit import Cascade, StageError, evaluate
+from tests.spies import linear_data
+
+
+def mixed(**settings):
+    model = Cascade(cv=3, **settings).add("forest", RandomForestRegressor(4)).add("knn", "knn")
+    model = model.add("pick", "non_negative", ["forest", "knn"])
+    return model.add("tree", "tree", "pick").add("top", "mrm", "tree")
+
+
+@pytest.mark.parametrize("backend", ["threading", pytest.param("loky", marks=pytest.mark.slow)])
+def test_results_do_not_depend_on_the_workers(backend):
+    X, y = linear_data()
+    with joblib.parallel_config(backend):
+        parallel = mixed(n_jobs=2).fit(X, y)
+    np.testing.assert_array_equal(parallel.predict(X + 1), mixed().fit(X, y).predict(X + 1))
+
+
+class Threaded(RegressorMixin, BaseEstimator):
+    def __init__(self, n_jobs=4):
+        self.n_jobs = n_jobs
+
+    def fit(self, X, y):
+        self.threads_ = {self.n_jobs, *(pool["num_threads"] for pool in threadpool_info())}
+        return self
+
+    def predict(self, X):
+        return X[:, 0]
+
+
+def test_threaded_stages_get_one_thread_inside_parallel_folds():
+    with threadpool_limits(2):
+        model = Cascade(n_jobs=2).add("a", Threaded()).add("b", "ridge", "a").fit(*linear_data())
+        assert {pool["num_threads"] for pool in threadpool_info()} == {2}
+    assert model.stages_["a"].threads_ == {1}
+    assert model.stages_["a"].n_jobs == 4
+
+
+def test_an_error_in_a_worker_names_its_stage():
+    with pytest.raises(StageError, match=r"Stage 'tree' failed while fitting.*max_depth"):
+        mixed(n_jobs=2).set_params(tree__max_depth=-1).fit(*linear_data())
+
+
+@pytest.fixture
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **settings) as local,
+        distributed.Client(local) as client,
+        joblib.parallel_config("dask"),
+    ):
+        yield client
+
+
+def logging_stage(folder, die_at=None):
+    class Logged(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            done = list(Path(folder).glob("fit-*"))
+            if die_at and len(done) >= die_at and not Path(folder, "died").exists():
+                Path(folder, "died").touch()
+                os._exit(1)
+            Path(folder, f"fit-{os.getpid()}-{uuid.uuid4().hex}").touch()
+            self.coef_ = np.linalg.lstsq(X, y)[0]
+            return self
+
+        def predict(self, X):
+            return X @ self.coef_
+
+    return Logged()
+
+
+def study(stage, X, y, n_jobs):
+    base = Cascade(cv=3).add("base", stage)
+    models = {name: base.add("top", name, "base") for name in ("tree", "ridge", "svr")}
+    return evaluate(models, X, y, cv=3, n_jobs=n_jobs).held_out["predicted"]
+
+
+@pytest.mark.slow
+def test_dask_makes_shared_fits_once_and_gets_the_data_once(cluster, tmp_path):
+    def count_arrivals():
+        from cascadekit.tables.dataset import Dataset
+
+        def arrive(self, state):
+            Path(tmp_path, f"data-{os.getpid()}-{uuid.uuid4().hex}").touch()
+            self.__dict__.update(state)
+
+        Dataset.__setstate__ = arrive
+
+    X, y = linear_data(300)
+    cluster.run(count_arrivals)
+    found = study(logging_stage(tmp_path), X, y, 2)
+    fits = [path.name.split("-")[1] for path in tmp_path.glob("fit-*")]
+    assert len(fits) == 3 * 4
+    assert len(set(fits) - {str(os.getpid())}) == 2
+    assert len(list(tmp_path.glob("data-*"))) == 2
+    with joblib.parallel_config("sequential"):
+        np.testing.assert_array_equal(found, study(logging_stage(tmp_path), X, y, 1))
+
+
+@pytest.mark.slow
+def test_dask_survives_a_killed_worker(cluster, tmp_path):
+    X, y = linear_data(300)
+    found = study(logging_stage(tmp_path, die_at=4), X, y, 2)
+    assert (tmp_path / "died").exists()
+    with joblib.parallel_config("sequential"):
+        np.testing.assert_array_equal(found, study(logging_stage(tmp_path), X, y, 1))

@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import inspection
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from cascadekit import Cascade, partial_dependence, potency
+from tests.spies import linear_data
+
+
+def test_potency_of_a_linear_model_is_what_algebra_says():
+    X, y = linear_data(1500, noise=0.0)
+    found = potency(Cascade().add("a", "linear").fit(X, y))
+    assert found.index.tolist() == ["x2", "x1", "x0"]
+    assert found["potency"].tolist() == pytest.approx(np.sqrt(2) * np.array([3, 2, 1]), rel=0.06)
+    assert (found["spread"] > 0).all()
+
+
+def test_a_memorised_column_of_noise_has_no_potency():
+    X, _ = linear_data(400)
+    found = potency(Cascade().add("a", "tree").fit(X, linear_data(400, seed=1)[0][:, 0]))
+    assert (found["potency"].abs() < 0.12).all()
+
+
+def test_partial_dependence_equals_scikit_learns():
+    X, y = linear_data()
+    model = Cascade().add("a", "svr").add("b", "tree", "a").fit(X, y)
+    ours = partial_dependence(model, 1)
+    peer = inspection.partial_dependence(model, X, [1], custom_values={1: ours.index.to_numpy()})
+    np.testing.assert_allclose(ours["y"], peer["average"][0])
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_text_columns_are_explained_for_stages_that_read_them_by_name(dtype):
+    frame = pd.DataFrame({"x": np.arange(40.0), "kind": pd.Series(["a", "b"] * 20, dtype=dtype)})
+    y = pd.Series(5.0 * (frame["kind"] == "b"), name="rate")
+    stage = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"])), Ridge(1e-9))
+    model = Cascade().add("a", stage).fit(frame, y)
+    assert partial_dependence(model, "kind")["rate"].to_dict() == pytest.approx(
+        {"a": 0, "b": 5}, abs=1e-6
+    )
+    assert potency(model)["potency"].to_dict() == pytest.approx({"kind": 3.5, "x": 0}, abs=0.5)
