@@ -1,5 +1,23 @@
 """Self-contained HTML pages of text, tables and figures."""
 
 from cascadekit.report.page import Report, Section
+from cascadekit.report.sections import (
+    add_comparison,
+    add_graph,
+    add_model,
+    add_potency,
+    add_predictions,
+)
+from cascadekit.report.verdict import Verdict, judge
 
-__all__ = ["Report", "Section"]
+__all__ = [
+    "Report",
+    "Section",
+    "Verdict",
+    "add_comparison",
+    "add_graph",
+    "add_model",
+    "add_potency",
+    "add_predictions",
+    "judge",
+]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -72,19 +72,15 @@ jobs_option = click.option(
     metavar="N",
     help="How many fits run at a time. Results do not depend on it.",
 )
+folds_option = click.option(
+    "--folds", type=click.IntRange(2), metavar="N", help="How many folds.  [default: 5]"
+)
 trust_option = click.option(
     "--trust",
     multiple=True,
     metavar="TYPE",
     help="Let the model hold this type, such as package.module.Class. Repeatable.",
 )
-
-
-def load_model(path: Path, trust: Sequence[str] = ()) -> Any:
-    """Open a saved model, with the types that `--trust` named."""
-    from cascadekit import load
-
-    return load(path, trusted=list(trust))
 
 
 def bundle(name: str, fields: Any, *options: Function) -> Callable[[Function], Function]:

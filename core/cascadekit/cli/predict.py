@@ -1,0 +1,112 @@
+"""`cascadekit predict`: a saved model's predictions beside the rows of a table."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cascadekit.cli import support
+from cascadekit.cli.support import INPUT, OUTPUT, Reading
+from cascadekit.files.text import counted, listed
+
+OUTSIDE = "outside_range"
+
+
+def _level(context: click.Context, parameter: click.Parameter, level: float | None) -> float | None:
+    if level is not None and not (0 < level < 1 or 50 <= level < 100):
+        raise click.BadParameter(f"{level:g} is no level, such as 0.9 or 90.")
+    return level if level is None or level < 1 else level / 100
+
+
+@click.command()
+@click.argument("saved", metavar="MODEL", type=INPUT)
+@click.argument("data", type=INPUT)
+@click.option(
+    "-o",
+    "--output",
+    type=OUTPUT,
+    metavar="FILE",
+    help="A .csv, .tsv or .parquet file. By default, CSV is printed.",
+)
+@click.option(
+    "--interval",
+    type=float,
+    is_flag=False,
+    flag_value=0.9,
+    callback=_level,
+    metavar="[LEVEL]",
+    help="Add bounds that hold this share of true values.  [default level: 0.9]",
+)
+@support.json_option
+@support.trust_option
+@support.reading_options
+def predict(
+    saved: Path,
+    data: Path,
+    output: Path | None,
+    interval: float | None,
+    as_json: bool,
+    trust: tuple[str, ...],
+    reading: Reading,
+) -> None:
+    """Predict each row of a table with a saved model.
+
+    The table's own columns are kept. The column outside_range names the features in which a row
+    lies beyond the training rows: there the model extrapolates, and intervals do not hold.
+
+    \b
+    Examples:
+      cascadekit predict strength.cascade planned.csv
+      cascadekit predict strength.cascade planned.xlsx --interval 0.9 -o predicted.csv
+    """
+    from cascadekit import fitted_cascade
+
+    sheet = reading.open(data)
+    model = support.load_model(saved, trust)
+    cascade = fitted_cascade(model)
+    X = sheet.for_model(cascade.columns_)
+    support.note(f"Predicting by {cascade.task} from {listed(X.columns, 100)}.")
+    added = _predictions(model, cascade.target_, X, interval)
+    added[OUTSIDE] = support.outside_range(cascade, X)
+    _note_rows(added[OUTSIDE] != "", f"Outside the training range (see {OUTSIDE})")
+    _note_rows(X.isna().any(axis=1), "Predicted despite empty cells")
+    table = sheet.verbatim()
+    for name, values in added.items():
+        while name in table:
+            name += "_new"
+        table[name] = values
+    if output or not as_json:
+        support.write_table(table, output)
+    if output:
+        support.note(f"Wrote {counted(len(table), 'row')} to {output}.")
+    if as_json:
+        for name in X.columns:
+            table[support.find_column(sheet.names, name)] = X[name]
+        about = {"task": cascade.task, "features": list(X.columns), "level": interval}
+        support.print_json(about | {"rows": table})
+
+
+def _predictions(model: Any, target: Any, X: Any, level: float | None) -> dict[str, Any]:
+    if target.classes is not None:
+        if level is not None:
+            raise click.UsageError("--interval is for regression. Classes get probabilities.")
+        columns = {"predicted_class": model.predict(X)}
+        if hasattr(model, "predict_proba"):
+            for name, shares in zip(target.names, model.predict_proba(X).T, strict=True):
+                columns[f"probability_{name}"] = shares
+        return columns
+    predicted, columns = model.predict(X).reshape(len(X), -1), {}
+    if level is not None:
+        with support.progress("Finding intervals"):
+            bounds = model.predict_interval(X, level).reshape(len(X), -1, 2)
+    for j, name in enumerate(target.names):
+        columns[f"predicted_{name}"] = predicted[:, j]
+        if level is not None:
+            columns[f"lower_{name}"], columns[f"upper_{name}"] = bounds[:, j].T
+    return columns
+
+
+def _note_rows(marked: Any, what: str) -> None:
+    if marked.any():
+        rows = listed(marked.index[marked], 5)
+        support.note(f"{what}: {marked.sum():,} of {counted(len(marked), 'row')} ({rows}).")

@@ -1,0 +1,102 @@
+"""Ready-made sections about a fitted cascade or a comparison."""
+
+from typing import Any
+
+import pandas as pd
+
+from cascadekit import plots
+from cascadekit.builder import fitted_cascade
+from cascadekit.contract.metric import DEFAULT_METRICS
+from cascadekit.engine.folds import describe
+from cascadekit.evaluation.explain import potency
+from cascadekit.evaluation.results import Evaluation
+from cascadekit.report.page import Report
+from cascadekit.report.verdict import judge
+
+MAX_CLASSES_DRAWN = 50
+EFFECTS_DRAWN = 3
+
+
+def held_out_scores(model: Any) -> pd.DataFrame:
+    """Return a row per stage with its held-out scores. The last row is the model's own."""
+    cascade = fitted_cascade(model)
+    folded = cascade.fitted_folds()
+    scores = {metric: folded.stage_scores(metric) for metric in DEFAULT_METRICS[cascade.task]}
+    return pd.DataFrame(scores).rename_axis("stage")
+
+
+def split_of(model: Any) -> str:
+    """Say how a fitted cascade's rows were split."""
+    cascade = fitted_cascade(model)
+    return describe(cascade.folded_.rows, cascade.cv)
+
+
+def add_comparison(page: Report, evaluation: Evaluation, task: str = "regression") -> None:
+    """Add the scores of several models on one data set, with their uncertainty."""
+    table, verdict = evaluation.table, judge(evaluation, task)
+    metric = table.columns[0]
+    section = page.section("Which model to trust").text(verdict.sentence)
+    section.table(
+        table.drop(columns=["fit_seconds", "split", "error"]),
+        f"Scores on rows that each model never saw: {table['split'].iloc[0]}.",
+        "undefined",
+    )
+    for name, reason in table["error"].dropna().items():
+        section.text(f"{name} failed: {reason}")
+    section.figure(
+        plots.plot_comparison(evaluation),
+        f"Each model's {metric} in each fold. The intervals allow for the rows that folds share.",
+    )
+    if len(verdict.differences):
+        section.table(
+            verdict.differences.rename(columns={"p_holm": "p (Holm)"}),
+            f"The {metric} less that of {verdict.best}, fold by fold, with a 95% interval.",
+            "undefined",
+        )
+
+
+def add_graph(page: Report, model: Any, remark: str = "") -> None:
+    """Add a fitted cascade's graph and the held-out score of each stage."""
+    section = page.section("The cascade")
+    if remark:
+        section.text(remark)
+    section.figure(plots.plot_graph(model), "Each stage is fed by those that point to it.")
+    section.table(held_out_scores(model), f"Scores by stage: {split_of(model)}.", "undefined")
+
+
+def add_predictions(page: Report, model: Any, name: str = "the model") -> None:
+    """Add held-out predictions beside the actual values: parity and residuals, or confusion."""
+    target = fitted_cascade(model).target_
+    section = page.section("How well it predicts")
+    section.text(f"Each row is predicted by {name} as fitted without that row's fold.")
+    if target.classes is None:
+        for j in range(len(target.names)):
+            parity, residuals = plots.plot_parity, plots.plot_residuals
+            section.figure(parity(model, target=j), "Perfect predictions lie on the line.")
+            section.figure(residuals(model, target=j), "A pattern here is something it misses.")
+    elif len(target.classes) <= MAX_CLASSES_DRAWN:
+        section.figure(plots.plot_confusion(model), "Right answers lie on the diagonal.")
+    else:
+        section.text(f"{len(target.classes):,} classes are too many to draw.")
+
+
+def add_potency(page: Report, model: Any, name: str = "the model") -> None:
+    """Add each feature's potency, and the effect of the most potent ones."""
+    table = potency(model)
+    section = page.section("What drives the result").text(
+        f"Potency is how much the held-out error of {name} grows when one feature is shuffled. "
+        "Related features share their potency, and it proves no cause."
+    )
+    section.figure(plots.plot_potency(table), "The most potent features come first.")
+    section.table(table.rename_axis("feature"))
+    section.figure(
+        plots.plot_partial_dependence(model, list(table.index[:EFFECTS_DRAWN])),
+        "The mean prediction as one feature changes and the others stay as they were.",
+    )
+
+
+def add_model(page: Report, model: Any) -> None:
+    """Add all three sections about a fitted cascade."""
+    add_graph(page, model)
+    add_predictions(page, model)
+    add_potency(page, model)

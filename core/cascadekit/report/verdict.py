@@ -1,0 +1,40 @@
+"""Says in words what a comparison shows, and what it leaves open."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from cascadekit.contract.metric import find_metric
+from cascadekit.evaluation.results import Evaluation
+from cascadekit.files.text import listed
+
+
+class Verdict(NamedTuple):
+    """The best model by the first metric, and how sure that is.
+
+    Attributes:
+        best: Its name.
+        differences: Each other model's fold scores less the best one's, with a 95% interval.
+        sentence: Both in words.
+    """
+
+    best: str
+    differences: pd.DataFrame
+    sentence: str
+
+
+def judge(evaluation: Evaluation, task: str) -> Verdict:
+    """Judge an evaluation of several models on one data set."""
+    metric = evaluation.table.columns[0]
+    scores = evaluation.table[metric].dropna()
+    best = scores.map(find_metric(metric, task).loss).idxmin()
+    sentence = f"{best} has the best {metric}."
+    columns = ["model", "difference", "lower", "upper", "p_holm"]
+    if len(scores) < 2:
+        return Verdict(best, pd.DataFrame(columns=columns), sentence)
+    differences = evaluation.differences(best, metric)[columns]
+    if close := list(differences["model"][~(differences["p_holm"] < 0.05)]):
+        sentence += f" Its lead over {listed(close)} could be chance."
+    else:
+        sentence += " Its lead over each other model is more than chance explains."
+    return Verdict(best, differences, sentence)

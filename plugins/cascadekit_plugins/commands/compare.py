@@ -1,0 +1,174 @@
+"""`cascadekit compare`: the parts of the cascade computer model beside the whole."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cascadekit.cli import support
+from cascadekit.cli.support import INPUT, Choice, Reading, TrainingTable
+
+EXAMPLE, EXAMPLE_TARGET = Path(__file__).parents[1] / "examples" / "gel.csv", "D"
+OURS, PAPER = "CCM (ours)", "CCM (paper)"
+# The paper's rule gives a network about as many weights as rows, so an epoch costs rows squared.
+EPOCH_BUDGET = 5e8
+
+
+@click.command()
+@click.argument("data", type=INPUT, required=False)
+@support.training_options
+@click.option("--example", is_flag=True, help="Use the 15 public rows of Lee et al. (2015).")
+@click.option("--recipe", multiple=True, metavar="NAME", help="Add a recipe. Repeatable.")
+@click.option("--spec", multiple=True, type=INPUT, help="Add a graph's spec. Repeatable.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Cap the epochs of the paper's CCM. By default, the more rows, the lower the cap.",
+)
+@support.folds_option
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 100),
+    default=1,
+    metavar="N",
+    help="Draw the folds this often, for steadier scores on a small table.",
+)
+@click.option("--times", is_flag=True, help="Add the seconds per fit, which vary from run to run.")
+@support.seed_option
+@support.jobs_option
+@support.json_option
+@support.report_option
+@support.reading_options
+def compare(
+    data: Path | None,
+    choice: Choice,
+    example: bool,
+    recipe: tuple[str, ...],
+    spec: tuple[Path, ...],
+    epochs: int | None,
+    folds: int | None,
+    repeats: int,
+    times: bool,
+    seed: int,
+    jobs: int | None,
+    as_json: bool,
+    report: Path | None,
+    reading: Reading,
+) -> None:
+    """Score several models on the same held-out rows.
+
+    They are a linear model (MRM), nearest neighbours (KNN), a network (ANN), and the cascade of
+    all three (CCM), both as published and as cascadekit builds it.
+
+    \b
+    Examples:
+      cascadekit compare --example
+      cascadekit compare trials.csv --target Strength
+      cascadekit compare trials.xlsx --target Strength --groups Batch --report report.html
+    """
+    if example == (data is not None):
+        click.get_current_context().fail("Give either a file of data or --example.")
+    if data is None:
+        data, choice = EXAMPLE, choice._replace(target=choice.target or EXAMPLE_TARGET)
+    sheet = reading.open(data)
+    specs = {str(path): support.spec_model(path, random_state=seed) for path in spec}
+    for model in specs.values():
+        if groups := getattr(model, "groups", None):
+            choice = choice._replace(groups=choice.groups or groups)
+            model.set_params(groups=None)
+    needed = [name for m in specs.values() for name in support.columns_named(m, sheet.names)]
+    table = choice.table(sheet, needed)
+
+    from cascadekit import Cache, evaluate
+    from cascadekit.report import judge
+
+    epochs = epochs or epoch_cap(len(table.y))
+    models = _contestants(table.task, epochs, seed) | specs
+    models |= {name: support.recipe_model(name, table.task, random_state=seed) for name in recipe}
+    with support.progress("Comparing") as advance:
+        evaluation = evaluate(
+            models,
+            table.X,
+            table.y,
+            cv=folds or 5,
+            groups=table.groups,
+            repeats=repeats,
+            n_jobs=jobs,
+            random_state=seed,
+            progress=advance,
+        )
+    scores, verdict = evaluation.table, judge(evaluation, table.task)
+    split = scores["split"].iloc[0]
+    scores = scores.drop(columns=["split"] if times else ["split", "fit_seconds"])
+    facts = table.facts() | {"Split": split, "Epochs": f"{PAPER} is capped at {epochs:,}"}
+    if as_json:
+        about = {"split": split, "seed": seed, "paper_epoch_cap": epochs, "best": verdict.best}
+        support.print_json(
+            table.summary() | about | {"scores": scores, "differences": verdict.differences}
+        )
+    else:
+        _print(facts, scores, table, verdict.sentence)
+    if report:
+        from cascadekit.report import Report, add_comparison
+
+        with support.progress("Writing the report"):
+            page = Report(f"Models of {table.y.name} compared", data.name)
+            page.section("Data").facts(facts)
+            add_comparison(page, evaluation, table.task)
+            settings = {"cv": folds or 5, "n_jobs": jobs, "memory": Cache()}
+            _explain(page, models, verdict.best, table, settings)
+            page.save(report)
+        support.note(f"Wrote {report}.")
+
+
+def epoch_cap(rows: int) -> int:
+    """Return a round number of epochs that takes the paper's network a second or two."""
+    epochs = max(EPOCH_BUDGET / (rows * max(rows, 500)), 1)
+    return int(round(epochs, -int(math.log10(epochs))))
+
+
+def _contestants(task: str, epochs: int, seed: int) -> dict[str, Any]:
+    from cascadekit import Cascade
+    from cascadekit_plugins import ccm
+
+    ours = ccm(task=task, random_state=seed)
+    stages = ours.get_params()
+    # Each part is the cascade's own stage, so that the two share their fits.
+    alone = {
+        name.upper(): Cascade(random_state=seed).add(name, stages[name])
+        for name in ("mrm", "knn", "ann")
+    }
+    paper = ccm(paper=True, task=task, max_epochs=epochs, random_state=seed)
+    return alone | {PAPER: paper, OURS: ours}
+
+
+def _print(facts: dict[str, str], scores: Any, table: TrainingTable, verdict: str) -> None:
+    support.print_facts(facts)
+    support.say()
+    failures = scores["error"].dropna()
+    support.print_table(scores.drop(columns="error", index=failures.index), missing="undefined")
+    support.say()
+    for name, reason in failures.items():
+        support.say(f"{name} failed: {reason}")
+    if table.task == "classification":
+        support.say("For classes, MRM is logistic regression.")
+    elif zeros := int((table.y == 0).sum()):
+        support.say(f"pme divides by the target, which is zero in {zeros:,} of the rows.")
+    support.say(verdict)
+
+
+def _explain(
+    page: Any, models: dict[str, Any], best: str, table: TrainingTable, settings: dict[str, Any]
+) -> None:
+    """Add our cascade's graph, and what the best model predicts and why."""
+    from cascadekit.report import add_graph, add_potency, add_predictions
+
+    for name in dict.fromkeys([OURS, best]):
+        known = models[name].get_params(deep=False)
+        models[name].set_params(**{key: settings[key] for key in settings.keys() & known})
+        models[name].fit(table.X, table.y, groups=table.groups)
+    add_graph(page, models[OURS], f"This is {OURS}.")
+    add_predictions(page, models[best], best)
+    add_potency(page, models[best], best)
