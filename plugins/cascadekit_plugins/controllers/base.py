@@ -1,0 +1,94 @@
+"""What the controllers share: they take their task and their output from the learner inside."""
+
+from typing import Any
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+
+from cascadekit import Array, GraphError, Learner, Query, Stage, Training, Wiring, as_stage
+from cascadekit_registry import active_registry
+
+
+class Controller(Learner):
+    """A learner around another. Declare `learner`, and write a `train` that calls `adopt`.
+
+    Attributes:
+        default: The registered name of the learner to use where none is given.
+        learner_: The fitted learner.
+    """
+
+    default = "mrm"
+
+    def given(self) -> Any:
+        """Return the learner, which may have been left out or given by its registered name."""
+        learner = vars(self)["learner"]
+        learner = self.default if learner is None else learner
+        return active_registry().load("stage", learner)() if isinstance(learner, str) else learner
+
+    def inner(self) -> Stage:
+        """Return the stage to train a copy of."""
+        return as_stage(self.given())
+
+    @property
+    def task(self) -> Any:  # type: ignore[override]
+        return self.inner().task
+
+    @property
+    def has_probabilities(self) -> bool:  # type: ignore[override]
+        return self.inner().has_probabilities
+
+    def check(self, wiring: Wiring) -> None:
+        super().check(wiring)
+        learner = self.given()
+        if isinstance(learner, type) or not hasattr(learner, "predict"):
+            raise GraphError(
+                f"{type(self).__name__} wraps an instance of a regressor or a classifier: "
+                f"got {learner!r}."
+            )
+        self.inner().check(wiring)
+
+    def adopt(self, stage: Stage, rows: Training) -> None:
+        """Train a copy of `stage`, and answer with it from now on."""
+        self.stage_ = stage.unfitted()
+        self.stage_.train(rows)
+        self.describe(rows)
+
+    @property
+    def learner_(self) -> Any:
+        return self.stage_.exposed()
+
+    def output(self, query: Query) -> Array:
+        return self.stage_.output(query)
+
+    def decide(self, query: Query) -> Array:
+        return self.stage_.decide(query)
+
+    def predict(self, X: Any) -> Array:
+        """Predict the target, or the class, of each row."""
+        query = self.query(X)
+        if self.target_.classes is None:
+            return self.target_.decode(self.output(query))
+        return self.target_.classes[self.decide(query)]
+
+    def _gives_probabilities(self) -> bool:
+        return self.task == "classification" and self.has_probabilities
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's probability of each of `classes_`."""
+        return self.output(self.query(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return r2 or, for a classifier, accuracy."""
+        mixin = ClassifierMixin if self.task == "classification" else RegressorMixin
+        return mixin.score(self, X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self.task == "classification":
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

@@ -1,0 +1,169 @@
+"""The compiled heart of the default training: a network's loss, its gradient, and L-BFGS.
+
+A network is one vector: a row of input weights for each hidden unit and then for each output
+(its direct links), followed by a row of hidden weights for each output. Rows come in blocks of
+shape (columns, rows) that stay in the processor's cache, and every inner loop runs along the
+rows, so it vectorises for any number of units. Single precision doubles the width of a vector.
+"""
+
+import numpy as np
+
+from cascadekit import Array, kernel
+
+FAST = {"contract", "reassoc", "nsz", "arcp"}
+ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+
+Arrays = tuple[Array, ...]
+
+
+@kernel(fastmath=FAST)
+def objective(
+    theta: Array, gradient: Array, decay: Array, data: Arrays, work: Arrays, cap: float
+) -> tuple[float, float]:
+    """Return the penalised loss and the mean squared error, and fill in the loss's gradient.
+
+    The loss is Huber's, which turns linear at errors of `cap`. With a `cap` of 0 it is the
+    cross-entropy of softmax outputs. `shares` weighs each output in the mean squared error.
+    """
+    X, y, weights, shares = data
+    net, slope, first, change = work
+    outputs, size = y.shape[1:]
+    hidden, inputs = len(slope), X.shape[1]
+    offset = first.size
+    total, squares = 0.0, 0.0
+    for i in range(len(theta)):
+        gradient[i] = decay[i] * theta[i]
+        total += 0.5 * gradient[i] * theta[i]
+    for j in range(hidden + outputs):
+        for i in range(inputs):
+            first[j, i] = theta[j * inputs + i]
+    high = np.float32(cap) if cap else ONE
+    for block in range(len(X)):
+        np.dot(first, X[block], net)
+        for j in range(hidden):
+            for r in range(size):
+                z = net[j, r]
+                q = ONE / np.sqrt(ONE + z * z)
+                step = j % 2 == 0
+                net[j, r] = z * q if step else (ONE + z * z) * q - ONE
+                slope[j, r] = q * q * q if step else z * q
+            for k in range(outputs):
+                link = theta[offset + k * hidden + j]
+                for r in range(size):
+                    net[hidden + k, r] += link * net[j, r]
+        if cap == 0:
+            for r in range(size):
+                top, mass = net[hidden, r], ZERO
+                for k in range(outputs):
+                    top = net[hidden + k, r] if net[hidden + k, r] > top else top
+                for k in range(outputs):
+                    total += weights[block, r] * y[block, k, r] * (top - net[hidden + k, r])
+                    net[hidden + k, r] = np.exp(net[hidden + k, r] - top)
+                    mass += net[hidden + k, r]
+                total += weights[block, r] * np.log(mass)
+                for k in range(outputs):
+                    net[hidden + k, r] /= mass
+        for k in range(outputs):
+            huber, square = ZERO, ZERO
+            for r in range(size):
+                error = net[hidden + k, r] - y[block, k, r]
+                pull = high if error > high else -high if error < -high else error
+                net[hidden + k, r] = weights[block, r] * pull
+                huber += weights[block, r] * pull * (error - HALF * pull)
+                square += weights[block, r] * error * error
+            total += huber if cap else ZERO
+            squares += shares[k] * square
+        for j in range(hidden):
+            for k in range(outputs):
+                part = ZERO
+                for r in range(size):
+                    part += net[hidden + k, r] * net[j, r]
+                gradient[offset + k * hidden + j] += part
+            link = theta[offset + j]
+            for r in range(size):
+                net[j, r] = link * net[hidden, r] * slope[j, r]
+            for k in range(1, outputs):
+                link = theta[offset + k * hidden + j]
+                for r in range(size):
+                    net[j, r] += link * net[hidden + k, r] * slope[j, r]
+        np.dot(net, X[block].T, change)
+        for j in range(hidden + outputs):
+            for i in range(inputs):
+                gradient[j * inputs + i] += change[j, i]
+    return total, squares
+
+
+@kernel(fastmath=FAST)
+def minimize(
+    theta: Array,
+    decay: Array,
+    scale: Array,
+    data: Arrays,
+    work: Arrays,
+    cap: float,
+    history: Arrays,
+    target: float,
+    curve: Array,
+) -> int:
+    """Take L-BFGS steps in place, noting each one's mean squared error in `curve`; count them.
+
+    It stops when `curve` is full, its latest entry meets `target`, or no step lowers the loss.
+    `scale` estimates the inverse of the Hessian's diagonal. `history` is scratch space, as `work`
+    is: allocating here would add seconds to the compile time.
+    """
+    vectors, moves, turns, numbers = history
+    gradient, trial, fresh, direction = vectors[0], vectors[1], vectors[2], vectors[3]
+    size, memory = len(theta), len(moves)
+    loss = objective(theta, gradient, decay, data, work, cap)[0]
+    kept, gain = 0, ONE
+    for epoch in range(len(curve)):
+        for i in range(size):
+            direction[i] = -gradient[i]
+        oldest = kept - memory if kept > memory else 0
+        for age in range(kept - 1, oldest - 1, -1):
+            slot, share = age % memory, ZERO
+            for i in range(size):
+                share += moves[slot, i] * direction[i]
+            share /= numbers[0, slot]
+            numbers[1, slot] = share
+            for i in range(size):
+                direction[i] -= share * turns[slot, i]
+        for i in range(size):
+            direction[i] *= gain * scale[i]
+        for age in range(oldest, kept):
+            slot, share = age % memory, ZERO
+            for i in range(size):
+                share += turns[slot, i] * direction[i]
+            share = numbers[1, slot] - share / numbers[0, slot]
+            for i in range(size):
+                direction[i] += share * moves[slot, i]
+        descent = ZERO
+        for i in range(size):
+            descent += gradient[i] * direction[i]
+        length = ONE
+        while True:
+            if not -length * descent > 1e-7 * loss:
+                return epoch
+            for i in range(size):
+                trial[i] = theta[i] + length * direction[i]
+            new, squares = objective(trial, fresh, decay, data, work, cap)
+            if new <= loss + 1e-4 * length * descent:
+                break
+            length *= np.float32(0.3)
+        curvature, norm = ZERO, ZERO
+        for i in range(size):
+            turn = fresh[i] - gradient[i]
+            curvature += length * direction[i] * turn
+            norm += turn * turn * scale[i]
+        if curvature > 1e-9 * loss:  # Otherwise the next direction might point uphill.
+            slot = kept % memory
+            for i in range(size):
+                moves[slot, i], turns[slot, i] = length * direction[i], fresh[i] - gradient[i]
+            numbers[0, slot], gain = curvature, curvature / norm
+            kept += 1
+        for i in range(size):
+            theta[i], gradient[i] = trial[i], fresh[i]
+        loss, curve[epoch] = new, squares
+        if squares <= target:
+            return epoch + 1
+    return len(curve)

@@ -1,0 +1,116 @@
+"""The paper's training: sigmoid units throughout, and a step downhill after every row."""
+
+import numpy as np
+
+from cascadekit import Array, kernel
+from cascadekit_plugins.learners.ann_network import Network, Problem
+
+# The compiled loops take this many hidden units at a stride, and any remainder far more slowly.
+LANES = 32
+# Compiled code does not see Ctrl-C, so it returns after about this many multiplications.
+WORK_PER_CALL = 2**28
+FAST = {"contract", "reassoc", "nsz", "nnan", "ninf"}
+
+
+@kernel(fastmath=FAST)
+def sigmoid(x: float) -> float:
+    """1 / (1 + exp(-x)) to rounding, without the call to `exp` that would keep a loop scalar.
+
+    `up / down` is the Pade approximant of exp(x / 16), and four squarings make it exp(x).
+    """
+    r = (40.0 if x > 40.0 else -40.0 if x < -40.0 else x) * (1 / 16)
+    square = r * r
+    even = 1.0 + square * (1 / 9 + square * (1 / 1008))
+    odd = r * (1 / 2 + square * (1 / 72 + square * (1 / 30240)))
+    up, down = even + odd, even - odd
+    for _ in range(4):
+        up, down = up * up, down * down
+    return up / (up + down)
+
+
+@kernel(fastmath=FAST)
+def run_epochs(
+    X: Array,
+    y: Array,
+    shares: Array,
+    rates: Array,
+    units: Array,
+    first: Array,
+    second: Array,
+    bias: Array,
+    scratch: Array,
+    deltas: Array,
+    target: float,
+    curve: Array,
+) -> int:
+    """Train in place until `curve` is full or its latest entry meets `target`; count the epochs.
+
+    The last column of `X` is 1, `units` is 0 for padding, and `shares` weighs each squared
+    error in the curve. `scratch` has two rows of hidden units, and `deltas` a cell per output.
+    """
+    rows, inputs = X.shape
+    outputs, width = second.shape
+    active, back = scratch[0], scratch[1]
+    for epoch in range(len(curve)):
+        total = 0.0
+        for row in range(rows):
+            for j in range(width):
+                active[j], back[j] = first[inputs - 1, j], 0.0
+            for i in range(inputs - 1):
+                x = X[row, i]
+                for j in range(width):
+                    active[j] += x * first[i, j]
+            for j in range(width):
+                active[j] = sigmoid(active[j]) * units[j]
+            for k in range(outputs):
+                net = bias[k]
+                for j in range(width):
+                    net += active[j] * second[k, j]
+                output = sigmoid(net)
+                error = y[row, k] - output
+                total += shares[row, k] * error * error
+                deltas[k] = rates[row] * error * output * (1.0 - output)
+            for k in range(outputs):
+                delta = deltas[k]
+                bias[k] += delta
+                for j in range(width):
+                    back[j] += delta * (second[k, j] * active[j] * (1.0 - active[j]))
+                    second[k, j] += delta * active[j]
+            for i in range(inputs):
+                x = X[row, i]
+                for j in range(width):
+                    first[i, j] += x * back[j]
+        curve[epoch] = total
+        if total <= target:
+            return epoch + 1
+    return len(curve)
+
+
+def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network, Array]:
+    """Return the trained network and the RMS error of each epoch."""
+    X, y, weights = problem.X, problem.y, problem.weights
+    inputs, outputs, width = X.shape[1] + 1, y.shape[1], -(-hidden // LANES) * LANES
+    generator = np.random.default_rng(problem.seed)
+    first, second = np.zeros((inputs, width)), np.zeros((outputs, width))
+    first[:, :hidden] = generator.uniform(-0.5, 0.5, (inputs, hidden))
+    second[:, :hidden] = generator.uniform(-0.5, 0.5, (outputs, hidden))
+    bias = generator.uniform(-0.5, 0.5, outputs)
+    arguments = (
+        np.ascontiguousarray(np.column_stack([X, np.ones(len(X))])),
+        np.array(y, order="C"),
+        np.outer(weights / weights.sum(), problem.unit**2 / outputs),
+        learning_rate * weights,
+        (np.arange(width) < hidden).astype(float),
+        *(first, second, bias, np.empty((2, width)), np.empty(outputs)),
+        float(problem.target_rms) ** 2,
+    )
+    stride = max(WORK_PER_CALL // (len(X) * (first.size + second.size)), 1)
+    parts, left = [], problem.max_epochs or 0
+    while left:
+        curve = np.empty(min(stride, left))
+        parts.append(curve[: run_epochs(*arguments, curve)])  # type: ignore[call-arg]
+        left = 0 if parts[-1][-1] <= problem.target_rms**2 else left - len(curve)
+    direct = np.zeros((inputs, outputs))
+    direct[-1] = bias
+    network = Network(first[None, :, :hidden], second.T[None, :hidden], direct[None], "sigmoid")
+    return network, np.sqrt(np.concatenate(parts))
