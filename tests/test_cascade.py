@@ -50,9 +50,9 @@ def test_the_graph_round_trips_with_its_parent_order():
 
 def test_grid_search_tunes_and_swaps_stages():
     X, y = linear_data()
-    grid = {"top": [Ridge(), "lasso"], "top__alpha": [1e-3, 1e3], "knn__k": [2]}
+    grid = {"top": [Ridge(), "lasso"], "top__alpha": [0.1, 1e3], "knn__k": [2]}
     best = GridSearchCV(small(), grid, cv=2, error_score="raise").fit(X, y).best_estimator_
-    assert (best.stages_["top"].alpha, best.stages_["knn"].k) == (1e-3, 2)
+    assert (best.stages_["top"].alpha, best.stages_["knn"].k) == (0.1, 2)
     with pytest.raises(ParameterError, match="Did you mean 'knn'"):
         small().set_params(kn__k=1)
 
@@ -191,4 +191,4 @@ def test_a_failed_prediction_names_the_first_stage_that_failed():
     model = Cascade().add("fragile", Fragile()).add("b", "tree")
     model = model.add("pick", "local_best", ["fragile", "b"]).fit(*linear_data())
     with pytest.raises(StageError, match=r"^Stage 'fragile' failed while predicting: .*NaN"):
-        model.predict(np.r_[X, X + [1e7, 0, 0]])
+        model.predict(np.r_[X, X + np.array([1e7, 0, 0])])

@@ -39,7 +39,8 @@ def test_damage_is_a_miss(tmp_path):
         content = bytearray(path.read_bytes())
         content[-20] ^= 1
         path.write_bytes(content if number % 2 else content[:10])
-    assert refits(model := two(tmp_path), X, y) == {"a": 6, "b": 1}
+    model = two(tmp_path)
+    assert refits(model, X, y) == {"a": 6, "b": 1}
     np.testing.assert_array_equal(model.predict(X), expected)
 
 

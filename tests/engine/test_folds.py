@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.ensemble import StackingRegressor
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
+    GroupShuffleSplit,
     KFold,
     RepeatedKFold,
     ShuffleSplit,
@@ -156,3 +158,12 @@ def test_classes_are_stratified():
 
 def test_a_tiny_table_gets_as_many_folds_as_fit():
     assert sorted(test.item() for _, test in folds_of(*linear_data(3))) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(3), GroupShuffleSplit(2, random_state=0)])
+def test_a_stage_that_must_test_every_row_works_under_splits_that_do_not(cv):
+    X, y = linear_data()
+    groups = None if isinstance(cv, TimeSeriesSplit) else np.arange(60) % 15
+    model = Cascade(cv=cv).add("a", StackingRegressor([("spy", Spy())])).add("b", "ridge", "a")
+    assert model.fit(numbered(X), y, groups=groups).score(numbered(X), y) > 0.8
+    assert groups is None or all(not set(a % 15) & set(b % 15) for a, b in PREDICTIONS["spy"][:-1])

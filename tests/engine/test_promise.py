@@ -1,4 +1,4 @@
-"""What a learner feeds for a row does not depend on that row's target, its group's or later ones."""
+"""What a learner feeds for a row depends on no target of that row, its group or later rows."""
 
 import numpy as np
 import pytest

@@ -149,3 +149,13 @@ def test_the_callers_arrays_are_neither_kept_nor_changed():
     expected = fitted.predict(X)
     given[:] = 0
     np.testing.assert_array_equal(fitted.predict(X), expected)
+
+
+def test_arrow_columns_and_periods_give_the_plain_result(messy):
+    frame, y = messy[0][["dose", "polymer", "made"]], messy[1]
+    other = frame.convert_dtypes(dtype_backend="pyarrow").assign(
+        made=frame["made"].dt.to_period("D")
+    )
+    np.testing.assert_allclose(
+        model().fit(other, y).predict(other), model().fit(frame, y).predict(frame)
+    )

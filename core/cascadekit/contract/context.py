@@ -80,9 +80,13 @@ class Training:
         """
         return self.rows.splits()
 
+    def data(self) -> Dataset:
+        """Return these rows without their splits and parents."""
+        return Dataset(self.X, self.y, self.target, self.weights, self.groups)
+
     def take(self, positions: Index) -> "Training":
         """Return the rows at these ascending positions, with splits of their own."""
-        part = Dataset(self.X, self.y, self.target, self.weights, self.groups).take(positions)
+        part = self.data().take(positions)
         return Training(
             part.X,
             part.y,

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
 from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
 from cascadekit.contract.stage import Stage
 from cascadekit.engine.folds import FRESH_FOLDS, split_plan
 from cascadekit.engine.threads import one_blas_thread
+from cascadekit.errors import ParameterError
 from cascadekit.tables.dataset import Dataset, Target
 from cascadekit.tables.door import query_table, training_table
 from cascadekit.tables.encoder import Encoder
@@ -23,8 +23,16 @@ def seed_of(random_state: Any, default: int = 0) -> int:
     """Turn a `random_state` into a seed. None gives `default`, so that runs repeat."""
     if random_state is None:
         return default
-    generator = None if isinstance(random_state, Integral) else check_random_state(random_state)
-    return int(random_state if generator is None else generator.randint(2**31 - 1))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**32:
+        raise ParameterError(
+            "random_state must be None, a whole number from 0 to 2**32 - 1 or a numpy generator: "
+            f"got {random_state!r}."
+        )
+    return int(random_state)
 
 
 def describe_inputs(estimator: Any, columns: Columns, target: Target) -> None:

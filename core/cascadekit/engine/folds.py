@@ -144,7 +144,7 @@ def describe(rows: Rows, cv: Any) -> str:
 def _given(data: Dataset, cv: Any, classes: Index | None) -> tuple[Array, Array]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ParameterError(
-            f"cv must be a number of folds of at least 2, a splitter or a list of splits: got {cv!r}."
+            f"cv must be a whole number of at least 2, a splitter or a list of splits: got {cv!r}."
         )
     trains, tests = [], []
     for number, (train, test) in enumerate(_ask(cv, data, classes)):

@@ -13,10 +13,13 @@ from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
 from cascadekit.contract.parameters import check_params, fresh
 from cascadekit.contract.stage import Stage
+from cascadekit.engine.folds import FRESH_FOLDS, split_plan
 from cascadekit.errors import GraphError, StageError
 from cascadekit.graph import traits
 from cascadekit.tables.encoder import Encoder
 from cascadekit.tables.table import Table
+
+_TEST_EVERY_ROW = ("StackingRegressor", "StackingClassifier", "TargetEncoder")
 
 
 def as_stage(estimator: Any) -> Stage:
@@ -109,8 +112,8 @@ class Foreign(Stage):
         if rows.groups is not None and self.group_column not in (None, *rows.X.columns.names):
             settings["groups"] = None  # The column is hidden by now; its groups go to `fit`.
         if self.splitters and (rows.forward or (rows.groups is not None and not self.own_groups)):
-            params = self.estimator.get_params()
-            settings |= {key: _safe_splits(params[key], rows) for key in self.splitters}
+            steps = dict(traits.steps_of(self.estimator))
+            settings |= {key: _safe_splits(steps[key[:-2]], rows) for key in self.splitters}
         if settings:
             self.estimator.set_params(**settings)
 
@@ -195,10 +198,16 @@ def _takes_several_targets(estimator: Any) -> bool:
     return tags is not None and tags.target_tags.multi_output
 
 
-def _safe_splits(cv: Any, rows: Training) -> Any:
-    """Replace an estimator's own folds by ones that respect groups and time."""
+def _safe_splits(step: Any, rows: Training) -> Any:
+    """Return folds that respect groups and time, in place of an estimator's own."""
+    cv = step.cv
     if cv is None or isinstance(cv, Integral):
-        return rows.splits() or cv
+        splits = rows.splits()
+        tested = sum(len(test) for _, test in splits)
+        if not traits.is_a(step, *_TEST_EVERY_ROW) or tested == len(rows):
+            return splits or cv
+        # Its own folds stay within this fit's rows, so what it feeds is honest all the same.
+        return cv if rows.groups is None else split_plan(rows.data(), FRESH_FOLDS, 0).splits() or cv
     if rows.groups is not None and "Group" in type(cv).__name__:
         return list(cv.split(rows.X.values, rows.target.decode(rows.y), rows.groups))
     return cv

@@ -197,6 +197,8 @@ def _read_classes(values: Array) -> tuple[Array, Target]:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=5)
         values = values[:, 0]
+    if values.dtype.kind == "O":
+        values = pd.Series(values).infer_objects().to_numpy()
     if values.dtype.kind == "f" and (values != np.round(values)).any():
         raise DataError(
             "Unknown label type: the target is continuous, and a classifier needs classes. "

@@ -29,7 +29,7 @@ def training_table(X: Any) -> Table:
     _refuse_repeats(names)
     levels = {}
     for j, dtype in enumerate(X.dtypes):
-        if dtype.kind == "O" and _holds_categories(X.iloc[:, j], names[j]):
+        if dtype.kind in "OUS" and _holds_categories(X.iloc[:, j], names[j]):
             seen = {_level(value) for value in X.iloc[:, j].dropna().unique()}
             levels[names[j]] = tuple(sorted(seen, key=str))
     return _convert(X.copy(), Columns(names, levels, named))
@@ -59,7 +59,7 @@ _UNNAMED = "cascadekit.unnamed"
 
 
 def _matrix_or_frame(X: Any) -> Any:
-    X = as_frame(X)
+    X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise DataError(f"The table has no {'columns' if len(X) else 'rows'}.")
@@ -76,6 +76,11 @@ def _matrix_or_frame(X: Any) -> Any:
         return array.astype(np.float64, copy=False)
     if array.ndim and not len(array):
         raise DataError(f"The table has no rows: 0 samples, shape {array.shape}.")
+    if array.ndim == 1:
+        raise DataError(
+            "X must have two dimensions, rows and columns, and has one. Reshape your data: "
+            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) one row."
+        )
     return check_array(array, dtype=np.float64, ensure_all_finite=False)
 
 
@@ -159,6 +164,8 @@ def _label(level: Any) -> str:
 
 
 def _numbers(column: pd.Series, name: str) -> Array:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
     kind = column.dtype.kind
     if kind == "O" and types.infer_dtype(column, skipna=True) in ("date", "datetime"):
         column, kind = pd.to_datetime(column, utc=True), "M"
