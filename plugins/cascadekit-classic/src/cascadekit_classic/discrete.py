@@ -1,0 +1,82 @@
+"""The base of the learners that count rows, and the layout in which they tune themselves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cascadekit import Array, Index, Learner, Query, Training, component, integer, param
+from cascadekit_classic.bins import Bins
+from cascadekit_classic.tuning import counts_of, tuning_splits
+
+
+class Part(NamedTuple):
+    """Binned rows, each with its target, its count and the fold that it belongs to."""
+
+    codes: Array
+    y: Array
+    counts: Array
+    fold: Index
+
+    def take(self, rows: Array) -> "Part":
+        return Part(*(values[rows] for values in self))
+
+    def loss(self, predicted: Array) -> float:
+        """The summed squared error: for classes, the Brier score."""
+        misses = predicted - self.y
+        return float(np.einsum("i,ij,ij", self.counts, misses, misses))
+
+
+class Folds(NamedTuple):
+    """The rows of every tuning split, stacked, so that one pass fits and tests them all.
+
+    Each fold is binned by its own training rows. Fold 0 is the final fit: it trains on all rows
+    and tests none.
+    """
+
+    train: Part
+    test: Part
+    number: int
+    sizes: Index
+
+    @property
+    def final(self) -> Part:
+        return self.train.take(self.train.fold == 0)
+
+
+@component
+class Discrete(Learner):
+    """Write `learn_codes` and `infer`, which get binned rows. A gap is a value of its own.
+
+    Args:
+        max_bins: The most ranges into which a column of numbers is cut.
+        cv: The splits of a fit outside a cascade.
+        random_state: Seeds those splits.
+    """
+
+    max_bins: int = param(8, integer(2, 128))
+    cv: Any = None
+    random_state: Any = None
+
+    def learn_codes(self, folds: Folds) -> None:
+        raise NotImplementedError
+
+    def learn(self, X: Array, y: Array, rows: Training) -> None:
+        # From the table, not from X: a text column is one attribute here, and gaps are not filled.
+        values, columns, counts = rows.X.dense(), rows.X.columns, counts_of(rows)
+        text = np.array([name in columns.levels for name in columns.names])
+        settings = self.task == "classification", int(np.log2(self.max_bins))
+        splits = [(np.flatnonzero(counts), np.arange(0)), *tuning_splits(rows, counts)]
+        bins = [Bins(values[part], text, y[part], counts[part], *settings) for part, _ in splits]
+
+        def stacked(side: int) -> Part:
+            parts = [split[side] for split in splits]
+            codes = np.concatenate([own(values[p]) for own, p in zip(bins, parts, strict=True)])
+            fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+            return Part(codes, y[np.concatenate(parts)], counts[np.concatenate(parts)], fold)
+
+        self.bins_ = bins[0]
+        sizes = np.max([own.sizes for own in bins], axis=0)
+        self.learn_codes(Folds(stacked(0), stacked(1), len(splits), sizes))
+
+    def output(self, query: Query) -> Array:
+        return self.infer(self.bins_(query.X.dense()))

@@ -1,0 +1,104 @@
+"""M5P: a regression tree with a plane in each leaf."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from cascadekit import Array, Regressor, Training, component, integer, number, one_of, param
+from cascadekit_classic.model_tree import ModelTree, on_planes
+from cascadekit_classic.tuning import counts_of, first_best, limits, moments, tuning_splits
+
+SMOOTHINGS = (15.0, 0.0, 5.0, 50.0, 150.0)
+
+
+@component
+class M5P(Regressor):
+    """The model tree of Quinlan, and of Wang and Witten. Several targets get a tree each.
+
+    Args:
+        min_leaf: The fewest rows in a leaf.
+        max_depth: The most tests on the way to a leaf.
+        prune: Replace a subtree by a plane where that is expected to be no worse.
+        smoothing: The weight, in rows, of a parent's plane beside its child's. The published
+            value is 15. By default the held-out error chooses it.
+        extrapolation: How far past a column's training range, in lengths of that range, slopes
+            are followed. None sets no limit.
+        cv: The splits of a fit outside a cascade.
+        random_state: Seeds those splits.
+
+    Attributes:
+        smoothing_: The smoothing used for each target.
+        n_leaves_: The number of leaves, over all targets.
+    """
+
+    min_leaf: int = param(4, integer(1))
+    max_depth: int = param(40, integer(0))
+    prune: bool = param(True, one_of(False, True))
+    smoothing: float | None = param(None, number(0))
+    extrapolation: float | None = param(1.0, number(0), one_of(None))
+    cv: Any = None
+    random_state: Any = None
+
+    standardize = True
+
+    def learn(self, X: Array, y: Array, rows: Training) -> None:
+        counts = counts_of(rows)
+        self.mean_, self.scale_ = moments(y, counts)
+        self.limits_ = limits(X[counts > 0], self.extrapolation)
+        self.trees_, self.smoothing_ = [], []
+        for target in ((y - self.mean_) / self.scale_).T:
+            self.smoothing_.append(self._smoothing(X, target, counts, rows))
+            tree = self._tree(X, target, counts, counts > 0)
+            tree.planes = tree.smoothed(self.smoothing_[-1])
+            self.trees_.append(tree)
+        self.n_leaves_ = sum(int((tree.column < 0).sum()) for tree in self.trees_)
+
+    def _tree(self, X: Array, y: Array, counts: Array, part: Array) -> ModelTree:
+        settings = self.min_leaf, int(self.max_depth), bool(self.prune)
+        return ModelTree(X[part], y[part], counts[part], *settings)
+
+    def _smoothing(self, X: Array, y: Array, counts: Array, rows: Training) -> float:
+        if self.smoothing is not None:
+            return float(self.smoothing)
+        losses = np.zeros(len(SMOOTHINGS))
+        for train, test in tuning_splits(rows, counts):
+            tree = self._tree(X, y, counts, train)
+            tested = X[test].clip(*limits(X[train], self.extrapolation))
+            leaves = tree.leaves(tested)
+            for i, smoothing in enumerate(SMOOTHINGS):
+                misses = on_planes(tested, tree.smoothed(smoothing)[leaves]) - y[test]
+                losses[i] += counts[test] @ misses**2
+        return SMOOTHINGS[first_best(losses)]
+
+    def infer(self, X: Array) -> Array:
+        X = X.clip(*self.limits_)
+        columns = [on_planes(X, tree.planes[tree.leaves(X)]) for tree in self.trees_]
+        return np.column_stack(columns) * self.scale_ + self.mean_
+
+    def rules(self) -> list[str]:
+        """Return a line for each leaf: its conditions and its equation, in the table's units."""
+        check_is_fitted(self)
+        names, mean, scale = self.encoder_.names, self.encoder_.mean, self.encoder_.scale
+        lines = []
+        for t, tree in enumerate(self.trees_):
+            waiting: list[tuple[int, list[str]]] = [(0, [])]
+            while waiting:
+                node, tests = waiting.pop()
+                if (j := tree.column[node]) >= 0:
+                    limit = tree.threshold[node] * scale[j] + mean[j]
+                    words = f"{names[j]} <= {limit:.5g}", f"{names[j]} > {limit:.5g}"
+                    if self.encoder_.one_hot[j]:
+                        words = f"not {names[j]}", names[j]
+                    waiting += [(tree.left[node] + k, [*tests, words[k]]) for k in (1, 0)]
+                    continue
+                slopes = tree.planes[node, :-1] * self.scale_[t] / scale
+                intercept = tree.planes[node, -1] * self.scale_[t] + self.mean_[t] - slopes @ mean
+                terms = "".join(
+                    f" {'-' if slope < 0 else '+'} {abs(slope):.5g} * {name}"
+                    for slope, name in zip(slopes, names, strict=True)
+                    if slope
+                )
+                condition = f"if {' and '.join(tests)}: " if tests else ""
+                lines.append(f"{condition}{self.target_.names[t]} = {intercept:.5g}{terms}")
+        return lines

@@ -1,0 +1,5 @@
+from .classifier import ConvNetClassifier as ConvNetClassifier
+from .comparison import Comparison as Comparison
+from .comparison import baselines as baselines
+from .comparison import compare as compare
+from .images import FeatureImages as FeatureImages
