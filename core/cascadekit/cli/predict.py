@@ -75,15 +75,16 @@ def predict(
         while name in table:
             name += "_new"
         table[name] = values
+    typed = table.copy()
+    for name in X.columns:
+        typed[support.find_column(sheet.names, name)] = X[name]
     if output or not as_json:
-        support.write_table(table, output)
+        support.write_table(typed if output and output.suffix == ".parquet" else table, output)
     if output:
         support.note(f"Wrote {counted(len(table), 'row')} to {output}.")
     if as_json:
-        for name in X.columns:
-            table[support.find_column(sheet.names, name)] = X[name]
         about = {"task": cascade.task, "features": list(X.columns), "level": interval}
-        support.print_json(about | {"rows": table})
+        support.print_json(about | {"rows": typed})
 
 
 def _predictions(model: Any, target: Any, X: Any, level: float | None) -> dict[str, Any]:

@@ -6,9 +6,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from clevercsv import Detector
 from pyarrow import csv as arrow_csv
 
 from cascadekit.errors import DataError, ParameterError
@@ -16,37 +18,35 @@ from cascadekit.files.grid import Cells, Grid, check_shape, trimmed
 
 # A few letters among digits cannot tell one code page from another: offered all of them,
 # detectors read the degree sign of a Western file as Chinese. Other code pages must be named.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 DELIMITERS = [",", ";", "\t", "|"]
 SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 30_000
 
 
 def decode(data: bytes, encoding: str | None, notify: Callable[[str], None]) -> str:
     """Return a file's text, and tell the user if its encoding is a guess."""
-    if encoding is not None:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff")
-        except LookupError:
-            raise ParameterError(f"Unknown encoding {encoding!r}. Try utf-8 or cp1252.") from None
-        except UnicodeError as error:
-            raise DataError(f"It is not {encoding} text ({error}). Check --encoding.") from None
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if match is None:
+    name = (
+        encoding
+        or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    )
+    if name is None:
         raise DataError(
             "It is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252. If it is "
             "text, name its encoding, as in --encoding cp1251, or save it as UTF-8."
         )
-    if not match.bom and match.encoding not in ("utf_8", "ascii"):
-        notify(f"Read the text as {match.encoding}. If letters look wrong, pass --encoding.")
-    return str(match).removeprefix("\ufeff")
+    try:
+        text = data.decode(name)
+    except LookupError:
+        raise ParameterError(f"Unknown encoding {name!r}. Try utf-8 or cp1252.") from None
+    except UnicodeError as error:
+        raise DataError(f"It is not {name} text ({error}). Name another with --encoding.") from None
+    if encoding is None and not name.lower().startswith("utf") and not text.isascii():
+        notify(f"Read the text as {name}. If its letters look wrong, pass --encoding.")
+    return text.removeprefix("\ufeff").replace("\0", "")  # Fixed-width exports pad with NUL.
 
 
 def split(text: str, delimiter: str | None) -> Grid:
     """Return every row of the text, padded to the length of the longest."""
-    from clevercsv import Detector
-
     lines = re.split(r"\r\n?|\n", text[: 40 * SAMPLE_CHARACTERS].lstrip(), maxsplit=SAMPLE_LINES)
     sample = "\n".join(line[:SAMPLE_CHARACTERS] for line in lines[:SAMPLE_LINES])
     if not sample:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -26,7 +27,8 @@ _QUANTITY = (
     f"^(?P<money>[$€£¥]?)(?P<digits>{_DIGITS})(?P<gap>[{_SPACE}]?)(?P<unit>{_UNIT}|[$€£¥]|)$"
 )
 # Meant as a number, but none: a detection limit, a mean with its spread, or a bracketed loss.
-_NEARLY = rf"^(?:[<>≤≥~≈]=? ?{_DIGITS}.*|{_DIGITS} ?(?:±|\+/-).*|\({_DIGITS}\)|{_DIGITS}[*-])$"
+_QUALIFIED = f"{_DIGITS}(?: ?(?:±|[+]/-|[(]|[x\u00d7] ?10).*|[*-])"
+_NEARLY = rf"^(?:[<>≤≥~≈]=? ?{_DIGITS}.*|\({_DIGITS}\)|{_QUALIFIED})$"
 _LOOKS_NUMERIC = re.compile(f"[<>≤≥~$€£¥]?{_DIGITS} ?%?")
 
 
@@ -52,8 +54,13 @@ def matching(text: Any, pattern: str) -> Array:
 
 def without(text: Any, markers: frozenset[str]) -> Any:
     """Return the text with null in place of each marker."""
-    absent = pc.is_in(text, pa.array(markers))
+    absent = pc.is_in(text, _as_array(markers))
     return pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
+
+
+@cache
+def _as_array(markers: frozenset[str]) -> Any:
+    return pa.array(markers)
 
 
 class Marks(NamedTuple):
@@ -127,8 +134,11 @@ class Numbers:
         money, digits, gap, unit = (pc.struct_field(parts, j) for j in range(4))
         units = pc.binary_join_element_wise(money, unit, "")
         kinds = [kind for kind in pc.unique(units).to_pylist() if kind]
-        # "12 mg" is a quantity, but "2bbl" beside "4WD" is a label.
-        is_number = matching(units, "" if len(kinds) == 1 else "^%?$") | matching(gap, ".")
+        # "12 mg" and "12mg" are quantities, but "2bbl" beside "4WD", or "2D" and "3D", are labels.
+        glued = len(kinds) == 1 and (
+            len(kinds[0]) > 1 or not kinds[0].isalpha() or pc.count_distinct(text).as_py() > 10
+        )
+        is_number = matching(units, "" if glued else "^%?$") | matching(gap, ".")
         is_number &= matching(digits, "|".join(_WRITTEN.values()))
         if (stray := present & ~is_number).any():
             if not required and not _mostly(text, is_number | matching(text, _NEARLY), present):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,15 @@ import pyarrow.compute as pc
 from cascadekit.errors import DataError
 from cascadekit.files.layout import Layout
 from cascadekit.files.names import find_column, folded, matches
-from cascadekit.files.numbers import ABSENT, MISSING, Marks, Numbers, matching, without
+from cascadekit.files.numbers import (
+    ABSENT,
+    MISSING,
+    Marks,
+    Numbers,
+    looks_numeric,
+    matching,
+    without,
+)
 from cascadekit.files.text import listed
 
 if TYPE_CHECKING:
@@ -119,14 +128,14 @@ class Sheet:
         return pd.DataFrame(table, self.rows)
 
     def verbatim(self) -> pd.DataFrame:
-        """Return every cell as it was written, but that decimal commas become points."""
+        """Return every cell as it was written, but numbers with decimal commas as numbers."""
         table = {}
-        for name, cells in self._cells.items():
-            values = cells.values
-            if self._marks.usual == "," and values.type == pa.string():
-                number = r"^([+-]?\d+),(\d+(?:[eE][+-]?\d+)? ?%?)$"
-                values = pc.replace_substring_regex(values, number, r"\1.\2")
+        for name, (values, _) in self._cells.items():
             table[name] = self._series(name, values.to_pandas(integer_object_nulls=True).array)
+            in_commas = self._marks.usual == "," and values.type == pa.string()
+            if in_commas and matching(values, "^[+-]?[0-9]*[.,][0-9.,eE+-]+$").any():
+                with suppress(DataError):  # A column that is only passed on may hold anything.
+                    table[name] = self.column(name)
         return pd.DataFrame(table, self.rows)
 
     def holds_dates(self, name: str) -> bool:
@@ -143,14 +152,11 @@ class Sheet:
 
     def check_labels(self, name: str) -> None:
         """Refuse labels that differ only in spelling: they may be one level or two."""
-        if name in self.as_text:
-            return
-        values = self._cells[name].values
-        if values.type != pa.string() or not matching(values[:1000], r"\pL\pL|^\pL").any():
+        if name in self.as_text or (name in self._read and self._read[name].dtype.kind != "O"):
             return
         first: dict[str, tuple[int, str]] = {}
         labels = self.labels(name).dropna().drop_duplicates()
-        for row, label in labels[~labels.isin(MISSING | _TRUTH)].items():
+        for row, label in labels[~labels.isin(MISSING)].items():
             other_row, other = first.setdefault(_label_key(label), (row, label))
             if other != label:
                 raise DataError(
@@ -214,19 +220,19 @@ class Sheet:
         return labels.replace(respelt) if respelt else labels
 
 
-_TRUTH = {spelt for word in ("true", "false") for spelt in (word, word.upper(), word.title())}
-
-
 def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _label_key(label: str) -> str:
-    return re.sub(r"(?<=\w)\.$", "", folded(label))
+    # Digits keep their gaps: batch 1_11 is not batch 11_1.
+    return re.sub(r"(?<=\w)\.$", "", folded(re.sub(r"(?<=\d)[ _](?=\d)", "|", label)))
 
 
 def _all_match(text: Any, pattern: str) -> bool:
-    """Tell whether some cell is filled, and every filled one matches."""
+    """Tell whether some cell is filled, and every filled one matches. No number may match."""
+    if looks_numeric(first := text[0].as_py()) and first.count(".") < 2:
+        return False
     for part in (text[:20], text):  # Most columns fail at once.
         filled = without(part, MISSING).drop_null()
         if not np.all(matching(filled, pattern)):

@@ -9,7 +9,13 @@ from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from cascadekit.errors import DataError, hint
 from cascadekit.files.grid import Cells, Grid, check_bytes, check_shape, trimmed
@@ -25,7 +31,7 @@ def read_sheet(data: bytes, wanted: str | int | None, notify: Callable[[str], No
         if data.startswith(b"PK"):
             _check_size(zipfile.ZipFile(io.BytesIO(data)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = _choose(book, wanted, notify).to_python(skip_empty_area=False)
+        rows = _choose(book, wanted, notify).to_python(skip_empty_area=False, preserve_errors=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
             f"It cannot be opened as a workbook ({error}). Save it again, without a password."
@@ -83,6 +89,8 @@ def _cells(column: tuple[Any, ...]) -> Cells:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

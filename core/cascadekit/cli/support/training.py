@@ -39,6 +39,7 @@ class TrainingTable(NamedTuple):
             "task": self.task,
             "target": self.y.name,
             "features": list(self.X.columns),
+            "labels": [name for name in self.X.columns if self.X[name].dtype.kind == "O"],
             "groups": None if self.groups is None else self.groups.name,
             "rows": len(self.y),
             "rows_without_target": self.rows_without_target,
@@ -51,12 +52,18 @@ class TrainingTable(NamedTuple):
         facts = {
             "Task": self.task + classes,
             "Target": str(self.y.name),
-            "Features": listed(self.X.columns, 100),
+            "Features": listed(map(self._described, self.X.columns), 100),
             "Rows": f"{len(self.y):,}" + (f" ({absent:,} more had no target)" if absent else ""),
         }
         if self.groups is not None:
             facts["Groups"] = f"{self.groups.name} ({counted(self.groups.nunique(), 'group')})"
         return facts
+
+    def _described(self, name: str) -> str:
+        column = self.X[name]
+        return (
+            f"{name} ({counted(column.nunique(), 'label')})" if column.dtype.kind == "O" else name
+        )
 
 
 class Choice(NamedTuple):
@@ -153,19 +160,21 @@ def choose_features(
         if name not in wanted and (reason := _why_useless(sheet, name)):
             note(f"Left out column {name!r}: {reason}. To use it, name it in --features.")
         else:
-            sheet.check_labels(name)
             kept.append(name)
     if not kept:
         raise DataError("No column is left to learn from. Name some with --features.")
-    return sheet.frame(sorted(kept, key=lambda name: (folded(name), name)))
+    X = sheet.frame(sorted(kept, key=lambda name: (folded(name), name)))
+    for name in kept:
+        sheet.check_labels(name)
+    return X
 
 
 def _why_useless(sheet: Sheet, name: str) -> str | None:
     if name in sheet.unnamed:
         return "it has no name"
-    if sheet.holds_dates(name):
-        return "it holds dates"
     *rest, last = words(name) or [name]
+    if last == "date" or sheet.holds_dates(name):
+        return "it holds dates"
     if (last == "id" or (last in COUNTERS and not rest)) and sheet.is_key(name):
         return "it identifies rows"
     column = sheet.column(name)
