@@ -1,0 +1,1 @@
+"""Predicts the release of formulations that have not been made."""

@@ -1,0 +1,251 @@
+"""`ReleaseCascade`: from a formulation to its release curve."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from cascadekit import (
+    Array,
+    Cascade,
+    CascadeBuilder,
+    DataError,
+    Index,
+    ParameterError,
+    component,
+    fitted_cascade,
+    hint,
+    one_of,
+    param,
+)
+from cascadekit_plugins.release.forecast import grid
+from cascadekit_plugins.release.forecast.bands import Bands
+from cascadekit_plugins.release.forecast.blend import CautiousBlend
+from cascadekit_plugins.release.forecast.curves import EARLY, CurveLearner
+from cascadekit_plugins.release.forecast.formulations import (
+    distinct,
+    same_rows,
+    split_time,
+    time_column,
+)
+from cascadekit_plugins.release.scale import WHOLE_DOSE, find_scale
+
+MIN_FORMULATIONS = 5
+
+
+@component
+class ReleaseCascade(CascadeBuilder):
+    """Predicts release curves that start at zero, never fall and stay within the whole dose.
+
+    It learns from a long table, with a row per formulation and time. A curve stays level after
+    the last time in that table.
+
+    Attributes:
+        time: The column of times, in any unit. By default, the one that is called time.
+        scale: `"percent"` or `"fraction"`: that of the release, and of the predictions.
+        by: The column that names each row's profile. It is no feature. Without it, rows that are
+            equal in all but time are one profile.
+        groups: The column of groups to hold out together, such as the drug. It is no feature.
+        early: The columns that hold early measurements, with their times. By default they are
+            recognised by their values. Curves pass through them.
+        learners: More regressors by name, to blend with the kernel and the boosted trees.
+        cv: A number of folds, a splitter or a list of splits. Profiles stay whole.
+        early_: The early measurements that were found.
+        last_time_: The last time at which a release was measured.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    time: Any = None
+    scale: str | None = param(None, one_of(*WHOLE_DOSE))
+    by: str | None = None
+    groups: str | None = None
+    early: Mapping[str, float] | None = param(None, EARLY)
+    learners: Mapping[str, Any] | None = None
+    cv: Any = 5
+    n_jobs: int | None = None
+    memory: Any = None
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the curves. A row without a time or a release is left out."""
+        frame = _frame(X)
+        time = time_column(frame.columns, self.time)
+        release = _per_row(y, "y", frame)
+        if release.dtype.kind not in "fiu":
+            raise DataError(f"The release must hold numbers, and it holds {release.dtype}.")
+        kept = (release.notna().to_numpy() & frame[time].notna().to_numpy()).nonzero()[0]
+        scale = find_scale(release.iloc[kept].to_numpy(float), self.scale)
+        if sample_weight is not None:
+            sample_weight = _per_row(sample_weight, "sample_weight", frame).iloc[kept]
+        if not isinstance(groups, str | None):
+            groups = _per_row(groups, "groups", frame).iloc[kept]
+        features, units = self._features_and_units(frame.iloc[kept], groups)
+        if len(np.unique(units)) < 2:
+            raise DataError(
+                "The table holds one profile or group, and learning needs at least 2. "
+                "To describe a single profile, use fit_profiles."
+            )
+        cascade = self.recipe(str(time), scale)
+        self.adopt(cascade.fit(features, release.iloc[kept], sample_weight, units))
+        kernel = cascade.stages_["kernel"]
+        self.time_, self.scale_ = str(time), scale
+        self.early_, self.last_time_ = kernel.early_.times, float(kernel.knots_[-1])
+        return self
+
+    def recipe(self, time: str, scale: str) -> Cascade:
+        """Return the unfitted cascade: curve learners side by side, and their blend."""
+        trees = HistGradientBoostingRegressor(
+            learning_rate=0.12,
+            max_iter=60,
+            max_leaf_nodes=12,
+            max_features=0.4,
+            early_stopping=False,
+        )
+        cascade = Cascade(
+            cv=self.cv, n_jobs=self.n_jobs, memory=self.memory, random_state=self.random_state
+        ).add("kernel", CurveLearner(None, "profiles", time, scale, self.early))
+        learners = {"trees": trees, **(self.learners or {})}
+        for name, learner in learners.items():
+            cascade = cascade.add(name, CurveLearner(learner, "rows", time, scale, self.early))
+        return cascade.add("blend", CautiousBlend(metric="mae"), after=["kernel", *learners])
+
+    def groups_of(self, X: Any) -> Index:
+        """Number the rows that must be held out together: groups, or else profiles."""
+        return self._features_and_units(_frame(X), None)[1]
+
+    def _features_and_units(self, frame: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, Any]:
+        column, groups = (groups, None) if isinstance(groups, str) else (self.groups, groups)
+        roles = [name for name in (self.by, self.groups, column) if name is not None]
+        for name in roles:
+            if not isinstance(name, str):
+                raise ParameterError(
+                    "by and groups name columns. Pass an array as fit(groups=...)."
+                )
+            if name not in frame:
+                raise DataError(f"The table has no column {name!r}. {hint(name, frame.columns)}")
+            if frame[name].isna().any():
+                raise DataError(f"Column {name!r} is empty in row {frame[name].isna().idxmax()}.")
+        features = frame.drop(columns=roles)
+        formulations = features.drop(columns=time_column(features.columns, self.time))
+        alike = same_rows(formulations)
+        if column is not None:
+            named = same_rows(frame[[column]])
+            pairs = None if groups is None else pd.DataFrame({0: named, 1: groups.to_numpy()})
+            if pairs is not None and not np.array_equal(named, same_rows(pairs[[1]])):
+                raise DataError(f"The groups that were passed differ from column {column!r}.")
+            groups = frame[column]
+        if self.by is None:
+            _refuse_lone_rows(formulations, alike)
+            return features, alike if groups is None else groups
+        profile = same_rows(frame[[self.by]])
+        if groups is not None:
+            within = same_rows(pd.DataFrame({0: profile, 1: groups.to_numpy()}))
+            _refuse_changing(formulations, within)
+            return features, groups
+        _refuse_changing(formulations, profile)
+        # Replicates of one formulation give each other away, so they stay together too.
+        replicates = pd.factorize(alike[np.unique(profile, return_index=True)[1]])[0]
+        return features, replicates[
+            profile
+        ] if replicates.max() + 1 >= MIN_FORMULATIONS else profile
+
+    def predict_curves(self, formulations: Any, times: ArrayLike) -> Array:
+        """Return a row per formulation and a column per time. A column of times is ignored."""
+        rows, shape = self._crossed(formulations, times)
+        return self.predict(rows).reshape(shape)
+
+    def predict_bands(self, formulations: Any, times: ArrayLike, level: float = 0.9) -> Array:
+        """Return bands of the shape (formulations, times, 2): see `predict_interval`."""
+        rows, shape = self._crossed(formulations, times)
+        return self.predict_interval(rows, level).reshape(*shape, 2)
+
+    def predict(self, X: Any) -> Array:
+        """Predict each row's release, whatever other rows are asked for."""
+        predicted = super().predict(X)
+        return predicted.clip(0, WHOLE_DOSE[self.scale_])  # The blend's weights sum to 1 + 1e-16.
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """Return each row's lower and upper bound, which hold `level` of a new group's points.
+
+        Both edges are possible curves. The first call fits the cascade once per fold.
+        """
+        cascade = fitted_cascade(self)
+        whole, table, folded = WHOLE_DOSE[self.scale_], cascade.table(X), cascade.fitted_folds()
+        tested, held_out = folded.held_out()
+        data = folded.data.take(tested)
+        assert data.groups is not None
+        measured = split_time(data.X, self.time_)[1], data.y[:, 0] / whole
+        bands = Bands(*measured, held_out[:, 0] / whole, data.groups)
+        formulations, times = split_time(table, self.time_)
+        which = distinct(formulations)[1]
+        first = np.unique(which, return_index=True)[1]
+        curves = self.predict_curves(table.take(first).frame(), bands.knots) / whole
+        lower, upper = (
+            whole * grid.read(edge, bands.knots, which, times)
+            for edge in bands.around(curves, level)
+        )
+        predicted = self.predict(X)
+        return np.column_stack([np.minimum(lower, predicted), np.maximum(upper, predicted)])
+
+    def similarity(self, reference: ArrayLike, curve: ArrayLike) -> float:
+        """Return the f2 of two curves in this model's scale, on all their points."""
+        from cascadekit_plugins.release.similarity import f2
+
+        return float(f2(reference, curve, scale=self.scale_))
+
+    def _crossed(self, formulations: Any, times: ArrayLike) -> tuple[pd.DataFrame, tuple[int, int]]:
+        fitted_cascade(self)
+        frame, times = _frame(formulations).rename(columns=str), np.atleast_1d(times)
+        if times.ndim != 1 or not times.size or times.dtype.kind not in "fium":
+            raise DataError(f"times must be a list of numbers: got {times!r}.")
+        rows = frame.take(np.repeat(np.arange(len(frame)), len(times)))
+        return rows.assign(**{self.time_: np.tile(times, len(frame))}), (len(frame), len(times))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.input_tags.sparse = False
+        return tags
+
+
+def _frame(X: Any) -> pd.DataFrame:
+    """Take a table, or one formulation as a dict or a row."""
+    if isinstance(X, pd.Series) or (isinstance(X, Mapping) and not any(map(np.ndim, X.values()))):
+        X = [dict(X)]
+    return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
+
+
+def _per_row(values: Any, name: str, frame: pd.DataFrame) -> pd.Series:
+    table = (
+        values.to_frame() if isinstance(values, pd.Series) else pd.DataFrame(np.atleast_1d(values))
+    )
+    if table.shape != (len(frame), 1):
+        raise DataError(
+            f"X has {len(frame)} rows, so {name} needs as many single values: got the shape "
+            f"{np.shape(values)}. For a wide table, use wide_to_long first."
+        )
+    return table.iloc[:, 0].infer_objects().rename(getattr(values, "name", None))
+
+
+def _refuse_changing(formulations: pd.DataFrame, profile: Index) -> None:
+    """A column that changes along most profiles, such as a standard deviation, is an outcome."""
+    several = np.count_nonzero(np.bincount(profile) > 1)
+    for name in formulations:
+        cells = pd.Series(same_rows(formulations[[name]]))
+        if (changing := (cells.groupby(profile).nunique() > 1).sum()) > several / 2:
+            raise DataError(
+                f"Column {name!r} changes within {changing} of {profile.max() + 1} profiles, so it "
+                "does not describe their formulations. Leave it out, or correct `by`."
+            )
+
+
+def _refuse_lone_rows(formulations: pd.DataFrame, alike: Index) -> None:
+    if len(alike) > 2 and np.count_nonzero(np.bincount(alike) == 1) > 0.75 * len(alike):
+        raise DataError(
+            "Most rows differ from all others in more than time, so the profiles cannot be found. "
+            f"Leave out columns that change along a profile ({formulations.nunique().idxmax()!r} "
+            "changes most), or name the column of profiles with by=."
+        )
