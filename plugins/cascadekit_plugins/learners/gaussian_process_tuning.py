@@ -40,7 +40,7 @@ class Evidence:
         if len(X) > 2 * _ROUGH_ROWS:
             self._descend(X, y, weights, [np.arange(min(_ROUGH_ROWS, block))], steps // 2, 1e-3)
             # A few rows may miss a column that matters: leave every one within reach.
-            self.space.logs = np.maximum(self.space.logs, self.space.logs.max() - 4)
+            self.space.logs = self.space.logs.clip(self.centre - 2.5, self.centre + 3)
             self.ratio = max(self.ratio, 1e-6)
         blocks = _nearby(self.space(X), np.arange(len(X)), -(-len(X) // block))
         self._descend(X, y, weights, blocks, steps, 1e-4)
