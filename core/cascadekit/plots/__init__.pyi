@@ -1,5 +1,9 @@
 from .canvas import canvas as canvas
+from .canvas import legend as legend
 from .canvas import literal as literal
+from .canvas import name_ticks as name_ticks
+from .canvas import panels as panels
+from .canvas import title as title
 from .comparison import plot_comparison as plot_comparison
 from .comparison import plot_critical_difference as plot_critical_difference
 from .explanations import plot_partial_dependence as plot_partial_dependence

@@ -55,7 +55,10 @@ def _card(node: Node, fitted: Any, score: str | None) -> Card:
     if node.feeder is not None:
         lines.append(f"feeder {type(node.feeder).__name__.lower()}")
     if node.columns is not None:
-        lines.append(f"columns {', '.join(map(str, node.columns))}")
+        listed = ", ".join(map(str, node.columns))
+        lines.append(
+            f"columns {listed}" if len(listed) <= 18 else f"columns: {len(node.columns)} chosen"
+        )
     if node.target is not None:
         lines.append(f"{node.target} target")
     edges = [Edge(parent, "", True) for parent in node.after]

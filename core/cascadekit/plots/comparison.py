@@ -64,7 +64,7 @@ def plot_comparison(
         name_ticks(panel.yaxis, list(places))
         panel.set_ylim(len(rows) - 0.4, -0.6)
         panel.xaxis.label.set(**literal(f"{metric}: folds, mean and {100 * level:g}% interval"))
-        split = textwrap.wrap("; ".join(dict.fromkeys(rows["split"])), 48)
+        split = textwrap.wrap("; ".join(dict.fromkeys(rows["split"])), 56)
         title(panel, *([name] if name else []), *split)
     return figure
 

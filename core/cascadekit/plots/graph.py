@@ -15,7 +15,7 @@ from cascadekit.plots.canvas import AS_TEXT, GREY, INK, canvas, one_line
 from cascadekit.plots.cards import Card, cards_of
 from cascadekit.plots.layout import Slot, layers_of
 
-LINE, LETTER, GAP, LANE, MARGIN = 0.16, 0.068, 0.55, 0.16, 0.15
+LINE, LETTER, GAP, LANE, MARGIN = 0.16, 0.068, 0.65, 0.16, 0.15
 MAX_LETTERS = 36
 MAX_INCHES = 80
 NOTEBOOK_STAGES = 200

@@ -5,8 +5,8 @@ from typing import Any
 
 from cascadekit.plots.cards import cards_of
 
-# All but letters, digits, spaces, a decimal point, and an underscore within a word.
-_MERMAID_SYNTAX = re.compile(r"[^\w .]|(?<!\d)\.|\.(?!\d)|(?<![^\W_])_|_(?![^\W_])")
+# All but letters, digits, spaces, a decimal point, and an underscore or hyphen within a word.
+_MERMAID_SYNTAX = re.compile(r"[^\w .-]|(?<!\d)\.|\.(?!\d)|(?<![^\W_])[_-]|[_-](?![^\W_])")
 _DOT_ESCAPES = {"\\": "\\\\", '"': '\\"', "&": "&amp;"}
 
 
