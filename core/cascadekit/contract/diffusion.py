@@ -55,7 +55,9 @@ class DiffusionModel:
 
     def evaluate(self, t: Array, *values: Array) -> Array:
         """Call `release` on 1-D arrays. Where it is undefined at time zero, nothing is released."""
-        result = np.asarray(self.release(t, **dict(zip(self.parameters, values, strict=True))))
+        # Copies, since `t[t == 0] = tiny` in an equation must not change the caller's data.
+        named = {name: value.copy() for name, value in zip(self.parameters, values, strict=True)}
+        result = np.asarray(self.release(t.copy(), **named))
         if result.shape != t.shape:
             raise ParameterError(
                 f"{self!r}.release must return one value for each time: "

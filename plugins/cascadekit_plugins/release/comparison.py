@@ -51,7 +51,7 @@ def compare_profiles(
             try:
                 row |= _factors(first, second, times, time_unit=time_unit, **options)
             except DataError as error:
-                row |= {"times": (), "applies": False, "problems": str(error), "notes": ""}
+                row |= {"times": (), "applies": False, "problems": (str(error),), "notes": ()}
             if resamples and row["times"] and min(len(first), len(second)) >= 3:
                 options |= {"resamples": resamples, "expected": expected}
                 found = bootstrap_f2(first, second, times, random_state=random_state, **options)
@@ -72,8 +72,8 @@ def _factors(first: Array, second: Array, times: Array, **options: Any) -> dict[
         "times": found.times,
         "applies": found.applies,
         "similar": found.similar,
-        "problems": " ".join(found.problems),
-        "notes": " ".join(found.notes),
+        "problems": found.problems,
+        "notes": found.notes,
     }
 
 

@@ -110,12 +110,11 @@ def fitted_release(fits: pd.DataFrame, times: ArrayLike, models: Any = None) -> 
 
     `models` is needed only for models that are not registered.
     """
-    if "scale" not in fits.attrs:
-        raise DataError("`fits` must be the table from `fit_profiles`, or some of its rows.")
+    *_, by, scale = source_of(fits)
     given = {} if models is None else _choose(models)
-    t, whole = np.atleast_1d(np.asarray(times, dtype=float)), WHOLE_DOSE[fits.attrs["scale"]]
+    t, whole = np.atleast_1d(np.asarray(times, dtype=float)), WHOLE_DOSE[scale]
     curves = np.full((len(fits), len(t)), np.nan)
-    sized = "size" in fits and "size" not in fits.attrs["by"]
+    sized = "size" in fits and "size" not in by
     sizes = fits["size"].to_numpy() if sized else np.ones(len(fits))
     names, fitted = fits["model"].to_numpy(), (fits["error"] == "").to_numpy()
     for name in dict.fromkeys(names[fitted]):
@@ -124,6 +123,13 @@ def fitted_release(fits: pd.DataFrame, times: ArrayLike, models: Any = None) -> 
         values = values / _units(model, whole, sizes[rows])
         curves[rows] = whole * model.curve(t, *values.T[:, :, None])
     return curves
+
+
+def source_of(fits: pd.DataFrame) -> tuple[Hashable, Hashable, list[Hashable], str]:
+    """Return the columns of time, release and profile, and the scale, that gave these fits."""
+    if not {"time", "release", "by", "scale"} <= fits.attrs.keys():
+        raise DataError("`fits` must be the table from `fit_profiles`, or some of its rows.")
+    return fits.attrs["time"], fits.attrs["release"], fits.attrs["by"], fits.attrs["scale"]
 
 
 def _choose(models: Any) -> dict[str, DiffusionModel | Exception]:

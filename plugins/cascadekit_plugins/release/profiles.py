@@ -56,7 +56,7 @@ def read_profiles(
     names = as_names(by)
     if len({time, release, *names}) < len(names) + 2:
         raise DataError(
-            f"Time, release and `by` must be different columns: got {time!r}, {release!r} and {by!r}."
+            f"Time, release and `by` must be different columns: got {[time, release, *names]}."
         )
     t, y = numbers(table, time), numbers(table, release)
     complete = ~np.isnan(t + y)
@@ -65,13 +65,13 @@ def read_profiles(
     for name in names:
         if (unnamed := column(table, name).isna().to_numpy() & complete).any():
             raise DataError(
-                f"Column {name!r} names the profile, but is empty in data row "
-                f"{unnamed.argmax() + 1}. Fill it in on every row."
+                f"Column {name!r} names the profile, but is empty in row "
+                f"{table.index[unnamed.argmax()]}. Fill it in on every row."
             )
     # Reading points off a graph leaves times a little below zero.
     if (early := complete & (t < -0.02 * t[complete].max())).any():
         raise DataError(
-            f"Column {time!r} has the time {t[early][0]:g} in data row {early.argmax() + 1}. "
+            f"Column {time!r} has the time {t[early][0]:g} in row {table.index[early][0]}. "
             "Times count from the start of release, and cannot be negative."
         )
     keys, owner = pd.DataFrame(index=[0]), np.zeros(len(table), np.intp)
@@ -95,7 +95,7 @@ def wide_to_long(table: Any, time: Hashable | None = None, by: Names = None) -> 
     are times ("30", "30 min", "t=0.5"); the other columns are kept, and `profile` numbers the
     rows. Headers in several units are converted to the smallest.
     """
-    table = as_frame(table).reset_index(drop=True)
+    table = as_frame(table)
     kept = as_names(by)
     for name in kept:
         column(table, name)
@@ -135,7 +135,7 @@ def header_times(headers: Sequence[Hashable]) -> dict[Hashable, float]:
             unit = match[2].lower()
             if unit and unit not in SECONDS:
                 raise DataError(
-                    f"The header {header!r} has an unknown unit of time. Use s, min, h, d or w."
+                    f"The header {header!r} has an unknown unit. Use s, min, h, d or w."
                 )
             found[header] = float(match[1].replace(",", ".")), SECONDS.get(unit, 0)
     units = {unit for value, unit in found.values() if value}
@@ -175,7 +175,7 @@ def numbers(table: pd.DataFrame, name: Hashable) -> Array:
     values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if (wrong := ~np.isfinite(values) & cells.notna().to_numpy()).any():
         raise DataError(
-            f"Column {name!r} has {str(cells.iloc[wrong.argmax()])!r} in data row "
-            f"{wrong.argmax() + 1}, which is not a finite number. Correct or empty that cell."
+            f"Column {name!r} has {str(cells.iloc[wrong.argmax()])!r} in row "
+            f"{table.index[wrong.argmax()]}, which is not a finite number. Correct or empty it."
         )
     return values

@@ -4,6 +4,7 @@ import numpy as np
 
 from cascadekit import Array, DiffusionModel
 from cascadekit_plugins.release.fitting.batch import fit_curves
+from cascadekit_plugins.release.models.empirical import KorsmeyerPeppas
 from cascadekit_plugins.release.profiles import Profiles
 
 LEVELS = {"t25": 0.25, "t50": 0.5, "t80": 0.8, "t90": 0.9}
@@ -69,7 +70,7 @@ def peppas(profiles: Profiles, geometry: str | None) -> dict[str, Array]:
     early &= enough[owner]
     exponent, error = np.full((2, size), np.nan)
     if early.any():
-        fits = fit_curves("korsmeyer_peppas", t[early], profiles.fraction[early], owner[early])
+        fits = fit_curves(KorsmeyerPeppas, t[early], profiles.fraction[early], owner[early])
         count = len(fits.sse)
         exponent[:count], error[:count] = fits.parameters[:, 1], fits.standard_errors[:, 1]
     rising = enough & (profiles.total(early * profiles.fraction) > 0) & (exponent > 1e-3)

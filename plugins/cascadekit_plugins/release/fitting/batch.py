@@ -77,7 +77,7 @@ def fit_curves(
     errors = [""] * size
     for row in np.flatnonzero(failed):
         errors[row] = (
-            f"Needs values at {max(free, 1)} or more times after zero: the profile has {times[row]}."
+            f"Needs values at {max(free, 1)} or more times after zero, and has {times[row]}."
             if times[row] < max(free, 1)
             else "The equation gave no finite curve within its bounds."
         )

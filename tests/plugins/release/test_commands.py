@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from cascadekit.cli.main import main
+
+RATES = {"R": 0.03, "T": 0.033}
+LONG = pd.DataFrame(
+    [
+        (batch, unit, t, 100 * (1 - np.exp(-rate * t)) + 0.2 * (unit - 5.5))
+        for batch, rate in RATES.items()
+        for unit in range(12)
+        for t in (10, 20, 30, 45)
+    ],
+    columns=["Batch", "Tablet", "Time (min)", "Released"],
+)
+ROWS = LONG.pivot(index=["Batch", "Tablet"], columns="Time (min)", values="Released").reset_index()
+COLUMNS = LONG.pivot_table("Released", "Time (min)", "Batch").reset_index()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(table, command, options, status=0):
+        table.to_csv("data.csv", index=False)
+        result = CliRunner().invoke(main, ["release", command, "data.csv", *options.split()])
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout) if "--json" in options else result.output
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("table", "options"), [(LONG, "--by batch"), (ROWS, "--wide --by Batch"), (COLUMNS, "--wide")]
+)
+def test_every_layout_gives_the_true_rates(run, table, options):
+    fits = run(table, "fit", f"{options} --models first_order --json")["fits"]
+    assert [fit["parameters"]["k"] for fit in fits] == pytest.approx(list(RATES.values()))
+
+
+def test_fit_prints_and_writes_everything(run, tmp_path):
+    options = "--by Batch --bound weibull.b=2:5 --output o.csv --plot p.png --report r.html"
+    assert "not reached" in run(LONG, "fit", options)
+    assert pd.read_csv("o.csv")["parameter_b"].dropna().tolist() == [2, 2]
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+    assert "first_order" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_scale_is_asked_for_unless_percent_signs_give_it(run):
+    small = LONG.assign(Released=LONG["Released"] / 100)
+    assert "--scale" in run(small, "fit", "--by Batch", status=1)
+    signed = small.assign(Released=small["Released"].map("{:.4f}%".format))
+    assert run(signed, "fit", "--by Batch --models higuchi --json")["scale"] == "percent"
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "units"),
+    [
+        (LONG, "--by Batch --unit Tablet", True),
+        (ROWS, "--wide --by Batch", True),
+        (COLUMNS, "--wide", False),
+    ],
+)
+def test_every_layout_gives_the_same_f2(run, table, options, units):
+    [row] = run(table, "compare", f"{options} --reference R --rule ema --json")["comparisons"]
+    squares = ((COLUMNS["R"] - COLUMNS["T"]) ** 2).mean()
+    assert row["f2"] == pytest.approx(50 * np.log10(100 / np.sqrt(1 + squares)))
+    assert (row["times"], row["similar"]) == ([10, 20, 30, 45], True)
+    assert (row["lower"] is not None) == units
+
+
+def test_compare_says_why_f2_does_not_apply(run, tmp_path):
+    few = LONG[LONG["Tablet"] < 6]
+    text = run(few, "compare", "--by Batch --unit Tablet --report r.html --output o.csv")
+    for words in ("does not apply", "12 units are needed"):
+        assert words in text
+        assert words in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "--unit" in run(few, "compare", "--by Batch", status=1)

@@ -1,0 +1,175 @@
+# ruff: noqa: RUF012
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.studies import kinetics
+from cascadekit import DataError, DiffusionModel, ParameterError
+from cascadekit_plugins.release import find_model, fit_profiles, fitted_release
+from cascadekit_registry import Registry, hookimpl, use_registry
+
+T = np.array([0, 0.5, 1, 2, 3, 4, 6, 8, 12.0])
+
+
+def profile(release, t=T):
+    return pd.DataFrame({"time": t, "release": release})
+
+
+FIRST_ORDER = profile(100 * (1 - np.exp(-0.15 * T)))
+NOISY = profile(FIRST_ORDER["release"] + np.random.default_rng(0).normal(0, 2, len(T)))
+
+
+def test_nist_values_and_standard_errors_to_six_digits(data):
+    assert min(kinetics.nist_digits(data).values()) >= 6
+
+
+def test_ddsolver_statistics_at_its_parameters(data):
+    assert kinetics.ddsolver_difference(data) < 1e-8
+
+
+def test_weibull_is_no_worse_than_any_published_liposome_fit(data):
+    ratios = kinetics.liposome_ratios(data)
+    assert len(ratios) == 209
+    assert ratios.max() <= 1 + 1e-9
+
+
+def test_every_model_fits_every_injectable(data):
+    table = pd.read_csv(data / "release/injectables.csv")
+    fits = fit_profiles(table, "Time", "Release", "Experimental_index", scale="fraction")
+    assert fits["Experimental_index"].nunique() == 181
+    assert np.isfinite(fits["sse"]).all()
+    np.testing.assert_allclose(fits.groupby("Experimental_index")["weight"].sum(), 1)
+
+
+def test_the_true_model_wins_and_gives_its_times():
+    best = fit_profiles(FIRST_ORDER).sort_values("rank").iloc[0]
+    assert (best["model"], best["rank"]) == ("first_order", 1)
+    assert best["parameters"] == {"k": pytest.approx(0.15)}
+    assert list(best[["t25", "t50", "t80"]]) == pytest.approx(-np.log([0.75, 0.5, 0.2]) / 0.15)
+    assert np.isnan(best["t90"])
+    assert best["note"] == "t90 not reached"
+    beyond = fit_profiles(FIRST_ORDER, models="first_order", extrapolate=True)
+    assert beyond["t90"][0] == pytest.approx(np.log(10) / 0.15)
+
+
+def test_criteria_follow_their_formulas():
+    fits = fit_profiles(NOISY, models=["weibull", "higuchi", "first_order"], rank_by="bic")
+    sse = ((fitted_release(fits, T) - NOISY["release"].to_numpy()) ** 2).sum(axis=1)
+    p = np.array([2, 1, 1])
+    np.testing.assert_allclose(fits["sse"], sse)
+    np.testing.assert_allclose(fits["aicc"], 9 * np.log(sse) + 2 * p * 9 / (9 - p - 1))
+    np.testing.assert_allclose(fits["bic"], 9 * np.log(sse) + p * np.log(9))
+    likelihood = np.exp(-fits["bic"] / 2)
+    np.testing.assert_allclose(fits["weight"], likelihood / likelihood.sum())
+    assert list(fits["rank"]) == list(fits["bic"].rank())
+
+
+def test_moments_start_at_the_origin_and_average_repeats():
+    row = fit_profiles(profile([30, 50, 80], [1, 1, 3]), models="higuchi").iloc[0]
+    assert row["mdt"] == pytest.approx((0.5 * 40 + 2 * 40) / 80)
+    assert row["dissolution_efficiency"] == pytest.approx((20 + 120) / 3)
+
+
+@pytest.mark.parametrize(
+    ("n", "geometry", "mechanism"),
+    [
+        (0.5, "slab", "Fickian"),
+        (0.5, "sphere", "anomalous"),
+        (0.89, "cylinder", "case II"),
+        (0.95, "sphere", "super case II"),
+        (0.7, None, "anomalous"),
+        (0.5, None, "Fickian (slab), anomalous (cylinder), anomalous (sphere)"),
+    ],
+)
+def test_the_mechanism_comes_from_the_first_sixty_percent(n, geometry, mechanism):
+    table = profile(np.minimum(25 * T**n, 61))
+    row = fit_profiles(table, models="higuchi", geometry=geometry).iloc[0]
+    assert (row["peppas_n"], row["mechanism"]) == (pytest.approx(n), mechanism)
+
+
+def test_fick_gives_the_diffusivity_for_each_size():
+    parts = [
+        profile(100 * find_model("fick_sphere").curve(T * 3600, 2e-9 / r**2), T * 3600).assign(r=r)
+        for r in (0.01, 0.03)
+    ]
+    table = pd.concat(parts)
+    for bounds in (None, {"D": (1e-12, 1e-6)}):
+        fits = fit_profiles(table, by="r", models="fick_sphere", size="r", bounds=bounds)
+        assert [row["D"] * 1e9 for row in fits["parameters"]] == pytest.approx([2, 2])
+        np.testing.assert_allclose(fitted_release(fits, T * 3600).ravel(), table["release"], 1e-6)
+
+
+def test_amounts_and_sse_are_in_the_scale_of_the_table():
+    percent = fit_profiles(NOISY, models="korsmeyer_peppas").iloc[0]
+    table = profile(NOISY["release"] / 100)
+    fraction = fit_profiles(table, models="korsmeyer_peppas", scale="fraction").iloc[0]
+    assert percent["sse"] == pytest.approx(1e4 * fraction["sse"])
+    k, n = fraction["parameters"].values()
+    assert percent["parameters"] == pytest.approx({"k": 100 * k, "n": n})
+    assert percent["t50"] == pytest.approx(fraction["t50"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_messy_profiles_are_fitted_or_say_why_not():
+    table = pd.concat(
+        [
+            profile([104, -1, 60, 64, np.nan, 30, 90, 5], [9, 0, 2, 2, 3, 1, 5, np.nan]).assign(
+                id="a"
+            ),
+            profile(np.zeros(9)).assign(id="nothing"),
+            profile(np.full(9, 100)).assign(id="at once"),
+            profile(80 - 5 * T).assign(id="falls"),
+            profile([40], [1]).assign(id="short"),
+            profile([np.nan], [1]).assign(id="empty"),
+        ]
+    )
+    fits = fit_profiles(table, by="id", scale="percent").set_index(["id", "model"]).sort_index()
+    assert (fits.loc[["a", "nothing", "at once", "falls"], "error"] == "").all()
+    assert (fits.loc["a", "points"] == 6).all()
+    assert fits.loc["nothing", "sse"].max() < 1e-12
+    assert "2 or more times" in fits.loc[("short", "weibull"), "error"]
+    assert (fits.loc["empty", "error"] == "The profile has no measured point.").all()
+
+
+def test_a_plugins_model_joins_the_rest_and_a_broken_one_stops_nothing():
+    class Hyperbolic(DiffusionModel):
+        parameters = {"half": (0, np.inf)}
+
+        def release(self, t, half):
+            return t / (half + t)
+
+    class Raises(Hyperbolic):
+        def release(self, t, half):
+            raise ZeroDivisionError("oops")
+
+    class Plugin:
+        @hookimpl
+        def register_diffusion_models(self, register):
+            register("a_hyperbolic", Hyperbolic)
+            register("b_raises", Raises())
+            register("c_absent", "no_such_package:Model")
+
+    registry = Registry()
+    registry.add_plugin(Plugin())
+    with use_registry(registry):
+        fits = fit_profiles(profile(100 * T / (3 + T)))
+    assert fits["t50"][0] == pytest.approx(3)
+    assert "ZeroDivisionError: oops" in fits["error"][1]
+    assert "no_such_package" in fits["error"][2]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"release": "Release"}, DataError, "no column 'Release'. Did you mean 'release'"),
+        ({"bounds": {"platau": (0, 1)}}, ParameterError, "unknown parameter 'platau'"),
+        ({"bounds": {"k": (2, 1)}}, ParameterError, "bounds of 'k'"),
+        ({"geometry": "cube"}, ParameterError, "`geometry` must be"),
+        ({"size": -1}, ParameterError, "`size` must be"),
+        ({"models": []}, ParameterError, "`models` is empty"),
+    ],
+)
+def test_bad_options_are_refused(options, error, message):
+    with pytest.raises(error, match=message):
+        fit_profiles(NOISY, **options)

@@ -1,0 +1,56 @@
+import pandas as pd
+import pytest
+
+from cascadekit import DataError
+from cascadekit_plugins.release import fit_profiles, wide_to_long
+from cascadekit_plugins.release.scale import find_scale
+
+
+@pytest.mark.parametrize("values", [[0, 0.4, 1.07], [0.1, 0.3, 45, 0.8, 0.9]])
+def test_an_open_scale_is_asked_for(values):
+    with pytest.raises(DataError, match="scale='percent' or scale='fraction'"):
+        find_scale(values, None)
+
+
+def test_a_scale_that_the_values_contradict_is_refused():
+    assert find_scale([0, 20, 80], None) == find_scale([0.1, 0.9], "percent") == "percent"
+    with pytest.raises(DataError, match="8000% of the dose"):
+        find_scale([0, 20, 80], "fraction")
+
+
+def test_fractions_among_percent_are_pointed_out():
+    table = {"id": [*"aabb"], "time": [1, 2, 1, 2], "release": [40, 80, 0.4, 0.8]}
+    with pytest.warns(UserWarning, match=r"as fractions would \(first: b\)"):
+        fit_profiles(table, by="id", models="higuchi")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"release": [10, "<5", 30]}, "'release' has '<5' in row 1"),
+        ({"time": [1, 2, float("inf")]}, "'time' has 'inf' in row 2"),
+        ({"time": [-1, 2, 3]}, "time -1 in row 0"),
+        ({"id": ["a", None, "a"]}, "'id' names the profile, but is empty in row 1"),
+        ({"release": [None] * 3}, "No row has both"),
+    ],
+)
+def test_a_bad_cell_is_named(change, message):
+    table = {"id": [*"aaa"], "time": [1, 2, 3], "release": [10, 20, 30]} | change
+    with pytest.raises(DataError, match=message):
+        fit_profiles(table, by="id")
+
+
+def test_a_column_for_each_profile():
+    long = wide_to_long(pd.DataFrame({"h": [1, 2], "A": [10, 20], "B": [5, 6]}), time="h")
+    assert long.to_numpy().tolist() == [["A", 1, 10], ["A", 2, 20], ["B", 1, 5], ["B", 2, 6]]
+
+
+def test_a_row_for_each_profile_with_headers_in_mixed_units():
+    wide = pd.DataFrame({"batch": ["x"], "0": [0], "30 min": [10], "t = 1,5 h": [40]})
+    assert wide_to_long(wide).to_numpy().tolist() == [
+        ["x", 1, 0, 0],
+        ["x", 1, 30, 10],
+        ["x", 1, 90, 40],
+    ]
+    with pytest.raises(DataError, match="some have none"):
+        wide_to_long(wide.rename(columns={"30 min": 30}))
