@@ -36,7 +36,7 @@ def test_json_of_one_kind(run):
 
 
 def test_check_imports_each_entry_and_fails(run):
-    result = run("--check", "--json")
+    result = run("--check", "--json", "--kind", "stage")
     assert result.exit_code == 1
     assert [e["distribution"] for e in json.loads(result.stdout)["errors"]] == ["future", "acme"]
 

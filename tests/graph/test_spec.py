@@ -132,6 +132,7 @@ def test_a_plugins_factory_and_feeder_go_by_their_names(isolated_registry):  # n
             "('b').params.estimator: Unknown stage 'tre'",
         ),
         ({"stages": [{"stage": "lasso"}, 5]}, "('b').stages[1]: Expected a table: got 5"),
+        ({"stages": [{"stage": "svr"}], "cv": "5"}, "('b'): `cv` must be a number of folds"),
         ({"stages": []}, "('b').stages: The list is empty"),
         ({"recipe": "stack", "params": {"depth": 2}}, "('b'): Cascade.__init__() got an unexp"),
     ],

@@ -9,7 +9,7 @@ import pandas as pd
 from cascadekit.saving import container
 from cascadekit_registry import active_registry
 
-QUICK = {"n_estimators": 3, "max_iter": 5, "max_layers": 1}
+QUICK = {"n_estimators": 3, "max_iter": 5, "max_layers": 1, "trees": 3, "rounds": 5, "networks": 2}
 
 
 def table(task="regression", rows=60):
@@ -20,6 +20,13 @@ def table(task="regression", rows=60):
     if task == "classification":
         y = pd.qcut(y, 3, labels=["low", "middle", "high"]).astype(str)
     return X, y.rename("release")
+
+
+def release_table(profiles=10):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(1, 2, (profiles, 2)).repeat(5, axis=0), columns=["a", "b"])
+    X["time"] = np.resize([1.0, 2, 4, 8, 16], len(X))
+    return X, (1 - np.exp(-0.1 * X.a * X.time)).rename("release")
 
 
 def built_in(kind):
@@ -51,4 +58,7 @@ def rewrite(path, edit):
 
 def special_case(stage):
     """Return a stage that needs a table of its own kind, set up for it, with X and y."""
-    return None
+    params = stage.get_params(deep=False)
+    if "time" not in params:
+        return None
+    return stage.set_params(**{"scale": "fraction"} if "scale" in params else {}), *release_table()

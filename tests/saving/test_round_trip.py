@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn import model_selection
+from sklearn import config_context, model_selection
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
@@ -15,11 +15,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-import cascadekit
-from cascadekit import Cache, Cascade, Feeder, as_stage, from_spec, potency, save, to_spec
+from cascadekit import (
+    Cache,
+    Cascade,
+    CascadeSearch,
+    Feeder,
+    as_stage,
+    from_spec,
+    potency,
+    save,
+    to_spec,
+)
+from cascadekit.search.candidate import Problem, gather
+from cascadekit.tables.dataset import Dataset
 from cascadekit_plugins import BestOf
+from cascadekit_plugins.release import ReleaseCascade
 from cascadekit_registry import active_registry
-from tests.saving.helpers import built_in, quick, special_case, table
+from tests.saving.helpers import built_in, quick, release_table, special_case, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -46,6 +58,8 @@ def cascade_around(name):
 
 def assert_same_outputs(first, second, X):
     assert type(first) is type(second)
+    if isinstance(X, pd.DataFrame):  # On rows that it has seen, a tree would hide a fault.
+        X = X.assign(a=X.a + 0.05)
     assert_array_equal(first.predict(X), second.predict(X), strict=True)
     pd.testing.assert_frame_equal(
         first.predict_stages(X), second.predict_stages(X), check_exact=True
@@ -95,6 +109,27 @@ def test_other_settings_of_registered_learners_need_no_trust(learner, reopened):
     assert_same_outputs(model, reopened(model), X)
 
 
+@pytest.mark.parametrize("name", ["boosting", "lightgbm"])
+def test_a_learner_that_reads_categories_itself_needs_no_trust(name, reopened):
+    X, y = table()
+    model = quick(name).fit(X := X.astype({"kind": "category"}), y)
+    assert_array_equal(reopened(model).predict(X), model.predict(X))
+
+
+def test_requests_for_metadata_are_kept(reopened):
+    with config_context(enable_metadata_routing=True):
+        model = Ridge().set_fit_request(sample_weight="weight")
+        assert reopened(model).get_metadata_routing().fit.requests == {"sample_weight": "weight"}
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_all_that_a_search_may_try_can_be_saved_and_written_as_a_spec(task, reopened):
+    problem = Problem.of(Dataset.read(*table(task, rows=500), task), None)
+    learners, selector, _ = gather(None, problem)
+    for candidate in [*learners, selector]:
+        assert repr(from_spec(to_spec(reopened(candidate.stage)))) == repr(candidate.stage)
+
+
 @pytest.mark.parametrize("folds_first", [False, True])
 def test_intervals_potency_stages_and_refitting_work_as_before(folds_first, reopened):
     X, y = table()
@@ -119,15 +154,25 @@ def test_intervals_potency_stages_and_refitting_work_as_before(folds_first, reop
     assert_same_outputs(loaded.fit(X[10:], y[10:]), model.fit(X[10:], y[10:]), X)
 
 
-def test_a_search_keeps_its_tables(reopened):
-    X, y = table()
-    search = cascadekit.CascadeSearch(max_candidates=12, cv=2, random_state=0).fit(X, y)
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_search_keeps_its_leaderboard_and_every_graph_that_it_tried(task, reopened):
+    X, y = table(task)
+    search = CascadeSearch(None, max_candidates=5, cv=2, progress=lambda trial: None).fit(X, y)
     loaded = reopened(search)
     assert_same_outputs(search, loaded, X)
-    tables = [name for name, value in vars(search).items() if isinstance(value, pd.DataFrame)]
-    assert "leaderboard_" in tables
-    for name in tables:
-        pd.testing.assert_frame_equal(*(getattr(m, name).map(repr) for m in (loaded, search)))
+    pd.testing.assert_frame_equal(loaded.leaderboard_, search.leaderboard_, check_exact=True)
+    for name in [trial.name for trial in search.trials_ if trial.nodes]:
+        assert repr(from_spec(to_spec(loaded.cascade(name)))) == repr(search.cascade(name))
+
+
+def test_a_release_cascade_keeps_its_curves_and_bands(reopened):
+    X, y = release_table()
+    model = ReleaseCascade(scale="fraction", cv=2).fit(X, y)
+    loaded, new = reopened(model), X.assign(a=X.a + 0.1)
+    assert_array_equal(loaded.predict_interval(new), model.predict_interval(new))
+    curves = [m.predict_curves(new[["a", "b"]][:2], [0, 3, 30]) for m in (loaded, model)]
+    assert_array_equal(*curves)
+    assert_array_equal(loaded.fit(X[5:], y[5:]).predict(new), model.fit(X[5:], y[5:]).predict(new))
 
 
 @pytest.mark.parametrize(

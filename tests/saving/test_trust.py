@@ -2,6 +2,7 @@
 
 import sys
 import types
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from cascadekit.saving.archive import read_manifest
 from cascadekit.saving.problems import ModelFileError, UntrustedError, VersionWarning
 from cascadekit_plugins import BestOf
 from cascadekit_registry import Registry, hookimpl, use_registry
+from tests.registry.plugins import plugin_of
 from tests.saving.helpers import rewrite, table
 
 PLUGIN = """
@@ -91,6 +93,16 @@ def test_other_types_need_trust_by_name_or_as_objects(path):
         np.testing.assert_array_equal(load(path, trusted=trusted).predict(X), model.predict(X))
 
 
+def test_a_prepared_call_needs_trust_even_of_a_built_in(path):
+    save(FunctionTransformer(partial(Cascade, memory="folder")), path)
+    with pytest.raises(UntrustedError, match=r"trusted=\['functools.partial'\]"):
+        load(path)
+
+
+def test_a_numpy_function_is_stored_by_name(reopened):
+    assert reopened(FunctionTransformer(np.median), trusted=["numpy.median"]).func is np.median
+
+
 def test_trust_is_never_blanket(saved):
     with pytest.raises(ParameterError, match="must list classes, functions or their names"):
         load(saved, trusted=True)
@@ -119,6 +131,13 @@ def test_a_missing_broken_or_changed_plugin_is_named_before_any_import(acme, pat
     assert "acme_stages" not in sys.modules
     with acme("2.0"), pytest.warns(VersionWarning, match=r"acme 1\.0 \(here 2\.0\)"):
         load(path)
+
+
+def test_a_plugins_second_name_for_a_built_in_ties_no_file_to_it(path):
+    with builtins_and(plugin_of(aaa=BestOf, zzz=BestOf), "aliases"):
+        save(Cascade().add("a", "gaussian_process").add("b", "aaa", "a").fit(*table()), path)
+    assert read_manifest(path)["plugins"] == {}
+    assert load(path).stages_["b"].choice_ == "a"
 
 
 def test_a_plugin_used_only_by_name_is_recorded(acme, path):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import site
 import subprocess
 import tomllib
@@ -79,8 +80,12 @@ assert np.array_equal(load("model.cascade").predict(expected["X"]), expected["pr
 """
 
 
-@pytest.mark.slow
-def test_a_plugin_from_scaffold_to_uninstall(tmp_path):
+INSTALL = ("-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation")
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs the Python of a new environment, which reads this one's packages and writes its own."""
     venv.create(home := tmp_path / "venv")
     python = home / ("Scripts" if os.name == "nt" else "bin") / "python"
 
@@ -89,28 +94,36 @@ def test_a_plugin_from_scaffold_to_uninstall(tmp_path):
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         return done.stderr if fails else done.stdout
 
-    def listed():
-        rows = json.loads(run("-m", "cascadekit", "plugins", "--json"))["plugins"]
-        return {(r["kind"], r["name"]) for r in rows if r["distribution"] == "cascadekit-acme"}
-
-    # The new environment reads this one's packages, pip among them, and writes only to itself.
     packages = Path(run("-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
     assert packages.is_relative_to(tmp_path)
     lines = (f"import site; site.addsitedir({folder!r})\n" for folder in site.getsitepackages())
     (packages / "dependencies.pth").write_text("".join(lines))
+    return run
+
+
+@pytest.mark.slow
+def test_the_tutorial_leads_from_an_empty_folder_to_an_installed_plugin(run, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
+    files = re.findall(r"`([\w.]+\.(?:py|toml))`:\n\n```\w+\n(.*?)```", page, re.S)
+    assert len(files) == 4
+    (folder := tmp_path / "acme").mkdir()
+    for name, content in files:
+        (folder / name).write_text(content)
+    run(*INSTALL, "./acme")
+    assert "standardised distance" in run("-m", "cascadekit", "plugins", "acme_median")
+    assert "2 passed" in run("-m", "pytest", "-q", cwd=folder)
+
+
+@pytest.mark.slow
+def test_a_plugin_from_scaffold_to_uninstall(run, tmp_path):
+    def listed():
+        rows = json.loads(run("-m", "cascadekit", "plugins", "--json"))["plugins"]
+        return {(r["kind"], r["name"]) for r in rows if r["distribution"] == "cascadekit-acme"}
 
     run("-m", "cascadekit", "new-plugin", "cascadekit-acme")
     assert "6 passed" in run("-m", "pytest", "-q", cwd=tmp_path / "cascadekit-acme")
     assert listed() == set()
-    run(
-        "-m",
-        "pip",
-        "install",
-        "--no-index",
-        "--no-deps",
-        "--no-build-isolation",
-        "./cascadekit-acme",
-    )
+    run(*INSTALL, "./cascadekit-acme")
     assert listed() == {
         *(("stage", f"acme_{role}") for role in ("learner", "selector", "feeder")),
         ("diffusion model", "acme_release"),

@@ -1,6 +1,7 @@
 """Each check fails a stage that has its fault, and the faulty stages fail nothing else."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.neighbors import KNeighborsRegressor
@@ -17,7 +18,7 @@ from cascadekit import (
     component,
 )
 from cascadekit.testing import CheckError, check_stage
-from cascadekit.testing.stages import CHECKS
+from cascadekit.testing.stage_checks import CHECKS
 from tests.registry.plugins import plugin_of
 
 
@@ -259,6 +260,7 @@ def test_a_registered_stage_must_load_without_trust(isolated_registry, monkeypat
 def test_checks_can_be_skipped_by_name_and_given_data():
     X = np.random.default_rng(0).normal(size=(120, 2))
     check_stage(ExpectsAllRows, X, X.sum(axis=1))
+    check_stage(PlainLine, pd.DataFrame(X, columns=["u", "v"]), X.sum(axis=1))
     check_stage(NeverRestores, skip=["feeding"])
     with pytest.raises(ParameterError, match="Did you mean 'feeding'"):
         check_stage(NeverRestores, skip=["feedng"])

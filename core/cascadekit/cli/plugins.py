@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from cascadekit.cli.support import json_option, note, print_facts, print_json, print_table, say
+from cascadekit.errors import hint
 from cascadekit_registry import CONTRACT_VERSION, Entry, Problem, RegistryError, active_registry
 from cascadekit_registry.hooks import KINDS
 from cascadekit_registry.registry import ALLOW_LIST
@@ -34,7 +35,10 @@ def plugins(name: str | None, kind: str | None, check: bool, as_json: bool) -> N
     entries = registry.entries(kind)
     if name is not None:
         found = [entry for entry in entries if entry.name == name]
-        _show([_details(e) for e in found or [registry.entry(kind or "stage", name)]], as_json)
+        if not found:
+            known = hint(name, (entry.name for entry in entries))
+            raise click.ClickException(f"No {kind or 'plugin entry'} is named {name!r}. {known}")
+        _show([_details(entry) for entry in found], as_json)
         return
     problems = [*registry.problems, *(_import_problems(entries) if check else ())]
     rows = [_row(entry) for entry in entries]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cascadekit.cascade import Cascade
-from cascadekit.contract.parameters import check_params
+from cascadekit.contract.parameters import Rule, check_params, integer, one_of
 from cascadekit.errors import GraphError, hint
 from cascadekit.graph import wiring
 from cascadekit.graph.node import Node, resolve
@@ -19,7 +19,20 @@ from cascadekit_registry import active_registry
 
 MAX_DEPTH = 60
 
-CASCADE_KEYS = ("cv", "groups", "feeding", "n_jobs", "random_state")
+CASCADE_KEYS = {
+    "cv": Rule(
+        "a number of folds of at least 2, a splitter or a list of splits",
+        lambda cv: (
+            integer(2).test(cv)
+            or isinstance(cv, list | tuple)
+            or type(cv).__name__ in SPLITTERS.split()
+        ),
+    ),
+    "groups": Rule("a column's name", lambda name: isinstance(name, str)),
+    "feeding": one_of("nested", "flat"),
+    "n_jobs": integer(),
+    "random_state": integer(0),
+}
 _NODE_KEYS = ("name", "after", "feeder", "columns", "target")
 _MODEL_FORMS = ("stage", "stages", "steps", "recipe")
 _VALUE_FORMS = ("none", "tuple", "array", "pairs", "splitter", "function", "diffusion_model")
@@ -57,7 +70,7 @@ class SpecReader:
             yield
         except _Located:
             raise
-        except (ValueError, TypeError) as error:
+        except Exception as error:  # A recipe or a constructor may answer a wrong value in any way.
             where = "".join(self._path).lstrip(".")
             raise _Located(f"{self._label}{where and ', at '}{where}: {error}") from error
         finally:
@@ -132,6 +145,10 @@ class SpecReader:
         nodes = self._entries(table, "stages", node)
         wiring.build_stages(nodes, wiring.task_of_graph(nodes))
         settings = self._values({key: table[key] for key in CASCADE_KEYS if key in table})
+        settings = {key: value for key, value in settings.items() if value is not None}
+        for key, value in settings.items():
+            if not CASCADE_KEYS[key].test(value):
+                raise GraphError(f"`{key}` must be {CASCADE_KEYS[key].words}: got {value!r}.")
         return Cascade(tuple(nodes), **settings)
 
     def _pipeline(self, table: dict[str, Any], also: Collection[str]) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cascadekit.builder import CascadeBuilder
 from cascadekit.cascade import Cascade
 from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.errors import GraphError
@@ -55,9 +56,10 @@ def _stage_name(cls: type, where: str) -> str:
         with suppress(Exception):
             if entry.distribution != "cascadekit" and type(resolve(entry.name)) is cls:
                 return entry.name
+    remedy = "Pass its `best_cascade_`" if issubclass(cls, CascadeBuilder) else "Register it"
     raise GraphError(
         f"A spec cannot describe {where}: {cls.__name__} is not a registered stage. "
-        "Register it in a plugin, or keep the model with save()."
+        f"{remedy}, or keep the model with save()."
     )
 
 

@@ -17,8 +17,6 @@ from cascadekit.saving.problems import ModelFileError, VersionWarning
 from cascadekit.saving.reader import Reader
 from cascadekit.saving.writer import Writer
 
-_SENSELESS, _ONE_WAY = "Its contents make no sense", "It would not load again"
-
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model to one file, without pickle.
@@ -36,7 +34,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if isinstance(model, type) or not (hasattr(model, "fit") or hasattr(model, "get_params")):
         raise ParameterError(f"save takes a model and then a path: got {model!r} as the model.")
     target = Path(path).expanduser().resolve()
-    with _explained(f"Cannot save {os.fspath(path)!r}", _ONE_WAY):
+    with _explained(f"Cannot save {os.fspath(path)!r}", "It would not load again"):
         if not target.parent.is_dir():
             raise ModelFileError(f"The folder {str(target.parent)!r} does not exist.")
         if target.exists() and not target.is_file():
@@ -49,7 +47,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         }
         trusted = list(writer.code.values())
         try:
-            container.write(target, members, lambda new: _load(new, trusted, _ONE_WAY))
+            container.write(target, members, lambda new: _try_loading(new, trusted))
         except OSError as error:
             raise ModelFileError(f"{error.strerror or error}.") from error
 
@@ -69,52 +67,58 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
     Warns:
         VersionWarning: If it was saved with other versions. This comes before anything is loaded.
     """
-    with _explained(f"Cannot load {os.fspath(path)!r}", _SENSELESS):
-        return _load(Path(path).expanduser(), trusted)
+    label = f"Cannot load {os.fspath(path)!r}"
+    with Path(path).expanduser().open("rb") as file:
+        with _explained(label):
+            archive = _verified(Container(file))
+            changed = ", ".join(differences(archive.manifest))
+        note = changed and f"It was saved with {changed}."
+        if changed:
+            message = f"Loading {os.fspath(path)!r}. {note} Its predictions may differ."
+            warnings.warn(message, VersionWarning, stacklevel=2)
+        with _explained(label, after=note):
+            return _rebuild(archive, trusted)
 
 
 def read_manifest(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return a file's description of its model, without loading the model or any plugin."""
     with (
-        _explained(f"Cannot read {os.fspath(path)!r}", _SENSELESS),
+        _explained(f"Cannot read {os.fspath(path)!r}"),
         Path(path).expanduser().open("rb") as file,
     ):
-        return _opened(Container(file)).manifest
+        return _verified(Container(file)).manifest
 
 
-def _opened(archive: Container) -> Container:
+def _verified(archive: Container) -> Container:
     check_format(archive.manifest)  # First, since a later format may be sealed in another way.
     archive.verify()
     return archive
 
 
-def _load(path: Path, trusted: Iterable[Any], unforeseen: str = _SENSELESS) -> Any:
+def _try_loading(path: Path, trusted: Iterable[Any]) -> None:
     with path.open("rb") as file:
-        archive = _opened(Container(file))
-        manifest = archive.manifest
-        changed = ", ".join(differences(manifest))
-        note = f"It was saved with {changed}." if changed else ""
-        if changed:
-            message = f"Loading {str(path)!r}. {note} Its predictions may differ."
-            warnings.warn(message, VersionWarning, stacklevel=3)
-        with _explained("", unforeseen, note):
-            state = json.loads(archive.read(STATE))
-            migrations.upgrade(manifest, state)
-            code = find_all([Name(**name) for name in manifest["code"]], trusted)
-            return Reader(archive.read(ARRAYS), code).decode(state)
+        _rebuild(Container(file), trusted)
+
+
+def _rebuild(archive: Container, trusted: Iterable[Any]) -> Any:
+    manifest, state = archive.manifest, json.loads(archive.read(STATE))
+    migrations.upgrade(manifest, state)
+    code = find_all([Name(**name) for name in manifest["code"]], trusted)
+    return Reader(archive.read(ARRAYS), code).decode(state)
 
 
 @contextmanager
-def _explained(before: str, unforeseen: str, after: str = "") -> Iterator[None]:
+def _explained(
+    before: str, unforeseen: str = "Its contents make no sense", after: str = ""
+) -> Iterator[None]:
     """Put words around a `ModelFileError`, and make one of any error that a file's data causes."""
-    before += ". " if before else ""
     try:
         yield
     except ModelFileError as error:
-        error.args = (f"{before}{error} {after}".strip(),)
+        error.args = (f"{before}. {error} {after}".strip(),)
         raise
-    except (OSError, ParameterError, Warning):
+    except (OSError, ParameterError):
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
-        raise ModelFileError(f"{before}{unforeseen} ({cause}). {after}".strip()) from error
+        raise ModelFileError(f"{before}. {unforeseen} ({cause}). {after}".strip()) from error

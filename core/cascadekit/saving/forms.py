@@ -3,19 +3,22 @@
 import datetime as dt
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import check_array
 
 
 class Form(NamedTuple):
-    """`join(*split(value))` gives back a value of one of `types`."""
+    """`join(*split(value))` gives back a value of one of `types` that it `fits`."""
 
     types: tuple[type, ...]
     split: Callable[[Any], Any]
     join: Callable[..., Any]
+    fits: Callable[[Any], bool] = lambda value: True
 
 
 def _text(kind: Any) -> Form:
@@ -39,7 +42,9 @@ def _join_sparse(layout: str, is_array: bool, shape: Any, *parts: Any) -> Any:
 
 def _bits(state: dict[str, Any]) -> Any:
     kinds = (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox)
-    bits = {kind.__name__: kind for kind in (*kinds, np.random.SFC64)}[state["bit_generator"]](0)
+    bits: Any = {kind.__name__: kind for kind in (*kinds, np.random.SFC64)}[state["bit_generator"]](
+        0
+    )
     bits.state = state
     return bits
 
@@ -135,6 +140,13 @@ FORMS = {
         (np.random.Generator,),
         lambda rng: [rng.bit_generator.state],
         lambda state: np.random.Generator(_bits(state)),
+    ),
+    # Boosting keeps this one. With any `partial`, a file could choose a call and its arguments.
+    "array check": Form(
+        (partial,),
+        lambda call: [call.keywords],
+        lambda keywords: partial(check_array, **keywords),
+        lambda call: call.func is check_array and not call.args,
     ),
     "NA": Form((type(pd.NA),), lambda _: [], lambda: pd.NA),
     "NaT": Form((type(pd.NaT),), lambda _: [], lambda: pd.NaT),

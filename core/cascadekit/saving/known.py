@@ -21,6 +21,8 @@ _OURS = {
     "cascadekit.graph.fed": "Fed",
     "cascadekit.graph.foreign": "Foreign",
     "cascadekit.graph.node": "Node",
+    "cascadekit.search.candidate": "Candidate",
+    "cascadekit.search.trial": "Trial",
     "cascadekit.tables.dataset": "Dataset Target",
 }
 
@@ -30,7 +32,8 @@ _PLAIN_DATA = {
     "numpy": "float32 float64 int32 int64 uint8",
 }
 
-# What the registered learners, the recipes and `cv` are made of.
+# What the registered learners, the recipes and `cv` are made of. Boosting, for one, reads
+# categorical columns through a `ColumnTransformer`.
 _PARTS = {
     "lightgbm": "Booster",
     "sklearn._loss._loss": (
@@ -42,13 +45,15 @@ _PARTS = {
         "AbsoluteError HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss HalfPoissonLoss "
         "HalfSquaredError PinballLoss"
     ),
+    "sklearn.compose": "ColumnTransformer",
     "sklearn.ensemble._hist_gradient_boosting.binning": "_BinMapper",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection": SCORE_FUNCTIONS,
     "sklearn.model_selection": SPLITTERS,
+    "sklearn.multioutput": "MultiOutputRegressor",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.pipeline": "Pipeline",
-    "sklearn.preprocessing": "LabelBinarizer LabelEncoder",
+    "sklearn.preprocessing": "FunctionTransformer LabelBinarizer LabelEncoder OrdinalEncoder",
     "sklearn.tree": "ExtraTreeClassifier ExtraTreeRegressor",
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",

@@ -26,14 +26,14 @@ def upgrade(manifest: dict[str, Any], state: Any) -> None:
         STEPS[number](manifest, state)
 
 
-def add_new_parameters(made: object) -> None:
+def add_new_parameters(made: Any) -> None:
     """Give an estimator the defaults of parameters that its class has gained since it was saved."""
     if isinstance(made, BaseEstimator):
-        state, defaults = vars(made), _defaults(type(made))
+        state, defaults = vars(made), _defaults(made.__class__)
         state.update({name: defaults[name] for name in defaults.keys() - state.keys()})
 
 
 @lru_cache(1024)
-def _defaults(cls: type) -> dict[str, Any]:
+def _defaults(cls: Any) -> dict[str, Any]:
     parameters = inspect.signature(cls).parameters.values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}

@@ -30,9 +30,10 @@ class Name(NamedTuple):
 def registered(code: object) -> Entry | None:
     """Return the entry under which an object is registered, importing nothing unrelated."""
     registry, ending = active_registry(), f":{getattr(code, '__qualname__', '')}"
+    package = _package(getattr(code, "__module__", None) or "")
     for entry in _entries():
         target = entry.target
-        if isinstance(target, str) and target.endswith(ending) and _package(target) in sys.modules:
+        if isinstance(target, str) and target.endswith(ending) and _package(target) == package:
             target = registry.load(entry.kind, entry.name)
         if target is code:
             return entry
@@ -47,8 +48,9 @@ def name_of(code: Any) -> Name:
     if entry := registered(code):
         return Name(entry.kind, entry.name, entry.distribution)
     path = _public_path(code)
+    owners = _plugin_packages().get(_package(path))
     is_helper = isinstance(code, type) and "<" not in path
-    return Name(IMPORTED, path, _plugin_packages().get(_package(path), "") if is_helper else "")
+    return Name(IMPORTED, path, owners[0] if owners and is_helper else "")
 
 
 def find_all(names: list[Name], trusted: Iterable[Any]) -> list[Any]:
@@ -109,9 +111,9 @@ def _imported(path: str) -> Any:
         raise ModelFileError(f"It uses {path}, which cannot be imported: {error}.") from error
 
 
-def _is_helper(name: Name, packages: dict[str, str]) -> bool:
+def _is_helper(name: Name, packages: dict[str, list[str]]) -> bool:
     # Importing a package's `__main__` would run it.
-    return packages.get(_package(name.name)) == name.plugin and ".__" not in str(name)
+    return name.plugin in packages.get(_package(name.name), ()) and ".__" not in str(name)
 
 
 def _by_name(trusted: Iterable[Any]) -> dict[str, Any]:
@@ -139,17 +141,19 @@ def _public_path(code: Any) -> str:
 
 
 def _entries() -> list[Entry]:
-    return [entry for entry in active_registry().entries() if entry.kind != "command"]
+    # Ours first: a plugin's second name for a built-in must not make files depend on it.
+    entries = (entry for entry in active_registry().entries() if entry.kind != "command")
+    return sorted(entries, key=lambda entry: entry.distribution != "cascadekit")
 
 
-def _plugin_packages() -> dict[str, str]:
-    """Map each package that holds a plugin's registered code to the plugin's distribution."""
-    found = {}
+def _plugin_packages() -> dict[str, list[str]]:
+    """Map each package that holds registered code to the distributions that registered it."""
+    found: dict[str, list[str]] = {}
     for entry in _entries():
         target = entry.target
         package = _package(target if isinstance(target, str) else getattr(target, "__module__", ""))
         if package and package not in _LIBRARIES and package not in sys.stdlib_module_names:
-            found[package] = entry.distribution
+            found.setdefault(package, []).append(entry.distribution)
     return found
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.format import dtype_to_descr
 
 from cascadekit.arrays import Array
+from cascadekit.builder import CascadeBuilder
 from cascadekit.engine.cache import Cache
 from cascadekit.saving.forms import FORMS
 from cascadekit.saving.names import Name, name_of
@@ -18,7 +19,7 @@ from cascadekit.saving.objects import caches_on_disk
 from cascadekit.saving.problems import ModelFileError
 
 _AS_THEY_ARE = frozenset({type(None), bool, int, str})
-_NAMED = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
+_NAMED = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.mean))
 
 
 class _Unsavable(Exception):
@@ -72,7 +73,7 @@ class Writer:
             return self._array(value)
         if isinstance(value, np.dtype):
             return ["dtype", _description(value)]
-        if tag := _form_of(kind):  # type: ignore[arg-type]
+        if (tag := _form_of(kind)) and FORMS[tag].fits(value):  # type: ignore[arg-type]
             return [tag, *self._items(FORMS[tag].split(value))]
         return self._object(value)
 
@@ -116,6 +117,8 @@ class Writer:
             self._seen[id(state)] = len(self._seen), state
             if "memory" in state and caches_on_disk(value):
                 state["memory"] = None
+            if callable(state.get("progress")) and isinstance(value, CascadeBuilder):
+                state["progress"] = None  # It reports to the program that fitted the model.
             done.append(self._dict(state, ".{}"))
         else:
             done.append(self._encode(state))
@@ -144,6 +147,7 @@ def _take_apart(value: Any) -> tuple[str, Any, Any, Any, Any]:
     kind = type(value)
     if isinstance(value, Iterator):
         raise _Unsavable("is a generator, which can be read only once. Use a list.")
+    arguments: Any
     try:
         maker, arguments, state, items, pairs = (*value.__reduce_ex__(4), None, None, None)[:5]
     except Exception:

@@ -98,10 +98,15 @@ class Bench:
             stage.train(rows)
         return stage
 
+    def fitted(self, seed: int = 1, given: Any = None, left_out: int = 3) -> Stage:
+        """Train without every fourth row: on rows that it knows, a tree hides any fault."""
+        rows = self.rows(seed)
+        return self.train(rows.take(np.flatnonzero(np.arange(len(rows)) % 4 != left_out)), given)
+
     def first(self) -> Stage:
-        """Return the stage trained on `rows()`, which is done once."""
+        """Return `fitted()`, which is trained once for the checks that only read it."""
         if self._first is None:
-            self._first = self.train(self.rows())
+            self._first = self.fitted()
         return self._first
 
     def output(self, stage: Stage, rows: Training | None = None, at: Index | None = None) -> Array:

@@ -75,7 +75,7 @@ def _everywhere(model: DiffusionModel, wrong: Array, fault: str) -> None:
 def _inputs(model: DiffusionModel) -> None:
     given = np.vstack([np.linspace(0.1, 10, CURVES), _values(model)])
     before = given.copy()
-    model.evaluate(*given)
+    model.release(given[0], **dict(zip(model.parameters, given[1:], strict=True)))
     require(np.array_equal(given, before), "It wrote to the times or the parameters.")
 
 

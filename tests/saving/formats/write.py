@@ -1,0 +1,71 @@
+"""Writes the files of the current format: `python -m tests.saving.formats.write`.
+
+Run it when the format's number is raised. The files of a released format are never written again.
+"""
+
+import json
+from pathlib import Path
+
+from sklearn.model_selection import KFold
+
+from cascadekit import Cascade, CascadeSearch, save
+from cascadekit.saving.migrations import FORMAT
+from cascadekit_plugins import ANNClassifier, ANNEnsemble, BackpropANN, Refeed, pca_knn
+from cascadekit_plugins.release import ReleaseCascade
+from tests.saving.helpers import quick, release_table, table
+
+
+def side_by_side(model, **stages):
+    for name, stage in stages.items():
+        model = model.add(name, stage)
+    return model
+
+
+def regression():
+    bases = {name: name for name in ("mrm", "knn", "grnn", "gaussian_process")} | {
+        "ann": BackpropANN(hidden=2),
+        "ensemble": ANNEnsemble(hidden=2, networks=2),
+        "refeed": Refeed(BackpropANN(hidden=2), max_epochs=5),
+        "collapsed": "collapse_replicates",
+        "forest": quick("quick_forest"),
+        "boosting": quick("symmetric_boosting"),
+        "nested": pca_knn(2),
+    }
+    return (
+        side_by_side(Cascade(cv=KFold(2)), **bases)
+        .add("mean", "mean", after=list(bases))
+        .add("best", "best_of", after=["mrm", "knn"])
+        .add("local", "local_best", after=["mrm", "grnn"])
+        .add("gate", "gate", after=["mrm", "gaussian_process"])
+        .add("tree", "tree", after="best", feeder="residual", columns=["a", "kind"])
+        .add("ridge", "ridge", after=["mean", "local", "gate", "tree"], target="log")
+    )
+
+
+def classification():
+    bases = {"knn": "knn_classifier", "ann": ANNClassifier(hidden=2), "logistic": "logistic"}
+    return side_by_side(Cascade(cv=2), **bases).add("top", "top_k", after=list(bases))
+
+
+def main():
+    search = CascadeSearch(None, max_candidates=4, stages=["mrm", "knn"], cv=2)
+    cases = {
+        "regression": (regression(), table(rows=24)),
+        "classification": (classification(), table("classification", rows=24)),
+        "search": (search, table(rows=24)),
+        "release": (ReleaseCascade(scale="fraction", cv=2), release_table(6)),
+    }
+    for name, (model, (X, y)) in cases.items():
+        path = Path(__file__).with_name(f"{FORMAT}-{name}.cascade")
+        save(model.fit(X, y), path)
+        new = X[:4].assign(a=X.a[:4] + 0.05)
+        expected = {
+            "X": new.to_dict("list"),
+            "predicted": model.predict(new).tolist(),
+            "stages": model.predict_stages(new).to_dict("list"),
+        }
+        path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    main()
