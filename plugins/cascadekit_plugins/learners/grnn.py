@@ -42,9 +42,10 @@ class GRNN(Regressor):
         radius = np.sqrt(moments(sample.X, sample.weights, sample.scaled)[2]) or 1.0
         self.errors_ = np.empty(0)
         if self.bandwidth is None:
-            self.errors_ = sample.held_out_errors(
+            squares = sample.held_out_loss(
                 Patterns, lambda patterns, X: patterns.means(X, 2 * radius, STEPS), STEPS
             )
+            self.errors_ = np.sqrt(squares)
         self.bandwidths_ = 2 * radius * 0.5 ** (np.arange(len(self.errors_)) / 2)
         best = self.bandwidths_[self.errors_.argmin()] if len(self.errors_) else radius / 4
         self.bandwidth_ = float(self.bandwidth or best)

@@ -12,6 +12,7 @@ from cascadekit import (
     Training,
     component,
     integer,
+    number,
     one_of,
     param,
 )
@@ -57,15 +58,18 @@ class NeighbourLearner(Learner):
         limit = self.max_rows or (MAX_TREE_ROWS if X.shape[1] <= TREE_COLUMNS else MAX_ROWS)
         sample = Sample(X, y, rows, ~self.encoder_.one_hot & bool(self.scale), limit)
         self.n_rows_ = len(sample.X)
+        self.tune(sample)
+        self.neighbours_ = sample.build(Neighbours)
+
+    def tune(self, sample: Sample) -> None:
+        """Settle K."""
         self.errors_ = np.empty(0)
         if self.k is None:
             most = int(min(self.max_k, self.n_rows_))
-            self.errors_ = sample.held_out_errors(
-                Neighbours, lambda neighbours, X: neighbours.means(X, 1, most), most
-            )
+            squares = sample.held_out_loss(Neighbours, lambda near, X: near.means(X, 1, most), most)
+            self.errors_ = np.sqrt(squares)
         best = self.errors_.argmin() + 1 if len(self.errors_) else min(UNTUNED_K, self.max_k)
         self.k_ = int(min(self.k or best, self.n_rows_))
-        self.neighbours_ = sample.build(Neighbours)
 
     def infer(self, X: Array) -> Array:
         return self.neighbours_.means(X, self.k_, self.k_)[:, :, 0]
@@ -80,5 +84,33 @@ class KNN(NeighbourLearner, Regressor):
 class KNNClassifier(NeighbourLearner, Classifier):
     """Gives each class its share of the nearest rows. `NeighbourLearner` has the parameters.
 
-    K is chosen by the RMS error of those shares, which is the root of the Brier score.
+    K is chosen by the RMS error of those shares, which ranks as the Brier score does.
+
+    Attributes:
+        smoothing: The part of the probability that is spread evenly over the classes, so that
+            none is 0. It changes no predicted class. By default it is chosen along with K, by
+            held-out log loss, and is 0 where `k` is given.
+        smoothing_: The part in use.
     """
+
+    smoothing: float | None = param(None, number(0, 0.99), one_of(None))
+
+    def tune(self, sample: Sample) -> None:
+        super().tune(sample)
+        self.smoothing_ = float(self.smoothing or 0)
+        if self.smoothing is None and self.k is None:
+            parts = np.geomspace(1 / (self.n_rows_ + 1), 0.8, 20)
+            losses = sample.held_out_loss(
+                Neighbours,
+                lambda near, X: _smoothed(near.means(X, self.k_, self.k_), parts),
+                len(parts),
+                lambda y, probabilities: -y * np.log(probabilities),
+            )
+            self.smoothing_ = float(parts[losses.argmin()] if len(losses) else 1 / (self.k_ + 1))
+
+    def infer(self, X: Array) -> Array:
+        return _smoothed(super().infer(X), self.smoothing_)
+
+
+def _smoothed(shares: Array, part: Array | float) -> Array:
+    return shares * (1 - part) + part / shares.shape[1]

@@ -112,7 +112,7 @@ def scan(
     k = high if high < count else count
     rounding = (X.shape[1] + 8) * 1e-6  # Several times the worst case, in single precision.
     least = np.empty(lanes, np.float32)
-    ids, work = np.empty((4, count + 1), np.intp), np.empty((2, count + 1))
+    ids, work = np.empty((3, count + 1), np.intp), np.empty((2, count + 1))
     for q in range(len(X)):
         for lane in range(lanes):
             least[lane] = rough[q, lane]
@@ -148,6 +148,26 @@ def scan(
         settle(X, q, found, ids, work, points, stretch, tallies, low, high, out)
 
 
+@kernel()
+def admit(work: Array, k: int, distance: float) -> None:
+    """Put a distance among the `k` ascending ones in `work[1]`, in place of the largest."""
+    i = k - 1
+    while i and work[1, i - 1] > distance:
+        work[1, i] = work[1, i - 1]
+        i -= 1
+    work[1, i] = distance
+
+
+@kernel()
+def prune(ids: Array, work: Array, found: int, bound: float) -> int:
+    """Keep, in order, the candidates whose distance in `work[0]` is within `bound`. Count them."""
+    kept = 0
+    for i in range(found):
+        ids[0, kept], work[0, kept] = ids[0, i], work[0, i]
+        kept += work[0, i] <= bound
+    return kept
+
+
 @kernel(fastmath=SUMS)
 def settle(
     X: Array,
@@ -169,6 +189,13 @@ def settle(
             gap = (X[q, c] - points[j, c]) * stretch[c]
             distance += gap * gap
         work[0, i], ids[2, i] = distance, 0
+    if found > 4 * high + 64:  # Single precision could not tell them apart, as with unlike scales.
+        for i in range(high):
+            work[1, i] = np.inf
+        for i in range(found):
+            if work[0, i] < work[1, high - 1]:
+                admit(work, high, work[0, i])
+        found = prune(ids, work, found, work[1, high - 1] * TIE)
     # Sorted into ids[1] and work[1] by counting, which vectorises. Equals keep their order.
     for i in range(found):
         distance, rank = work[0, i], 0

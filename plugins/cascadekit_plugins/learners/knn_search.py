@@ -27,9 +27,9 @@ class Neighbours:
             self._merge_copies()
         self.tree: tuple[Array, Array, Array] | None = None
         if len(self.points) > MANY_ROWS and X.shape[1] <= TREE_COLUMNS:
-            order, *boxes = knn_tree.grow(self.points, stretch)
-            self.points, self.tallies = self.points[order], self.tallies[order]
-            self.tree = (boxes[0], boxes[1], boxes[2])
+            order, lower, upper, starts = knn_tree.grow(self.points, stretch)
+            self.points, self.tallies = self.points.take(order, 0), self.tallies.take(order, 0)
+            self.tree = (lower, upper, starts)
         else:
             self.screen, self.shrink = knn_kernels.screen_points(self.points, centre, stretch)
 

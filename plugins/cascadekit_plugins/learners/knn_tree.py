@@ -3,7 +3,7 @@
 import numpy as np
 
 from cascadekit import Array, Index, kernel
-from cascadekit_plugins.learners.knn_kernels import TIE, settle
+from cascadekit_plugins.learners.knn_kernels import TIE, admit, prune, settle
 
 LEAF_ROWS = 32
 
@@ -52,10 +52,10 @@ def descend(
     count, leaves = len(points), len(starts) - 1
     k = high if high < count else count
     ids, work = np.empty((3, count + 1), np.intp), np.empty((2, count + 1))
-    nearest, stack, gaps = np.empty(k), np.empty(128, np.intp), np.empty(128)
+    stack, gaps = np.empty(128, np.intp), np.empty(128)
     for q in range(len(X)):
         for i in range(k):
-            nearest[i] = np.inf
+            work[1, i] = np.inf
         bound, found, top = np.inf, 0, 1
         stack[0], gaps[0] = 1, 0.0
         while top:
@@ -85,15 +85,8 @@ def descend(
                 if distance <= bound:
                     ids[0, found], work[0, found] = j, distance
                     found += 1
-                    i = k - 1
-                    if distance < nearest[i]:
-                        while i and nearest[i - 1] > distance:
-                            nearest[i] = nearest[i - 1]
-                            i -= 1
-                        nearest[i] = distance
-                        bound = nearest[k - 1] * TIE * TIE
-        kept = 0
-        for i in range(found):
-            ids[0, kept] = ids[0, i]
-            kept += work[0, i] <= bound
+                    if distance < work[1, k - 1]:
+                        admit(work, k, distance)
+                        bound = work[1, k - 1] * TIE * TIE  # Wide enough for `settle`'s rounding.
+        kept = prune(ids, work, found, bound)
         settle(X, q, kept, ids, work, points, stretch, tallies, low, high, out)

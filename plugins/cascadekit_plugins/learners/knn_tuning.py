@@ -41,10 +41,14 @@ class Sample:
         centre, stretch, _ = moments(X, weights, self.scaled)
         return model(X, y, weights, centre, stretch)
 
-    def held_out_errors(
-        self, model: Build[M], predict: Callable[[M, Array], Array], settings: int
+    def held_out_loss(
+        self,
+        model: Build[M],
+        predict: Callable[[M, Array], Array],
+        settings: int,
+        loss: Callable[[Array, Array], Array] = lambda y, predicted: np.square(predicted - y),
     ) -> Array:
-        """Return the RMS error of each setting over the splits, or nothing if there are none.
+        """Return the mean loss of each setting over the splits, or nothing if there are none.
 
         `predict` gives an array of rows by targets by settings.
         """
@@ -53,19 +57,18 @@ class Sample:
             return np.empty(0)
         share = min(1.0, MAX_TUNING_ROWS / sum(len(test) for _, test in splits))
         step = max(1, MAX_CELLS // (settings * self.y.shape[1]))
-        squares, total = np.zeros(settings), 0.0
+        sums, total = np.zeros(settings), 0.0
         for train, test in splits:
             fitted = self.build(model, train)
             test = self._at_most(test, int(np.ceil(share * len(test))))
             for at in range(0, len(test), step):
                 part = test[at : at + step]
-                errors = predict(fitted, self.X.take(part, axis=0))
-                errors -= self.y.take(part, axis=0)[:, :, None]
-                errors *= errors
+                predicted = predict(fitted, self.X.take(part, axis=0))
+                losses = loss(self.y.take(part, axis=0)[:, :, None], predicted)
                 weights = self.weights.take(part).repeat(self.y.shape[1])
-                squares += weights @ errors.reshape(-1, settings)
+                sums += weights @ losses.reshape(-1, settings)
                 total += weights.sum()
-        return np.sqrt(squares / total)
+        return sums / total
 
     def _at_most(self, positions: Index, count: int) -> Index:
         if len(positions) <= count:

@@ -1,5 +1,6 @@
 """Multiple regression: least squares on linear or second-order terms."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from cascadekit_plugins.learners.mrm_summary import Summary
 
 MAX_TERMS = 2000
+BLOCK_ROWS = 4096
+WELL_POSED = 1e-3
+"""The least reciprocal condition number at which the normal equations keep ten digits."""
 ALIASED = 1e-9
 """A direction in which the terms vary less than this, relative to the widest, is left out."""
 
@@ -43,7 +47,7 @@ class MRM(Regressor):
         self.n_rows_ = len(X) if weights is None else int(np.count_nonzero(weights))
         self.triangle_ = triangle = self._triangle(X, y, weights)
         # The first row holds the means, and the rest is the problem with centred terms.
-        end = triangle.shape[1] - y.shape[1]
+        end = self._size()
         left, sizes, right = self.directions()
         self.rank_ = len(sizes)
         shrunk = right.T * (sizes / (sizes * sizes + self.ridge))
@@ -52,9 +56,9 @@ class MRM(Regressor):
         self.slopes_ = np.ascontiguousarray(slopes.T)
 
     def infer(self, X: Array) -> Array:
-        step = self._block_rows()
-        if len(X) > step:
-            return np.concatenate([self.infer(X[at : at + step]) for at in range(0, len(X), step)])
+        if len(X) > BLOCK_ROWS:
+            starts = range(0, len(X), BLOCK_ROWS)
+            return np.concatenate([self.infer(X[at : at + BLOCK_ROWS]) for at in starts])
         # Row by row: the rounding of a matrix product would depend on the size of the batch.
         return np.vecdot(self._terms(X)[:, None], self.slopes_) + self.offset_
 
@@ -99,7 +103,7 @@ class MRM(Regressor):
 
     def directions(self) -> tuple[Array, Array, Array]:
         """Return the singular value decomposition of the centred terms, less what is aliased."""
-        end = 1 + len(self.encoder_.names) + self.pairs_.shape[1]
+        end = self._size()
         centred = self.triangle_[1:end, 1:end]
         left, sizes, right = np.linalg.svd(centred, full_matrices=False)
         floor = ALIASED * max(sizes[0] if len(sizes) else 0.0, abs(self.triangle_[0, 0]))
@@ -128,22 +132,33 @@ class MRM(Regressor):
         products = X.take(self.pairs_[0], axis=1) * X.take(self.pairs_[1], axis=1)
         return np.concatenate([X, products], axis=1)
 
-    def _block_rows(self) -> int:
-        return max(4096, 4 * (len(self.encoder_.names) + self.pairs_.shape[1]))
+    def _size(self) -> int:
+        """Count the terms, with the intercept."""
+        return 1 + len(self.encoder_.names) + self.pairs_.shape[1]
 
     def _triangle(self, X: Array, y: Array, weights: Array | None) -> Array:
-        """Return R of the QR factorisation of [1, terms, y], a block of rows at a time."""
-        end = 1 + X.shape[1] + self.pairs_.shape[1]
-        triangle = np.empty((0, end + y.shape[1]))
-        step = self._block_rows()
-        for at in range(0, len(X), step):
-            part = slice(at, at + step)
-            stacked = np.empty((len(triangle) + len(y[part]), triangle.shape[1]), order="F")
-            stacked[: len(triangle)] = triangle
-            block = stacked[len(triangle) :]
-            block[:, 0], block[:, 1:end], block[:, end:] = 1.0, self._terms(X[part]), y[part]
-            if weights is not None:
-                block *= np.sqrt(weights[part, None])
+        """Return R of the QR factorisation of [1, terms, y]."""
+        if len(X) > 2 * self._size() and not self.encoder_.one_hot.any():
+            # Cholesky is several times quicker, but loses twice the digits to collinearity.
+            gram = sum(block.T @ block for block in self._blocks(X, y, weights))
+            triangle, failed = lapack.dpotrf(gram)
+            if not failed and lapack.dtrcon(triangle / np.sqrt(np.diagonal(gram)))[0] > WELL_POSED:
+                return triangle
+        triangle = np.empty((0, self._size() + y.shape[1]))
+        for block in self._blocks(X, y, weights):
+            stacked = np.concatenate([triangle.T, block.T], axis=1).T if len(triangle) else block
             factored = lapack.dgeqrt(min(32, *stacked.shape), stacked, overwrite_a=True)[0]
             triangle = np.triu(factored[: triangle.shape[1]])
         return triangle
+
+    def _blocks(self, X: Array, y: Array, weights: Array | None) -> Iterator[Array]:
+        """Yield the weighted rows of [1, terms, y], a few at a time to bound the memory."""
+        end = self._size()
+        step = max(BLOCK_ROWS, 4 * end)
+        for at in range(0, len(X), step):
+            part = slice(at, at + step)
+            block = np.empty((len(y[part]), end + y.shape[1]), order="F")
+            block[:, 0], block[:, 1:end], block[:, end:] = 1.0, self._terms(X[part]), y[part]
+            if weights is not None:
+                block *= np.sqrt(weights[part, None])
+            yield block
