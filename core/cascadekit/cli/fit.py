@@ -8,11 +8,10 @@ import click
 
 from cascadekit.cli import support
 from cascadekit.cli.support import INPUT, OUTPUT, Choice, Reading, TrainingTable
-from cascadekit.cli.support.models import counts_columns
 
 DEFAULT_RECIPE = "ccm"
 FLATTERING = (
-    "The search chose this model by these same folds, so its scores flatter it: "
+    "This graph was chosen by its scores on these same rows, so they flatter it: "
     "they are no estimate of future error."
 )
 
@@ -76,12 +75,10 @@ def fit(
     if (recipe is not None) + (spec is not None) + searching > 1:
         context.fail("Give only one of --recipe, --spec and --search.")
     sheet = reading.open(data)
-    settings = {"cv": folds, "n_jobs": jobs, "random_state": seed}
+    settings: dict[str, Any] = {"cv": folds, "n_jobs": jobs, "random_state": seed}
     if spec is not None:
-        if context.get_parameter_source("seed") is click.core.ParameterSource.DEFAULT:
-            settings["random_state"] = None
         model = support.spec_model(spec, **settings)
-        table, made = _table_for(model, choice, sheet), f"spec {spec.name}"
+        table, made = support.table_for([model], choice, sheet), f"spec {spec.name}"
     else:
         table = choice.table(sheet)
         settings = {name: value for name, value in settings.items() if value is not None}
@@ -96,23 +93,6 @@ def fit(
     _finish(model, table, made, score, data, output, as_json, report)
 
 
-def _table_for(model: Any, choice: Choice, sheet: Any) -> TrainingTable:
-    """Read the table that a spec's model needs: the spec decides the task, and may name groups."""
-    task = getattr(model, "task", None)
-    if task and choice.task not in (None, task):
-        raise click.UsageError(f"The spec is for {task}, but --task is {choice.task}.")
-    groups = getattr(model, "groups", None)
-    if groups:
-        model.set_params(groups=None)
-    choice = choice._replace(task=task or choice.task, groups=choice.groups or groups)
-    table = choice.table(sheet, support.columns_named(model, sheet.names))
-    if task is None and "task" in model.get_params(deep=False):
-        model.set_params(task=table.task)
-    if counts_columns(model):
-        table = table._replace(X=table.X[[name for name in sheet.names if name in table.X]])
-    return table
-
-
 def _fit(model: Any, table: TrainingTable, searching: bool) -> None:
     with support.progress("Searching" if searching else "Fitting") as advance:
         if searching:
@@ -125,8 +105,6 @@ def _fit(model: Any, table: TrainingTable, searching: bool) -> None:
 
             model.set_params(progress=report)
         model.fit(table.X, table.y, groups=table.groups)
-        if searching:
-            model.set_params(progress=None)
         advance(1, 1)
 
 
@@ -147,12 +125,13 @@ def _finish(
     stages = [node.name for node in cascade.stages]
     facts = table.facts() | {"Model": f"{made}: {', '.join(stages)}"}
     result = table.summary() | {"model": made, "stages": stages}
+    caveat = "" if model is cascade else FLATTERING
     if hasattr(model, "trials_"):
-        result["candidates"] = sum(trial.status != "skipped" for trial in model.trials_)
-        facts["Search"] = f"{result['candidates']} graphs tried"
+        result["graphs_tried"] = sum(trial.status != "skipped" for trial in model.trials_)
+        facts["Search"] = f"{result['graphs_tried']} graphs tried"
+        model = cascade  # The graphs that lost are of no use in the file.
     # Before the folds are fitted as well, so that a failure there loses no model.
     save(model, output)
-    caveat = "" if model is cascade else FLATTERING
     if score or report:
         with support.progress("Fitting the folds"):
             scores = held_out_scores(cascade)
@@ -166,7 +145,7 @@ def _finish(
             page = Report(f"A model of {table.y.name}", data.name)
             page.section("Data").facts(facts)
             add_graph(page, cascade, caveat)
-            add_predictions(page, cascade)
+            add_predictions(page, cascade, remark=caveat)
             add_potency(page, cascade)
             page.save(report)
     if as_json:

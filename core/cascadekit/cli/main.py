@@ -56,12 +56,13 @@ class Program(click.Group):
                 ctx.fail(f"No such command {args[0]!r}. {hint(args[0], known)}")
         return super().resolve_command(ctx, args)
 
-    def main(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def main(self, *args: Any, **kwargs: Any) -> Any:
         """Run a command and exit with its status."""
+        kwargs["standalone_mode"] = False
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             try:
-                status = super().main(*args, **kwargs | {"standalone_mode": False})
+                status: Any = super().main(*args, **kwargs)
             except click.exceptions.NoArgsIsHelpError as error:
                 error.show()
                 status = error.exit_code

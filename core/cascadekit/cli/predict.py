@@ -76,8 +76,8 @@ def predict(
             name += "_new"
         table[name] = values
     typed = table.copy()
-    for name in X.columns:
-        typed[support.find_column(sheet.names, name)] = X[name]
+    for name, own in sheet.names_for(cascade.columns_).items():
+        typed[own] = X[name]
     if output or not as_json:
         support.write_table(typed if output and output.suffix == ".parquet" else table, output)
     if output:

@@ -14,7 +14,7 @@ from clevercsv import Detector
 from pyarrow import csv as arrow_csv
 
 from cascadekit.errors import DataError, ParameterError
-from cascadekit.files.grid import Cells, Grid, check_shape, trimmed
+from cascadekit.files.grid import MAX_BYTES, Cells, Grid, check_shape, trimmed
 
 # A few letters among digits cannot tell one code page from another: offered all of them,
 # detectors read the degree sign of a Western file as Chinese. Other code pages must be named.
@@ -25,10 +25,9 @@ SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 30_000
 
 def decode(data: bytes, encoding: str | None, notify: Callable[[str], None]) -> str:
     """Return a file's text, and tell the user if its encoding is a guess."""
-    name = (
-        encoding
-        or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    )
+    name = encoding
+    if name is None:
+        name = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
     if name is None:
         raise DataError(
             "It is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252. If it is "

@@ -82,7 +82,8 @@ def _header(head: list[tuple[str, ...]], rows: Index) -> int:
     if all(looks_numeric(cell) for cell in head[place] if cell):
         raise DataError(
             f"Row {rows[place] + 1} holds only numbers, so the table seems to have no header. Add "
-            f"a row of column names or, if these are the names, pass --header {rows[place] + 1}."
+            f"a row of column names or, if these are the names, pass --header {rows[place] + 1}. "
+            "If one column of decimal commas was split in two, pass --delimiter tab."
         )
     return place
 

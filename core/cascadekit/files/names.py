@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from cascadekit.errors import DataError, hint
 
 
-def folded(name: object) -> str:
+@lru_cache(2**16)
+def folded(name: str) -> str:
     """Return a name without its letter case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
@@ -19,8 +21,7 @@ def words(name: str) -> list[str]:
 
 def matches(names: Iterable[str], wanted: str) -> list[str]:
     """Return `wanted` if it is among `names`, or else the names that differ only in spelling."""
-    names = list(names)
-    key = folded(wanted)
+    names, key = list(names), folded(wanted)
     return [wanted] if wanted in names else [name for name in names if folded(name) == key]
 
 

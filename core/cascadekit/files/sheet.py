@@ -112,17 +112,26 @@ class Sheet:
         tidied = pd.Series([*map(_tidy, distinct), None]).array
         return self._series(name, tidied.take(codes))
 
+    def names_for(self, columns: "Columns") -> dict[str, str]:
+        """Find each of a model's columns here: by position, if it was fitted on an array."""
+        lacking = [repr(name) for name in columns.names if not matches(self.names, name)]
+        if not lacking:
+            return {name: self._find(name) for name in columns.names}
+        if not columns.named and len(columns.names) == len(self.names):
+            self._note("The model's columns have no names, so the table's are taken in order.")
+            return dict(zip(columns.names, self.names, strict=True))
+        raise DataError(
+            f"The table lacks {listed(lacking)}, which the model was fitted on. "
+            f"It has: {listed(self.names)}."
+        )
+
     def for_model(self, columns: "Columns") -> pd.DataFrame:
         """Return the columns that a model was fitted on, read as they were then."""
-        if lacking := [repr(name) for name in columns.names if not matches(self.names, name)]:
-            raise DataError(
-                f"The table lacks {listed(lacking)}, which the model was fitted on. "
-                f"It has: {listed(self.names)}."
-            )
+        own = self.names_for(columns)
         table = {
-            name: self._levels(name, columns.levels[name])
+            name: self._levels(own[name], columns.levels[name])
             if name in columns.levels
-            else self.numbers(name)
+            else self.numbers(own[name])
             for name in columns.names
         }
         return pd.DataFrame(table, self.rows)

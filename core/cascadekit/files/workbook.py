@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -31,11 +32,17 @@ def read_sheet(data: bytes, wanted: str | int | None, notify: Callable[[str], No
         if data.startswith(b"PK"):
             _check_size(zipfile.ZipFile(io.BytesIO(data)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = _choose(book, wanted, notify).to_python(skip_empty_area=False, preserve_errors=True)
+        sheet = _choose(book, wanted, notify)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
             f"It cannot be opened as a workbook ({error}). Save it again, without a password."
         ) from None
+    # A value merged over several rows belongs to each of them, though only the first stores it.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row):
+                row[column] = rows[top][column]
     return Grid([_cells(column) for column in zip(*rows, strict=True)])
 
 
@@ -58,14 +65,14 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose(book: Any, wanted: str | int | None, notify: Callable[[str], None]) -> Any:
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=True)
     if wanted is not None:
         found = matches(names, str(wanted)) or [
             name for number, name in enumerate(names, 1) if str(number) == str(wanted)
         ]
         if not found:
             raise DataError(f"It has no sheet {wanted!r}. {hint(wanted, names)}")
-        return book.get_sheet_by_name(found[0])
+        return load(found[0])
     visible = [
         sheet.name
         for sheet in book.sheets_metadata
@@ -73,8 +80,8 @@ def _choose(book: Any, wanted: str | int | None, notify: Callable[[str], None]) 
     ]
     if not visible:
         raise DataError(f"It shows no sheet of cells. Choose one with --sheet: {listed(names)}.")
-    tables = (s for s in map(book.get_sheet_by_name, visible) if min(s.height, s.width) > 1)
-    sheet = next(tables, None) or book.get_sheet_by_name(visible[0])
+    tables = (s for s in map(load, visible) if min(s.height, s.width) > 1)
+    sheet = next(tables, None) or load(visible[0])
     if others := [repr(name) for name in visible if name != sheet.name]:
         notify(f"Read sheet {sheet.name!r}. Choose another with --sheet: {listed(others)}.")
     return sheet

@@ -55,29 +55,38 @@ def add_comparison(page: Report, evaluation: Evaluation, task: str = "regression
         )
 
 
-def add_graph(page: Report, model: Any, remark: str = "") -> None:
-    """Add a fitted cascade's graph and the held-out score of each stage."""
+def add_graph(page: Report, model: Any, remark: str = "", *, scores: bool = True) -> None:
+    """Add a cascade's graph and, with `scores`, the held-out score of each fitted stage."""
     section = page.section("The cascade")
     if remark:
         section.text(remark)
-    section.figure(plots.plot_graph(model), "Each stage is fed by those that point to it.")
-    section.table(held_out_scores(model), f"Scores by stage: {split_of(model)}.", "undefined")
+    graph = plots.plot_graph(model, scores=scores)
+    section.figure(graph, "Each stage is fed by those that point to it.")
+    if scores:
+        section.table(held_out_scores(model), f"Scores by stage: {split_of(model)}.", "undefined")
 
 
-def add_predictions(page: Report, model: Any, name: str = "the model") -> None:
-    """Add held-out predictions beside the actual values: parity and residuals, or confusion."""
-    target = fitted_cascade(model).target_
+def add_predictions(page: Report, model: Any, predicted: Any = None, *, remark: str = "") -> None:
+    """Add held-out predictions beside the actual values: parity and residuals, or confusion.
+
+    They are those of the model's own folds, unless `predicted` has one for each training row.
+    """
+    data = fitted_cascade(model).folded_.data
+    names, classes = list(data.target.names), data.target.classes
+    if predicted is not None:
+        model = pd.DataFrame(data.y, None, names) if classes is None else data.target.decode(data.y)
     section = page.section("How well it predicts")
-    section.text(f"Each row is predicted by {name} as fitted without that row's fold.")
-    if target.classes is None:
-        for j in range(len(target.names)):
-            parity, residuals = plots.plot_parity, plots.plot_residuals
-            section.figure(parity(model, target=j), "Perfect predictions lie on the line.")
-            section.figure(residuals(model, target=j), "A pattern here is something it misses.")
-    elif len(target.classes) <= MAX_CLASSES_DRAWN:
-        section.figure(plots.plot_confusion(model), "Right answers lie on the diagonal.")
+    section.text(f"Each row is predicted by a model that was fitted without it. {remark}".strip())
+    if classes is None:
+        for j in range(len(names)):
+            parity = plots.plot_parity(model, predicted, target=j)
+            section.figure(parity, "Perfect predictions lie on the line.")
+            residuals = plots.plot_residuals(model, predicted, target=j)
+            section.figure(residuals, "A pattern here is something that the model misses.")
+    elif len(classes) <= MAX_CLASSES_DRAWN:
+        section.figure(plots.plot_confusion(model, predicted), "Right answers lie on the diagonal.")
     else:
-        section.text(f"{len(target.classes):,} classes are too many to draw.")
+        section.text(f"{len(classes):,} classes are too many to draw.")
 
 
 def add_potency(page: Report, model: Any, name: str = "the model") -> None:

@@ -1,6 +1,6 @@
 """Says in words what a comparison shows, and what it leaves open."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     sentence: str
 
 
-def judge(evaluation: Evaluation, task: str) -> Verdict:
+def judge(evaluation: Evaluation, task: Any) -> Verdict:
     """Judge an evaluation of several models on one data set."""
     metric = evaluation.table.columns[0]
     scores = evaluation.table[metric].dropna()

@@ -11,8 +11,9 @@ from cascadekit.cli.support import INPUT, Choice, Reading, TrainingTable
 
 EXAMPLE, EXAMPLE_TARGET = Path(__file__).parents[1] / "examples" / "gel.csv", "D"
 OURS, PAPER = "CCM (ours)", "CCM (paper)"
-# The paper's rule gives a network about as many weights as rows, so an epoch costs rows squared.
+# The paper's rule gives a network about as many weights as rows, up to a limit on its units.
 EPOCH_BUDGET = 5e8
+PUBLISHED_EPOCHS = 200_000
 
 
 @click.command()
@@ -74,14 +75,9 @@ def compare(
         data, choice = EXAMPLE, choice._replace(target=choice.target or EXAMPLE_TARGET)
     sheet = reading.open(data)
     specs = {str(path): support.spec_model(path, random_state=seed) for path in spec}
-    for model in specs.values():
-        if groups := getattr(model, "groups", None):
-            choice = choice._replace(groups=choice.groups or groups)
-            model.set_params(groups=None)
-    needed = [name for m in specs.values() for name in support.columns_named(m, sheet.names)]
-    table = choice.table(sheet, needed)
+    table = support.table_for(list(specs.values()), choice, sheet)
 
-    from cascadekit import Cache, evaluate
+    from cascadekit import evaluate
     from cascadekit.report import judge
 
     epochs = epochs or epoch_cap(len(table.y))
@@ -102,7 +98,8 @@ def compare(
     scores, verdict = evaluation.table, judge(evaluation, table.task)
     split = scores["split"].iloc[0]
     scores = scores.drop(columns=["split"] if times else ["split", "fit_seconds"])
-    facts = table.facts() | {"Split": split, "Epochs": f"{PAPER} is capped at {epochs:,}"}
+    cap = f"{PAPER} is capped at {epochs:,} (published: {PUBLISHED_EPOCHS:,})"
+    facts = table.facts() | {"Split": split, "Epochs": cap}
     if as_json:
         about = {"split": split, "seed": seed, "paper_epoch_cap": epochs, "best": verdict.best}
         support.print_json(
@@ -117,16 +114,15 @@ def compare(
             page = Report(f"Models of {table.y.name} compared", data.name)
             page.section("Data").facts(facts)
             add_comparison(page, evaluation, table.task)
-            settings = {"cv": folds or 5, "n_jobs": jobs, "memory": Cache()}
-            _explain(page, models, verdict.best, table, settings)
+            _explain(page, models, verdict.best, evaluation, table, jobs)
             page.save(report)
         support.note(f"Wrote {report}.")
 
 
 def epoch_cap(rows: int) -> int:
     """Return a round number of epochs that takes the paper's network a second or two."""
-    epochs = max(EPOCH_BUDGET / (rows * max(rows, 500)), 1)
-    return int(round(epochs, -int(math.log10(epochs))))
+    epochs = max(EPOCH_BUDGET / (rows * min(max(rows, 500), 5000)), 1)
+    return min(int(round(epochs, -int(math.log10(epochs)))), PUBLISHED_EPOCHS)
 
 
 def _contestants(task: str, epochs: int, seed: int) -> dict[str, Any]:
@@ -135,7 +131,6 @@ def _contestants(task: str, epochs: int, seed: int) -> dict[str, Any]:
 
     ours = ccm(task=task, random_state=seed)
     stages = ours.get_params()
-    # Each part is the cascade's own stage, so that the two share their fits.
     alone = {
         name.upper(): Cascade(random_state=seed).add(name, stages[name])
         for name in ("mrm", "knn", "ann")
@@ -160,15 +155,17 @@ def _print(facts: dict[str, str], scores: Any, table: TrainingTable, verdict: st
 
 
 def _explain(
-    page: Any, models: dict[str, Any], best: str, table: TrainingTable, settings: dict[str, Any]
+    page: Any, models: Any, best: str, evaluation: Any, table: TrainingTable, jobs: int | None
 ) -> None:
-    """Add our cascade's graph, and what the best model predicts and why."""
+    """Add what the best model predicts and why, and its graph or, if it is one stage, ours."""
+    from cascadekit import fitted_cascade
     from cascadekit.report import add_graph, add_potency, add_predictions
 
-    for name in dict.fromkeys([OURS, best]):
-        known = models[name].get_params(deep=False)
-        models[name].set_params(**{key: settings[key] for key in settings.keys() & known})
-        models[name].fit(table.X, table.y, groups=table.groups)
-    add_graph(page, models[OURS], f"This is {OURS}.")
-    add_predictions(page, models[best], best)
-    add_potency(page, models[best], best)
+    model = models[best]
+    if jobs:
+        model.set_params(n_jobs=jobs)
+    model.fit(table.X, table.y, groups=table.groups)
+    drawn = best if len(fitted_cascade(model).stages) > 1 else OURS
+    add_graph(page, models[drawn], f"This is {drawn}.", scores=False)
+    add_predictions(page, model, evaluation.predictions[best], remark=f"The model is {best}.")
+    add_potency(page, model, best)

@@ -5,11 +5,11 @@ line and exits with status 1.
 """
 
 from cascadekit.cli.support.models import (
-    columns_named,
     load_model,
     outside_range,
     recipe_model,
     spec_model,
+    table_for,
 )
 from cascadekit.cli.support.options import (
     INPUT,
@@ -49,7 +49,6 @@ __all__ = [
     "Reading",
     "TrainingTable",
     "choose_features",
-    "columns_named",
     "drop_missing_target",
     "find_column",
     "find_columns",
@@ -71,6 +70,7 @@ __all__ = [
     "say",
     "seed_option",
     "spec_model",
+    "table_for",
     "training_options",
     "trust_option",
     "write_table",

@@ -6,11 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+from click.core import ParameterSource
+
 from cascadekit.errors import ParameterError
 from cascadekit.files.names import matches
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from cascadekit.cli.support.training import Choice, TrainingTable
+    from cascadekit.files.sheet import Sheet
 
 
 def load_model(path: Path, trust: Sequence[str] = ()) -> Any:
@@ -38,31 +44,41 @@ def recipe_model(name: str, task: str, **settings: Any) -> Any:
 def spec_model(path: Path, **settings: Any) -> Any:
     """Return the cascade, or the builder of one, that a spec describes.
 
-    Each of `settings` that is not None takes the place of the spec's own.
+    Each of `settings` that the user gave takes the place of the spec's own.
     """
     from cascadekit import Cascade, CascadeBuilder, from_spec
 
     model = from_spec(path)
     if not isinstance(model, Cascade | CascadeBuilder):
         model = Cascade().add("model", model)
+    if click.get_current_context().get_parameter_source("seed") is ParameterSource.DEFAULT:
+        settings["random_state"] = None
     known = model.get_params(deep=False)
     return model.set_params(**{k: v for k, v in settings.items() if v is not None and k in known})
 
 
-def columns_named(model: Any, names: Sequence[str]) -> list[str]:
-    """Return those of a table's columns that a model's stages ask for by name."""
-    asked = (c for node in getattr(model, "stages", None) or () for c in _columns(node))
-    return [name for c in asked if isinstance(c, str) for name in matches(names, c)]
-
-
-def counts_columns(model: Any) -> bool:
-    """Tell whether some stage asks for a column by its position."""
-    nodes = getattr(model, "stages", None) or ()
-    return any(not isinstance(column, str) for node in nodes for column in _columns(node))
-
-
-def _columns(node: Any) -> Sequence[Any]:
-    return getattr(node, "columns", None) or ()
+def table_for(specs: Sequence[Any], choice: Choice, sheet: Sheet) -> TrainingTable:
+    """Read the table for the models of specs, which may settle the task, groups and columns."""
+    asked = []
+    for model in specs:
+        task = getattr(model, "task", None) or choice.task
+        if choice.task not in (None, task):
+            raise ParameterError(f"The spec is for {task}, but the task is {choice.task}.")
+        choice = choice._replace(task=task, groups=choice.groups or getattr(model, "groups", None))
+        if getattr(model, "groups", None):
+            model.set_params(groups=None)  # They are passed to `fit`.
+        if hasattr(model, "graph"):
+            asked += [column for node in model.stages for column in node.columns or ()]
+    named = [name for c in asked if isinstance(c, str) for name in matches(sheet.names, c)]
+    table = choice.table(sheet, named)
+    for model in specs:
+        if getattr(model, "task", "") is None:
+            model.set_params(task=table.task)
+    X = table.X
+    if not all(isinstance(column, str) for column in asked):  # Positions count as in the file.
+        X = X[[name for name in sheet.names if name in X]]
+    spelt = {name: c for c in asked if isinstance(c, str) for name in matches(X.columns, c)}
+    return table._replace(X=X.rename(columns=spelt))
 
 
 def outside_range(model: Any, X: pd.DataFrame) -> pd.Series:

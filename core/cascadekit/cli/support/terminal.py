@@ -86,8 +86,8 @@ def progress(description: str) -> Iterator[Callable[[float, float], None]]:
 
         def log(done: float, total: float) -> None:
             nonlocal quarters
-            while total and quarters < min(4 * done // total, 4):
-                quarters += 1
+            if total and quarters < (reached := min(int(4 * done / total), 4)):
+                quarters = reached
                 note(f"{description}: {25 * quarters}%")
 
         note(f"{description}...")

@@ -60,10 +60,9 @@ class TrainingTable(NamedTuple):
         return facts
 
     def _described(self, name: str) -> str:
-        column = self.X[name]
-        return (
-            f"{name} ({counted(column.nunique(), 'label')})" if column.dtype.kind == "O" else name
-        )
+        if self.X[name].dtype.kind != "O":
+            return name
+        return f"{name} ({counted(self.X[name].nunique(), 'label')})"
 
 
 class Choice(NamedTuple):
@@ -86,6 +85,8 @@ class Choice(NamedTuple):
             raise DataError(f"Column {target!r} cannot be both the target and the groups.")
         y = drop_missing_target(sheet.frame([target]), target)[target]
         absent, sheet = len(sheet) - len(y), sheet.take(y.index)
+        if y.dtype.kind in "mM":
+            raise DataError(f"The target {target!r} holds dates. Give it as a number of days.")
         task = self.task or _guess_task(y)
         if task == "regression":
             y = sheet.numbers(target)
