@@ -58,7 +58,7 @@ def plot_comparison(
         panel.plot(own[metric], own["model"].map(places), "|", color=GREY, markersize=9)
         panel.hlines(range(len(rows)), bounds["lower"], bounds["upper"], color=BLUE, linewidth=2)
         panel.plot(bounds["mean"], range(len(rows)), "o", color=BLUE)
-        for place in np.flatnonzero(bounds["mean"].isna()):
+        for place in np.flatnonzero(bounds["mean"].isna()).tolist():
             why = "failed" if rows["error"].notna().iloc[place] else "undefined"
             panel.text(0.02, place, why, va="center", transform=panel.get_yaxis_transform())
         name_ticks(panel.yaxis, list(places))

@@ -93,7 +93,7 @@ def plot_partial_dependence(
     if isinstance(source, pd.DataFrame):
         tables = [source]
     else:
-        columns = [] if column is None else np.atleast_1d(np.array(column, dtype=object))
+        columns: Any = [] if column is None else np.atleast_1d(np.array(column, dtype=object))
         if not len(columns):
             raise ParameterError("Name a column: plot_partial_dependence(model, column).")
         tables = [partial_dependence(source, one, **options) for one in columns]
