@@ -15,7 +15,8 @@ def _baker_lonsdale(t, k):
 
 
 def _log(t):
-    return np.log10(np.maximum(t, 1e-300))
+    with np.errstate(divide="ignore"):
+        return np.log10(t)
 
 
 # Each has its equation, its bounds, and a good start from the time h at which half is released.
@@ -36,7 +37,7 @@ MODELS = {
     "baker_lonsdale": (_baker_lonsdale, [(0, INF)], lambda h: [0.055 / h]),
     "hopfenberg": (
         lambda t, k, n: 1 - np.maximum(1 - k * t, 0) ** n,
-        [(0, INF), (0, INF)],
+        [(0, INF), (0, 10_000)],
         lambda h: [0.2 / h, 3],
     ),
     "peppas_sahlin": (
@@ -112,6 +113,5 @@ def _unbounded(low, high):
     if low == -INF:
         return float, float
     if high == INF:
-        # The cap keeps 1 - k t, in Hopfenberg's model, clear of rounding.
-        return np.log, lambda u: np.exp(min(u, 20))
+        return np.log, np.exp
     return (lambda p: logit((p - low) / (high - low)), lambda u: low + (high - low) * expit(u))

@@ -30,7 +30,7 @@ def rows(data: Path) -> Iterator[Row]:
     first = table[table["Experimental_index"] == table["Experimental_index"][0]]
     yield Row("14 release models on 181 profiles", PEER, *_fits(table, list(MODELS), _built_in), 10)
     yield Row("14 release models on one profile", PEER, *_fits(first, list(MODELS), _built_in))
-    yield Row("A plugin's release model on 181 profiles", PEER, *_fits(table, Hill, _hill), 10)
+    yield Row("A plugin's release model on 181 profiles", PEER, *_fits(table, Hill, _hill))
     tablets = pd.read_csv(data / "release/shah1998.csv").query("time_min > 0")
     units = tablets.pivot(index=["batch", "unit"], columns="time_min", values="release_percent")
     pair = units.loc["b0"].to_numpy(), units.loc["b1"].to_numpy()

@@ -9,18 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cascadekit import Array, CascadeError, DataError, DiffusionModel, ParameterError, hint
+from cascadekit import Array, DataError, DiffusionModel, ParameterError, hint
 from cascadekit_plugins.release import summaries
-from cascadekit_plugins.release.fitting.batch import CurveFits, fit_curves
+from cascadekit_plugins.release.model_fit import Bounds, fit_model, reporting_factors
 from cascadekit_plugins.release.models.lookup import find_model, name_of, registered_models
 from cascadekit_plugins.release.profiles import Names, Profiles, as_frame, numbers, read_profiles
 from cascadekit_plugins.release.scale import WHOLE_DOSE
 from cascadekit_plugins.release.statistics import CRITERIA, from_sums, ranking
-
-Bounds = Mapping[str, tuple[float, float]]
-
-# How many times the measured span is searched for a level, on request.
-EXTRAPOLATION = 1e4
 
 
 def fit_profiles(
@@ -73,7 +68,7 @@ def fit_profiles(
         _warn_of_fractions(profiles)
     with np.errstate(all="ignore"):
         parts = [
-            _fit_one(model, limits[name], profiles, sizes, extrapolate)
+            fit_model(model, limits[name], profiles, sizes, extrapolate)
             for name, model in chosen.items()
         ]
         found = {name: np.column_stack([part[name] for part in parts]) for name in parts[0]}
@@ -120,7 +115,7 @@ def fitted_release(fits: pd.DataFrame, times: ArrayLike, models: Any = None) -> 
     for name in dict.fromkeys(names[fitted]):
         model, rows = find_model(given.get(name, name)), fitted & (names == name)
         values = np.array([list(row.values()) for row in fits["parameters"].to_numpy()[rows]])
-        values = values / _units(model, whole, sizes[rows])
+        values = values / reporting_factors(model, whole, sizes[rows])
         curves[rows] = whole * model.curve(t, *values.T[:, :, None])
     return curves
 
@@ -201,83 +196,3 @@ def _warn_of_fractions(profiles: Profiles) -> None:
             "percent too, say so with scale='percent'.",
             stacklevel=3,
         )
-
-
-def _units(model: DiffusionModel, whole: float, sizes: Array) -> Array:
-    """Return what turns the equation's parameters into the reported ones, a row per profile."""
-    return np.column_stack(
-        [
-            (whole if name in model.amounts else 1) * sizes ** (2 * (name == model.diffusivity))
-            for name in model.parameters
-        ]
-    )
-
-
-def _fit_one(
-    model: DiffusionModel | Exception,
-    bounds: Bounds,
-    profiles: Profiles,
-    sizes: Array,
-    extrapolate: bool,
-) -> dict[str, Array]:
-    """Return one model's columns. Whatever its equation raises becomes the rows' `error`."""
-    count, whole = len(sizes), WHOLE_DOSE[profiles.scale]
-    sse, times = np.full(count, np.nan), np.full((count, len(summaries.LEVELS)), np.nan)
-    values: list[dict[str, float]] = [{} for _ in range(count)]
-    spreads: list[dict[str, float]] = [{} for _ in range(count)]
-    errors, free = ["The profile has no measured point."] * count, 0
-    try:
-        if isinstance(model, Exception):
-            raise model
-        units = _units(model, whole, sizes)
-        free = sum(low < high for low, high in model.bounds(bounds).values())
-        for rows, fits in _fit_in_units(model, bounds, profiles, units):
-            last = np.zeros(count)
-            np.maximum.at(last, profiles.owner, profiles.t * (EXTRAPOLATION if extrapolate else 1))
-            fine = ~np.isnan(fits.sse)
-            if fine.any():
-                good = rows[fine]
-                times[good] = summaries.crossing_times(model, fits.parameters[fine], last[good])
-            sse[rows] = fits.sse * whole**2
-            reported = (np.array([fits.parameters, fits.standard_errors]) * units[rows]).tolist()
-            for row, error, value, spread in zip(rows, fits.errors, *reported, strict=True):
-                errors[row] = error
-                if not error:
-                    values[row] = dict(zip(model.parameters, value, strict=True))
-                    spreads[row] = dict(zip(model.parameters, spread, strict=True))
-    except Exception as error:
-        cause = error if isinstance(error, CascadeError) else f"{type(error).__name__}: {error}"
-        errors = [f"The model failed: {cause}"] * count
-        sse[:] = np.nan
-    missed = np.isnan(times) & ~np.isnan(sse)[:, None]
-    notes = [", ".join(list(summaries.LEVELS)[-n:]) + " not reached" if n else "" for n in range(5)]
-    return {
-        "parameters": np.array(values),
-        "standard_errors": np.array(spreads),
-        "sse": sse,
-        "free": np.full(count, free),
-        **dict(zip(summaries.LEVELS, times.T, strict=True)),
-        "note": np.array(notes, dtype=object)[missed.sum(axis=1)],
-        "error": np.array(errors, dtype=object),
-    }
-
-
-def _fit_in_units(
-    model: DiffusionModel, bounds: Bounds, profiles: Profiles, units: Array
-) -> list[tuple[Array, CurveFits]]:
-    """Fit together the profiles for which the user's bounds mean the same: all, but for sizes."""
-    bounded = [name in bounds for name in model.parameters]
-    kinds, kind = np.unique(np.where(bounded, units, 1), axis=0, return_inverse=True)
-    results = []
-    for number, divisors in enumerate(kinds):
-        mine = kind.ravel()[profiles.owner] == number
-        if mine.any():
-            rows, owner = np.unique(profiles.owner[mine], return_inverse=True)
-            own = {
-                name: (bounds[name][0] / divisor, bounds[name][1] / divisor)
-                for name, divisor in zip(model.parameters, divisors, strict=True)
-                if name in bounds
-            }
-            t, y = profiles.t[mine], profiles.fraction[mine]
-            results.append((rows, fit_curves(model, t, y, owner, bounds=own)))
-    return results

@@ -124,8 +124,8 @@ def f2(
     """
     pair = Pair.of(reference, test, times, scale)
     first, second = _means(pair, rule)
-    value = f2_of(np.mean((first - second) ** 2))
-    return _judge(float(value), value >= 50, pair, len(first), rule, times is not None, time_unit)
+    value = float(f2_of(np.mean((first - second) ** 2)))
+    return _judge(value, value >= 50, pair, len(first), rule, times is not None, time_unit)
 
 
 def f1(

@@ -1,5 +1,7 @@
 """What a profile says about release: characteristic times, efficiency and mechanism."""
 
+from itertools import compress
+
 import numpy as np
 
 from cascadekit import Array, DiffusionModel
@@ -13,25 +15,48 @@ LEVELS = {"t25": 0.25, "t50": 0.5, "t80": 0.8, "t90": 0.9}
 EXPONENTS = {"slab": (0.5, 1.0), "cylinder": (0.45, 0.89), "sphere": (0.43, 0.85)}
 MARGIN = 0.02
 
+# Where a fitted curve is looked at, as shares of its span of time.
+SHARES = np.concatenate([[0], np.geomspace(1e-12, 0.05, 24), np.linspace(0.06, 1, 48)])
+
 
 def crossing_times(model: DiffusionModel, parameters: Array, limit: Array) -> Array:
     """Return when each curve (rows) first reaches each level (columns); NaN if not by `limit`."""
-    shares = np.concatenate([[0], np.geomspace(1e-12, 0.05, 24), np.linspace(0.06, 1, 48)])
-    grid = limit[:, None] * shares
+    grid = limit[:, None] * SHARES
     levels = np.array(list(LEVELS.values()))
     values = parameters.T[:, :, None]
     reached = model.curve(grid, *values)[:, :, None] >= levels - 1e-12
     rows, columns = np.nonzero(reached.any(axis=1))
     first = reached.argmax(axis=1)[rows, columns]
     low, high = grid[rows, np.maximum(first - 1, 0)], grid[rows, first]
-    own, goal = parameters[rows].T.copy(), levels[columns]
-    for _ in range(36 if len(rows) else 0):
-        middle = (low + high) / 2
-        above = model.evaluate(middle, *own) >= goal
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    own, goal, each = values[:, rows], levels[columns, None] - 1e-12, np.arange(len(rows))
+    # Five cuts into eighths, and then a straight line, leave an error of about 1e-9.
+    for _ in range(5):
+        grid = low[:, None] + (high - low)[:, None] * np.arange(9) / 8
+        gap = model.curve(grid, *own) - goal
+        after = np.maximum((gap >= 0).argmax(axis=1), 1)
+        low, high = grid[each, after - 1], grid[each, after]
+    below, above = gap[each, after - 1], gap[each, after]
+    found = low + (high - low) * np.nan_to_num(below / (below - above)).clip(0, 1)
     times = np.full((len(limit), len(levels)), np.nan)
-    times[rows, columns] = high
+    times[rows, columns] = found
     return times
+
+
+def notes(
+    model: DiffusionModel, parameters: Array, limits: Array, last: Array, times: Array
+) -> list[str]:
+    """Say, for each fit (rows), what a reader of its numbers should know."""
+    curves = model.curve(last[:, None] * SHARES, *parameters.T[:, :, None])
+    drop = (np.maximum.accumulate(curves, axis=1) - curves.clip(0)).max(axis=1)
+    bound = np.isclose(parameters[:, :, None], limits, rtol=1e-6, atol=0).sum(axis=2) == 1
+    missed = np.isnan(times).sum(axis=1)
+    flags = {
+        **{f"{', '.join(list(LEVELS)[-n:])} not reached": missed == n for n in (1, 2, 3, 4)},
+        **{f"{name} at its bound": at for name, at in zip(model.parameters, bound.T, strict=True)},
+        "curve falls": drop > 0.02,
+        "curve goes below zero": curves.min(axis=1) < -0.02,
+    }
+    return ["; ".join(compress(flags, row)) for row in np.column_stack([*flags.values()]).tolist()]
 
 
 def moments(profiles: Profiles) -> dict[str, Array]:

@@ -53,6 +53,12 @@ def test_the_true_model_wins_and_gives_its_times():
     assert beyond["t90"][0] == pytest.approx(np.log(10) / 0.15)
 
 
+def test_notes_point_out_impossible_curves_and_binding_bounds():
+    table = profile(30 * T - 2 * T**2)
+    fits = fit_profiles(table, models=["quadratic", "weibull"], bounds={"b": (2, 5)})
+    assert list(fits["note"]) == ["curve falls", "b at its bound"]
+
+
 def test_criteria_follow_their_formulas():
     fits = fit_profiles(NOISY, models=["weibull", "higuchi", "first_order"], rank_by="bic")
     sse = ((fitted_release(fits, T) - NOISY["release"].to_numpy()) ** 2).sum(axis=1)

@@ -78,13 +78,20 @@ def test_weighted_fits_and_standard_errors_match_scipy(name):
     np.testing.assert_allclose(fits.standard_errors[0], np.sqrt(np.diag(covariance)), rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["logistic", "probit"])
+def test_a_profile_that_rises_only_at_its_last_point_is_fitted(name):
+    t = [0, 1518, 2360, 2738, 6410, 15228, 254370]
+    y = [0.00086, 0.0002, 0.00062, 0.00061, -0.00066, -0.00015, 0.785]
+    assert fit_curves(name, t, y).sse[0] < 3e-6
+
+
 def test_a_fit_does_not_depend_on_its_batch():
     rng = np.random.default_rng(1)
-    t, owner = np.tile(T, 300), np.arange(300).repeat(len(T))
-    y = np.tile(NOISY, 300) + rng.normal(0, 0.03, len(t))
+    t, owner = np.tile(T, 400), np.arange(400).repeat(len(T))
+    y = np.tile(NOISY, 400) + rng.normal(0, 0.03, len(t))
     together = fit_curves("weibull", t, y, owner)
-    alone = fit_curves("weibull", T, y[owner == 280])
-    np.testing.assert_allclose(together.parameters[280], alone.parameters[0], rtol=1e-9)
+    alone = fit_curves("weibull", T, y[owner == 380])
+    np.testing.assert_allclose(together.parameters[380], alone.parameters[0], rtol=1e-9)
 
 
 def test_bounds_hold_in_the_unit_given_and_equal_bounds_fix():

@@ -160,6 +160,7 @@ def _tables(fits: pd.DataFrame, by: list[str], top: int | None) -> dict[str, pd.
         weight=best["weight"].round(3),
         **{name: best[name].map("{:.4g}".format).replace("nan", "not reached") for name in LEVELS},
         parameters=[text.replace(" ± nan", "") for text in words],
+        note=best["note"].str.replace(r"^[^;]*not reached(; )?", "", regex=True),
     )
     about = [*by, "points", "mdt", "dissolution_efficiency", "peppas_n", "mechanism"]
     tables = {"Best fits": shown, "Profiles": fits[about].iloc[::models]}

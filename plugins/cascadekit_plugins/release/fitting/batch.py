@@ -1,11 +1,10 @@
 """Fits one diffusion model to many profiles at once, with no start values."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike
@@ -17,8 +16,8 @@ from cascadekit_plugins.release.fitting.space import Space
 from cascadekit_plugins.release.fitting.starts import Library
 from cascadekit_plugins.release.models.lookup import find_model
 
-# Profiles fitted together: enough to hide Python's overhead, few enough to stay in the cache.
-BATCH = 256
+# Points fitted together: enough to hide Python's overhead. Memory holds them once for each start.
+BATCH = 4096
 
 
 class CurveFits(NamedTuple):
@@ -63,14 +62,15 @@ def fit_curves(
     found = np.full((2 * len(limits) + 1, size), np.nan)
     enough = np.flatnonzero(times[number] >= max(free, 1))
     with np.errstate(all="ignore"):
-        problem = _Problem(type(model), joblib.hash((vars(model), limits)), model, limits)
+        problem = _Problem((_content(model), limits.tobytes()), model, limits)
         space = _space(problem)
         last = points.last_times()[enough]
         horizons = np.ones(len(last)) if space.unit_free else 4 ** np.ceil(np.log2(last) / 2)
         for horizon in np.unique(horizons):
             library, alike = _library(problem, horizon), enough[horizons == horizon]
-            for first in range(0, len(alike) if library.ranked.size else 0, BATCH):
-                part = alike[first : first + BATCH]
+            batch = points.counts[alike].cumsum() // BATCH
+            parts = np.split(alike, np.flatnonzero(np.diff(batch)) + 1)
+            for part in parts if library.ranked.size else ():
                 found[:, number[part]] = _fit(space, library, points.take(part), free)
     failed = ~np.isfinite(found[: len(limits) + 1]).all(axis=0)
     found[:, failed] = np.nan
@@ -115,10 +115,18 @@ def _gather(
 class _Problem:
     """A model within bounds, equal to any other of the same class and content."""
 
-    cls: type
-    content: str
+    content: Hashable
     model: DiffusionModel = field(eq=False)
     limits: Array = field(eq=False)
+
+
+def _content(value: Any) -> Hashable:
+    """Describe plain settings by value. Anything else equals nothing, so it is never reused."""
+    if isinstance(value, DiffusionModel):
+        return type(value), _content(vars(value))
+    if isinstance(value, dict | tuple | list):
+        return tuple(map(_content, value.items() if isinstance(value, dict) else value))
+    return value if isinstance(value, str | int | float | None) else object()
 
 
 @lru_cache(128)
@@ -142,7 +150,9 @@ def _explore(space: Space, library: Library, points: Points) -> Array:
         best = order[np.diff(owner[order], prepend=-1) > 0]
         return ends[:, best], sse[best], owner[sse > 1.003 * sse[best][owner] + 1e-20]
 
-    found, sse, strayed = attempt(points, 5, 3)
+    if library.has_corners:
+        return attempt(points, 12, 8 * len(space.low))[0]
+    found, sse, strayed = attempt(points, 5, 2)
     # Starts that end apart show several minima, so those profiles get many more starts.
     if len(rough := np.unique(strayed)):
         again, lower, _ = attempt(points.take(rough), 8, 16)

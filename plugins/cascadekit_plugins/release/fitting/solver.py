@@ -43,9 +43,11 @@ def descend(
             here, gram, step, scale, damping, promise = (
                 part[..., keep] for part in (here, gram, step, scale, damping, promise)
             )
-        trial = space.clip(here + step)
+        # On a nearly flat curve the step is huge, and would land where rounding decides the fit.
+        excess = (abs(step) / (10 * (abs(here) + 1))).max(axis=0, initial=1)
+        trial = space.clip(here + step / excess)
         trial_gram = linearise(space, points, trial, precise)
-        gain = (gram[-1, -1] - trial_gram[-1, -1]) / promise
+        gain = (gram[-1, -1] - trial_gram[-1, -1]) * excess / promise
         better = gain > 0
         here, gram = np.where(better, trial, here), np.where(better, trial_gram, gram)
         eased = damping * np.where(gain > 0.6, 0.1, np.where(gain > 0.25, 0.7, 3))

@@ -26,8 +26,12 @@ class Library:
         self.coordinates = coordinates[:, keep]
         self.features = np.vstack([curves[:, keep] ** 2, -2 * curves[:, keep]])
         self.ranked = np.argsort(self.coordinates, axis=1, kind="stable")
+        # A curve that starts or stops abruptly has a minimum between every two measured times.
+        rises = abs(np.diff(curves[:, keep], axis=0))
+        abrupt = (rises[1:] * rises[:-1] == 0) & (rises[1:] + rises[:-1] > 1e-3)
+        self.has_corners = abrupt.any(axis=0).sum() > 0.1 * keep.sum()
 
-    def match(self, points: Points, parts: int, closest: int = 0) -> tuple[Index, Array]:
+    def match(self, points: Points, parts: int, closest: int) -> tuple[Index, Array]:
         """Return several starts for each profile: whose each is, and its coordinates.
 
         So that they differ, they are the best curve in each of `parts` parts of each parameter's
@@ -51,6 +55,11 @@ class Library:
             picks += list(errors.argpartition(closest, axis=1)[:, :closest].T)
         best = np.sort(picks, axis=0).T
         new = np.diff(best, axis=1, prepend=-1) != 0
+        if len(self.ranked) <= 2 and not self.has_corners:
+            # Here the library is dense, so a start that fits badly in it leads nowhere better.
+            whole = points.total(points.y**2)[:, None]
+            sse = np.take_along_axis(errors, best, axis=1) + whole
+            new &= sse <= 3 * abs(sse.min(axis=1, keepdims=True)) + 0.02 * whole
         return np.nonzero(new)[0], self.coordinates[:, best[new]]
 
 

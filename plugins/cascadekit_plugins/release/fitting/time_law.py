@@ -29,16 +29,16 @@ class TimeLaw(NamedTuple):
 
     @property
     def scaled(self) -> Array:
-        return self.power.any(axis=1)
+        return np.count_nonzero(self.power, axis=1) > 0
 
     @property
     def shifted(self) -> Array:
-        return self.shift.any(axis=1)
+        return np.count_nonzero(self.shift, axis=1) > 0
 
     @property
     def exponents(self) -> Array:
         """Mark the parameters on which another's unit depends."""
-        return self.power[:, 1:].any(axis=0) | self.shift[:, 1:].any(axis=0)
+        return np.count_nonzero(np.vstack(self)[:, 1:], axis=0) > 0
 
 
 def find_time_law(model: DiffusionModel) -> TimeLaw | None:

@@ -77,7 +77,8 @@ class BakerLonsdale(DiffusionModel):
 class Hopfenberg(DiffusionModel):
     """Surface erosion: `n` is 1 for a slab, 2 for a cylinder and 3 for a sphere."""
 
-    parameters = {"k": POSITIVE, "n": POSITIVE}
+    # At this bound the curve is first order to within 0.003%.
+    parameters = {"k": POSITIVE, "n": (0, 10_000)}
 
     def release(self, t: Array, k: Array, n: Array) -> Array:
         return -np.expm1(n * np.log1p(-np.minimum(k * t, 1)))
