@@ -32,6 +32,7 @@ from cascadekit_plugins.release.forecast.formulations import (
     time_column,
 )
 from cascadekit_plugins.release.scale import WHOLE_DOSE, find_scale
+from cascadekit_plugins.release.similarity import f2
 
 MIN_FORMULATIONS = 5
 
@@ -193,9 +194,22 @@ class ReleaseCascade(CascadeBuilder):
 
     def similarity(self, reference: ArrayLike, curve: ArrayLike) -> float:
         """Return the f2 of two curves in this model's scale, on all their points."""
-        from cascadekit_plugins.release.similarity import f2
-
         return float(f2(reference, curve, scale=self.scale_))
+
+    def check_curve(self, times: Array, release: Array) -> None:
+        """Refuse a target curve in another scale, or at times that the model knows nothing of."""
+        whole, highest = WHOLE_DOSE[self.scale_], fitted_cascade(self).folded_.data.y.max()
+        like_fractions = whole == 100 and 0 < release.max() <= 1 and highest > 10
+        if like_fractions or release.max() > 1.2 * whole or release.min() < 0:
+            raise ParameterError(
+                f"The model's scale is {self.scale_}, from 0 to {whole:g}, and the target curve "
+                f"runs from {release.min():g} to {release.max():g}. Give it in the model's scale."
+            )
+        if times.max() > 1.05 * self.last_time_:
+            raise ParameterError(
+                f"The target curve has the time {times.max():g}, and the model learned nothing "
+                f"after {self.last_time_:g}. Check the unit of time."
+            )
 
     def _crossed(self, formulations: Any, times: ArrayLike) -> tuple[pd.DataFrame, tuple[int, int]]:
         fitted_cascade(self)

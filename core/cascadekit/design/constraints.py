@@ -1,0 +1,69 @@
+"""Linear constraints on the inputs, as objects or as text."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from attrs import frozen
+
+from cascadekit.errors import ParameterError, hint
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+
+
+@frozen
+class Linear:
+    """Keeps a weighted sum of columns from `low` to `high`."""
+
+    weights: Mapping[str, float]
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def mixture(columns: Iterable[str], total: float = 1.0) -> Linear:
+    """Return the constraint that these columns add up to `total`."""
+    return Linear(dict.fromkeys(columns, 1.0), total, total)
+
+
+def parse(text: str, names: Iterable[str]) -> list[Linear]:
+    """Read text such as `water <= 0.5*cement + 10` or `1 <= a + b <= 2`.
+
+    Columns are matched whole, longest first, so their names may hold spaces and signs.
+    """
+    names = sorted(names, key=len, reverse=True)
+    name = "|".join(map(re.escape, names))
+    term = re.compile(
+        rf"\s*(?P<sign>[+-]?)\s*(?:(?:(?P<factor>{_NUMBER})\s*\*?\s*)??(?P<name>{name})(?!\w)"
+        rf"|(?P<constant>{_NUMBER}))\s*(?P<relation><=|>=|==?|<|>|≤|≥)?"
+    )
+    # The key None holds a side's constant.
+    sides: list[dict[str | None, float]] = [defaultdict(float)]
+    relations, place, text = [], 0, text.strip()
+    while place < len(text):
+        found = term.match(text, place)
+        if not found or (sides[-1] and not found["sign"]):
+            rest = text[place:].strip()
+            word = re.split(r"[<>=+*]", rest.lstrip("+-* "))[0].strip()
+            raise ParameterError(
+                f"Cannot read the constraint {text!r} from {rest!r} on. Write sums of columns and "
+                f"numbers, as in '2*a + b <= 10'. {hint(word, names)}"
+            )
+        size = float(found["factor"] or found["constant"] or 1)
+        sides[-1][found["name"]] += -size if found["sign"] == "-" else size
+        if found["relation"]:
+            relations.append(found["relation"][0])
+            sides.append(defaultdict(float))
+        place = found.end()
+    if not relations or not sides[-1]:
+        raise ParameterError(f"The constraint {text!r} needs <=, >= or = between two sides.")
+    constraints = []
+    for left, relation, right in zip(sides, relations, sides[1:], strict=False):
+        weights = {key: left[key] - right[key] for key in [*left, *right] if key is not None}
+        limit = right[None] - left[None]
+        low, high = (
+            -math.inf if relation in "<≤" else limit,
+            math.inf if relation in ">≥" else limit,
+        )
+        constraints.append(Linear(weights, low, high))
+    return constraints
