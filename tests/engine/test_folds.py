@@ -167,3 +167,9 @@ def test_a_stage_that_must_test_every_row_works_under_splits_that_do_not(cv):
     model = Cascade(cv=cv).add("a", StackingRegressor([("spy", Spy())])).add("b", "ridge", "a")
     assert model.fit(numbered(X), y, groups=groups).score(numbered(X), y) > 0.8
     assert groups is None or all(not set(a % 15) & set(b % 15) for a, b in PREDICTIONS["spy"][:-1])
+
+
+def test_rows_of_a_wide_table_are_replicates_only_if_every_column_is_equal():
+    X = np.zeros((40, 40))
+    X[:, 1] = np.arange(40) % 20
+    assert Dataset.read(X, X[:, 1], "regression").units.tolist() == [*range(20)] * 2

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
 from cascadekit.contract.stage import Stage
-from cascadekit.engine.folds import FRESH_FOLDS, split_plan
+from cascadekit.engine.folds import FRESH_FOLDS, split_plan, unsplit
 from cascadekit.engine.threads import one_blas_thread
 from cascadekit.errors import ParameterError
 from cascadekit.tables.dataset import Dataset, Target
@@ -94,7 +94,8 @@ class ArrayStage(Stage):
         data = Dataset.read(X, y, self.task or "regression", sample_weight, groups)
         seed = seed_of(getattr(self, "random_state", None))
         cv = getattr(self, "cv", None)
-        rows = split_plan(data, FRESH_FOLDS if cv is None else cv, seed)
+        cv = FRESH_FOLDS if cv is None else cv
+        rows = split_plan(data, cv, seed) if self.uses_splits else unsplit(data)
         # On a copy, so that a failure leaves this one as it was.
         trained = self.unfitted()
         params = dict(vars(trained))

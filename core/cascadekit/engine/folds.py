@@ -67,8 +67,16 @@ class Rows:
 
     def __init__(self, index: Index, rules: Rules, inherited: Partition) -> None:
         self.index, self.rules, self.inherited = index, rules, inherited
-        self.positions_key = digest(index)
-        self.key = self.positions_key + inherited.key
+
+    @cached_property
+    def positions_key(self) -> str:
+        """Names the set."""
+        return digest(self.index)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the set and its splits."""
+        return self.positions_key + self.inherited.key
 
     def __len__(self) -> int:
         return len(self.index)
@@ -126,6 +134,12 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
         rules.forward, rules.gap = gap >= 0, max(gap, 0)
     key = digest(train, test, rules.folds, seed)
     return Rows(index, rules, Partition(index, train, test, key))
+
+
+def unsplit(data: Dataset) -> Rows:
+    """Return all rows of `data` without the cost of a plan, for a fit that needs no splits."""
+    index, none = np.arange(len(data)), np.zeros((0, len(data)), dtype=bool)
+    return Rows(index, Rules(FRESH_FOLDS, 0, index, False, None), Partition(index, none, none, ""))
 
 
 def describe(rows: Rows, cv: Any) -> str:

@@ -98,12 +98,17 @@ class Dataset:
         if self.groups is not None:
             return self.groups
         values = self.X.values
-        factors = _hash_factors(values.shape[1])
         if not isinstance(values, np.ndarray):
-            return pd.factorize(values @ (factors / 2.0**64))[0]
-        bits = (values + 0.0).view(np.uint64)  # Adding zero makes -0.0 equal to 0.0.
-        bits ^= bits >> np.uint64(32)  # Round numbers differ in their high bits only.
-        return pd.factorize(bits @ factors)[0]
+            return pd.factorize(values @ (_hash_factors(values.shape[1]) / 2.0**64))[0]
+        # In a wide table a few columns usually tell all rows apart.
+        units = _equal_rows(values[:, :: 1 + values.shape[1] // 16])
+        return units if values.shape[1] < 16 or units[-1] == len(units) - 1 else _equal_rows(values)
+
+
+def _equal_rows(values: Array) -> Index:
+    bits = (values + 0.0).view(np.uint64)  # Adding zero makes -0.0 equal to 0.0.
+    bits ^= bits >> np.uint64(32)  # Round numbers differ in their high bits only.
+    return pd.factorize(bits @ _hash_factors(values.shape[1]))[0]
 
 
 def _hash_factors(count: int) -> Array:
