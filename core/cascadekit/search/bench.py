@@ -14,8 +14,9 @@ from cascadekit.engine.fingerprint import data_key
 from cascadekit.engine.folds import Rows
 from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Scheduler
-from cascadekit.errors import PlanError
+from cascadekit.errors import GraphError, PlanError
 from cascadekit.graph.node import Node
+from cascadekit.graph.wiring import task_of_graph
 from cascadekit.tables.dataset import Dataset
 
 _LATENCY_REPEATS = 3
@@ -43,7 +44,9 @@ class Bench:
 
     def bind(self, nodes: Sequence[Node]) -> Run:
         """Check a graph against the table."""
-        seed = self.rows.rules.seed
+        task, seed = self.data.target.task, self.rows.rules.seed
+        if (found := task_of_graph(nodes)) != task:
+            raise GraphError(f"It is for {found}, and the search's task is {task}.")
         return Run(nodes, self.data, self.rows, seed, shared=self.cache, data_key=self.key)
 
     def do(self, job: Job, before_work: Callable[[], None] | None = None) -> Any:
@@ -55,21 +58,19 @@ class Bench:
         return average(self.rows.index, self.do(run.held_out(), before_work))
 
     def blend(self, run: Run) -> tuple[Sequence[str], Output]:
-        """Return the parents that a final selector keeps, and its blend of their held-out outputs."""
+        """Return the parents that the last stage keeps, and its blend of their held-out outputs."""
         vertex = run.vertices[run.last]
         stage = self.do(run.engine.fit(vertex, self.rows, self.rows))
         return stage.reads(vertex.call.parents), self.do(run.engine.feed(vertex, self.rows))
 
-    def sample_seconds(self, run: Run, size: int) -> float:
-        """Time the pilot split on `size` of its training rows, and as large a share of its test."""
+    def sample(self, size: int) -> tuple[Rows, Rows]:
+        """Return `size` of the pilot's training rows, and as large a share of its test rows."""
         share, rng = size / len(self.pilot[0]), np.random.default_rng(0)
         train, test = (
             part.take(np.sort(rng.permutation(len(part))[: 1 + int(share * len(part))]))
             for part in self.pilot
         )
-        start = time.perf_counter()
-        self.do(run.output(train, test))
-        return time.perf_counter() - start
+        return train, test
 
     def row_seconds(self, run: Run) -> float:
         """Time the pilot's model on one row."""

@@ -1,5 +1,6 @@
 """What the search may try, and how it gathers that from the registry and from the caller."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,9 @@ class Candidate:
 
     Attributes:
         name: Its name in the leaderboard and in the cascade.
-        stage: Anything that `Cascade.add` takes.
+        stage: Anything that `Cascade.add` takes. A learner given by its registered name is
+            imported only when its turn comes.
+        params: Parameters to set on it.
         seconds: About how long one core takes to fit it on the whole table. Without this, a large
             table is first sampled to find out.
         setup: How long importing and compiling may add to the first fit of its class.
@@ -38,12 +41,23 @@ class Candidate:
 
     name: str
     stage: Any
+    params: Mapping[str, Any] = field(factory=dict)
     seconds: float | None = None
     setup: float = 0.0
     tier: int = 0
     space: Mapping[str, Sequence[Any]] = field(factory=dict)
     feeders: Sequence[Any] = ()
     target: str | None = None
+
+    @property
+    def kind(self) -> object:
+        """Equal for candidates that differ only in their parameters."""
+        return self.stage if isinstance(self.stage, str) else type(self.stage)
+
+    def make(self) -> Any:
+        """Return a new stage with its parameters set."""
+        stage = resolve(self.stage)
+        return stage.set_params(**self.params) if self.params else stage
 
 
 @frozen(eq=False)
@@ -109,18 +123,21 @@ def gather(stages: Any, problem: Problem) -> tuple[list[Candidate], Candidate | 
         raise ParameterError(" ".join(["The search has no learner to try: see `stages`.", *faults]))
     own = [candidate for candidate in given if candidate not in registered]
     selector = next(filter(is_selector, [*own, *registered]), None)
-    learners.sort(key=lambda candidate: (candidate.tier, candidate.seconds or 0.0))
+    # One of unknown cost comes last in its tier, so that a model is in hand before it starts.
+    learners.sort(key=lambda one: (one.tier, math.inf if one.seconds is None else one.seconds))
     return learners, selector, faults
 
 
 def _task(candidate: Candidate) -> Task | None:
     stage = candidate.stage
+    if isinstance(stage, str):
+        return None
     return stage.task if isinstance(stage, Stage) else task_of(stage)
 
 
 def _expand(name: str | None, item: Any, problem: Problem) -> Iterator[Candidate]:
     if isinstance(item, Candidate):
-        yield evolve(item, name=name or item.name, stage=resolve(item.stage))
+        yield evolve(item, name=name or item.name)
     elif callable(item) and not isinstance(item, type) and not hasattr(item, "fit"):
         for offered in item(problem):
             yield from _expand(None, offered, problem)

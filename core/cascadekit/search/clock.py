@@ -13,6 +13,7 @@ class Clock:
 
     Attributes:
         reserved: The seconds set aside for the final fit.
+        binding: False until there is a model to return: a late one is of more use than none.
         interfered: Whether the clock has changed the course of the search.
     """
 
@@ -20,7 +21,7 @@ class Clock:
         self.start = time.perf_counter()
         self.budget = math.inf if budget is None else budget
         self.reserved = 0.0
-        self.interfered = False
+        self.binding = self.interfered = False
         self._expected = self._taken = 0.05
 
     def elapsed(self) -> float:
@@ -33,7 +34,7 @@ class Clock:
 
     def need(self, seconds: float) -> None:
         """Raise `OutOfTime` unless that many seconds are spare."""
-        if seconds > (spare := self.spare()):
+        if self.binding and seconds > (spare := self.spare()):
             self.interfered = True
             raise OutOfTime(f"It needs about {seconds:.2g} s, and {max(spare, 0):.2g} s were left.")
 
@@ -44,4 +45,4 @@ class Clock:
 
     def here(self, seconds: float) -> float:
         """Turn a candidate's own estimate into one for this machine, as busy as it is."""
-        return seconds * max(self._taken / self._expected, 0.7)
+        return seconds * max(self._taken / self._expected, 0.8)

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import Any
 
 import numpy as np
-from attrs import define, evolve
+from attrs import define, evolve, field
 
-from cascadekit.contract.parameters import fresh
 from cascadekit.engine.fingerprint import fingerprint
+from cascadekit.graph.node import Node
 from cascadekit.search.candidate import Candidate
 from cascadekit.search.trial import Trial
 
 MAX_DEPTH = 3
 _PARENTS = 2
 _DRAWS = 100
+_TURNS = 3  # One turn in this many grows a graph, which costs several times as much as tuning.
 
 
 @define(eq=False)
@@ -30,18 +32,33 @@ class Proposal:
     family: Candidate
     origin: str
     parent: "Proposal | None" = None
-    feeder: object = None
-    trial: Trial | None = None
+    feeder: Any = None
     loss: float = np.inf
     seconds: float = 0.0
+    trial: Trial = field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self.trial = Trial(self.candidate.name, (), self.origin)
 
     def lineage(self) -> list["Proposal"]:
         """Return the proposals whose stages make up this one's graph, parents first."""
         return [self] if self.parent is None else [*self.parent.lineage(), self]
 
+    def nodes(self) -> tuple[Node, ...]:
+        """Build the graph, with the trial's name on its last stage."""
+        candidate, before = self.candidate, () if self.parent is None else self.parent.trial.nodes
+        after = [node.name for node in before[-1:]]
+        last = Node.of(
+            self.trial.name, candidate.make(), after, self.feeder, None, candidate.target
+        )
+        return (*before, last)
+
     def content(self) -> str:
         """Describe the graph, whatever its names."""
-        parts = [(p.candidate.stage, p.candidate.target, p.feeder) for p in self.lineage()]
+        parts = [
+            (step.candidate.stage, dict(step.candidate.params), step.candidate.target, step.feeder)
+            for step in self.lineage()
+        ]
         return fingerprint(parts, "process")
 
 
@@ -59,7 +76,7 @@ class Proposer:
     def __iter__(self) -> Iterator[Proposal]:
         yield from filter(self._is_new, (Proposal(c, c, "portfolio") for c in self.portfolio))
         for turn in count():
-            ways = [self._grown(), self._tuned()][:: -1 if turn % 2 else 1]
+            ways = [self._grown(), self._tuned()][:: -1 if turn % _TURNS else 1]
             found = next((p for way in ways for p in way if self._is_new(p)), None)
             if found is None:
                 return
@@ -69,13 +86,13 @@ class Proposer:
         return self.seen.setdefault(proposal.content(), proposal) is proposal
 
     def _grown(self) -> Iterator[Proposal]:
-        """Put a stage after the best graphs: one of each class, and of another class than theirs."""
-        parents: dict[type, Proposal] = {}
+        """Put a stage of another class after the cheapest graph, then after the best ones."""
+        leaders: dict[object, Proposal] = {}
         for proposal in sorted(self.admitted, key=lambda proposal: proposal.loss):
-            parents.setdefault(type(proposal.candidate.stage), proposal)
-        for kind, parent in list(parents.items())[:_PARENTS]:
+            leaders.setdefault(proposal.candidate.kind, proposal)
+        for parent in [*self.admitted[:1], *list(leaders.values())[:_PARENTS]]:
             for child in self.portfolio if len(parent.lineage()) < MAX_DEPTH else ():
-                if type(child.stage) is not kind:
+                if child.kind != parent.candidate.kind:
                     yield from (Proposal(child, child, "grown", parent, f) for f in child.feeders)
 
     def _tuned(self) -> Iterator[Proposal]:
@@ -91,7 +108,5 @@ class Proposer:
             space = list(base.candidate.space.items())
             picked = (space[j] for j in self.rng.permutation(len(space))[: self.rng.integers(1, 3)])
             changes = {name: values[self.rng.integers(len(values))] for name, values in picked}
-            candidate = evolve(
-                base.candidate, stage=fresh(base.candidate.stage).set_params(**changes)
-            )
+            candidate = evolve(base.candidate, params={**base.candidate.params, **changes})
             yield Proposal(candidate, base.family, "tuned", base.parent, base.feeder)

@@ -120,7 +120,7 @@ class CascadeSearch(CascadeBuilder):
 
     @property
     def leaderboard_(self) -> pd.DataFrame:
-        """A row per trial, best first.
+        """A row per trial: the chosen one, then the others by selection score.
 
         `selection_score` is what the search chose by, so it flatters the winner. For an estimate
         of future error, pass the search itself to `evaluate`.
@@ -137,9 +137,11 @@ class CascadeSearch(CascadeBuilder):
     def cascade(self, name: str) -> Cascade:
         """Return the unfitted cascade of a row of `leaderboard_`."""
         best = fitted_cascade(self)
-        graphs = {trial.name: trial.nodes for trial in self.trials_ if trial.nodes}
+        graphs = {trial.name: trial.nodes for trial in self.trials_ if trial.status == "scored"}
         if name not in graphs:
-            raise ParameterError(f"The leaderboard has no graph {name!r}. {hint(name, graphs)}")
+            raise ParameterError(
+                f"The leaderboard has no scored graph {name!r}. {hint(name, graphs)}"
+            )
         return best.with_stages(fresh(graphs[name]))
 
 

@@ -21,7 +21,8 @@ class Trial:
         status: `"scored"`, `"failed"`, or `"skipped"` for want of time.
         selection_score: Its held-out score. The search chose by these scores, so the best of them
             flatter their graphs: they are no estimate of future error.
-        row_seconds: The time to predict one row, without reading that row from a DataFrame.
+        row_seconds: The time to predict one row, without reading that row from a DataFrame. That
+            of a blend is the sum of its parents'.
         seconds: The time that the search spent on it.
         note: Why it failed or was skipped.
     """
@@ -46,7 +47,7 @@ class Trial:
 
 
 def leaderboard(trials: Sequence[Trial], best: str, greater_is_better: bool) -> pd.DataFrame:
-    """Return a row per trial, the best selection score first."""
+    """Return a row per trial: the chosen one, then the others by selection score."""
     table = pd.DataFrame(
         asdict(trial, recurse=False)
         | {"depth": trial.depth, "stages": ", ".join(node.name for node in trial.nodes)}
@@ -58,5 +59,6 @@ def leaderboard(trials: Sequence[Trial], best: str, greater_is_better: bool) -> 
     quickest_better = table["row_seconds"].cummin().shift(fill_value=np.inf)
     table["on_front"] = table["row_seconds"] < quickest_better
     table["chosen"] = table.index == best
+    table = table.sort_values("chosen", ascending=False, kind="stable")
     first = ["selection_score", "chosen", "row_seconds", "on_front", "depth", "origin"]
     return table[[*first, "stages", "seconds", "status", "note"]]

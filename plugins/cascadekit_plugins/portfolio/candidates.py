@@ -1,22 +1,167 @@
-"""What the search tries by default, and what each costs."""
+"""What the search tries by default.
+
+Tier 0 is one of each family, so that a short search already blends different kinds of error.
+Later tiers add variants. Stages go by their registered names, to be imported when their turn comes.
+"""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from attrs import evolve
 
 from cascadekit.search import Candidate, Problem
-from cascadekit_plugins.learners.gaussian_process import GaussianProcess
-from cascadekit_plugins.portfolio.boosting import SymmetricBoosting, SymmetricBoostingClassifier
-from cascadekit_plugins.portfolio.forest import QuickForest, QuickForestClassifier
-from cascadekit_plugins.portfolio.process_classifier import GaussianProcessClassifier
-from cascadekit_plugins.selectors.blends import NonNegative
+from cascadekit_plugins.portfolio import costs
+from cascadekit_plugins.portfolio.blend import CautiousBlend
+
+LARGE = 10_000
+_MAX_ROTATED = 16
+_SKEWED = 1.0
 
 
 def candidates(problem: Problem) -> Iterator[Candidate]:
     """Yield the built-in candidates for a table."""
+    yield Candidate("blend", CautiousBlend(problem.metric))
+    families = (_linear, _networks, _processes, _boosting, _forests)
+    learners = [candidate for family in families for candidate in family(problem)]
+    yield from learners
+    if _is_skewed(problem):
+        for first in learners:
+            if first.tier == 0:
+                yield evolve(first, name=f"log_{first.name}", target="log", tier=1, feeders=())
+
+
+def _is_skewed(problem: Problem) -> bool:
+    if problem.task != "regression" or problem.y.min() <= 0:
+        return False
+    off = problem.y / problem.y.mean(axis=0) - 1
+    return bool(np.any((off**3).mean(axis=0) > _SKEWED * (off**2).mean(axis=0) ** 1.5 + 1e-30))
+
+
+def _named(stage: str, problem: Problem) -> str:
+    return stage if problem.task == "regression" else f"{stage}_classifier"
+
+
+def _linear(problem: Problem) -> Iterator[Candidate]:
+    strengths, seconds = [0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0], costs.linear(problem)
     regress = problem.task == "regression"
-    yield Candidate("blend", NonNegative(problem.metric))
-    forest = QuickForest if regress else QuickForestClassifier
-    boosting = SymmetricBoosting if regress else SymmetricBoostingClassifier
-    process = GaussianProcess if regress else GaussianProcessClassifier
-    yield Candidate("forest", forest(), 1e-4 * problem.rows, space={"split_rows": [2, 5, 10]})
-    yield Candidate("boosting", boosting(), 2e-4 * problem.rows, space={"depth": [3, 4, 6, 8]})
-    yield Candidate("process", process(tuning_rows=400), 2e-4 * problem.rows, feeders=["append"])
+    if problem.sparse:  # These two take a table that is too wide to be made dense.
+        stage, name = ("ridge", "alpha") if regress else ("logistic", "C")
+        yield Candidate("linear", stage, seconds=0.0, space={name: strengths})
+    elif regress:
+        yield Candidate("linear", "mrm", {"ridge": 1.0}, seconds, space={"ridge": strengths})
+    else:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.pipeline import Pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        model = Pipeline([("scale", StandardScaler()), ("logistic", LogisticRegression())])
+        yield Candidate("linear", model, seconds=seconds, space={"logistic__C": strengths})
+
+
+def _networks(problem: Problem) -> Iterator[Candidate]:
+    seconds, stage = costs.network(problem), _named("ann", problem)
+    space = {"hidden": [6, 12, 24, 48], "networks": [5, 10]}
+    yield Candidate("network", stage, seconds=seconds, setup=2.3, space=space)
+    if problem.task == "regression":
+        yield Candidate("networks", "ann_ensemble", seconds=5 * seconds, setup=2.3, tier=2)
+
+
+def _processes(problem: Problem) -> Iterator[Candidate]:
+    regress, can_rotate = problem.task == "regression", 1 < problem.width <= _MAX_ROTATED
+    space: dict[str, list[Any]] = {
+        "kernel": ["matern12", "matern32", "matern52", "rbf"],
+        "spread": [0.0, 0.3, 0.7, 1.5, 3.0],
+        "warp": [False, True],
+        "rotate": [False, can_rotate],
+    }
+    shared = {"tuning_rows": 400, "steps": 30, "max_exact": costs.EXACT_ROWS}
+    shared["inducing"] = costs.inducing(problem)
+
+    def process(name: str, tier: int, kernel: str, spread: float, **more: bool) -> Candidate:
+        params = {"kernel": kernel, "spread": spread, "warp": False, "rotate": False, **more}
+        seconds, stage = costs.process(problem), _named("gaussian_process", problem)
+        tier += problem.rows > LARGE
+        return Candidate(f"{name}_process", stage, params | shared, seconds, 0.1, tier, space)
+
+    if not regress:
+        # Labels say too little to learn much more than one length scale from.
+        yield process("smooth", 0, "rbf", 0.0)
+        yield process("rough", 1, "matern32", 0.3)
+        return
+    rough = "matern12" if problem.width <= 64 else "matern32"
+    yield process("rough", 0, rough, 0.7, rotate=can_rotate)
+    yield process("smooth", 1, "rbf", 1.5)
+    yield process("warped", 1, rough, 0.7, warp=True)
+    yield evolve(process("plain", 2, "matern32", 0.3), feeders=["residual"])
+    if can_rotate:
+        yield process("rotated", 2, "matern52", 0.7, rotate=True)
+
+
+def _boosting(problem: Problem) -> Iterator[Candidate]:
+    regress, outputs = problem.task == "regression", costs.outputs(problem)
+    # A tree costs in proportion to the columns on offer and the outputs, so many get fewer.
+    share = float(np.clip(40 / (problem.width * outputs), 0.1, 0.5))
+    space: dict[str, list[Any]] = {
+        "depth": [2, 3, 4, 5, 6, 7],
+        "cuts": [2, 8, 32],
+        "l2": [0.3, 1.0, 3.0, 10.0],
+        "column_share": [share / 2, share, 2 * share],
+    }
+
+    def boosting(name: str, tier: int, rounds: int, rate: float, *shape: float) -> Candidate:
+        params: dict[str, Any] = dict(zip(("depth", "cuts", "l2"), shape, strict=True))
+        params |= {"rounds": rounds, "learning_rate": rate, "column_share": share}
+        stage, seconds = _named("symmetric_boosting", problem), costs.boosting(problem, params)
+        return Candidate(name, stage, params, seconds, 1.3, tier, space)
+
+    if problem.rows > LARGE:
+        space["depth"] = [5, 6, 8, 9]
+        yield boosting("quick_boosting", 0, 100, 0.3, 6, 16, 3.0)
+        yield boosting("boosting", 1, 500, 0.15, 8, 16, 3.0)
+        yield boosting("long_boosting", 2, 2500, 0.07, 8, 32, 3.0)
+    elif regress:
+        yield boosting("boosting", 0, 1500, 0.08, 4, 32, 1.0)
+        yield evolve(boosting("deep_boosting", 1, 1000, 0.05, 6, 8, 3.0), feeders=["residual"])
+    else:
+        rounds, rate = (600, 0.06) if outputs < 4 else (250, 0.15)
+        yield boosting("boosting", 0, rounds, rate, 4, 2, 0.3)
+        yield boosting("deep_boosting", 2, rounds, rate, 6, 8, 1.0)
+    if find_spec("lightgbm") and (outputs == 1 or problem.rows > LARGE):
+        yield _lightgbm(problem, share)
+
+
+def _lightgbm(problem: Problem, share: float) -> Candidate:
+    large = problem.rows > LARGE
+    params: dict[str, Any] = {
+        "n_estimators": 400 if problem.task == "regression" else 150,
+        "learning_rate": 0.08 if large else 0.04,
+        "num_leaves": 127 if large else 16,
+        "min_child_samples": 20 if large else 5,
+        "colsample_bytree": 1.4 * share,
+        "subsample": 0.7,
+        "subsample_freq": 1,
+        "n_jobs": 1,
+        "verbose": -1,
+        "force_col_wise": True,  # Left to itself it chooses by a stopwatch.
+    }
+    space: dict[str, list[Any]] = {"min_child_samples": [2, 5, 20], "extra_trees": [False, True]}
+    seconds, stage = costs.lightgbm(problem, params), _named("lightgbm", problem)
+    return Candidate("lightgbm", stage, params, seconds, 0.3, 1 if large else 2, space)
+
+
+def _forests(problem: Problem) -> Iterator[Candidate]:
+    regress, large = problem.task == "regression", problem.rows > LARGE
+    share = 0.7 if regress and problem.width < 50 else 0.3
+    params = {"trees": 40 if large else 100, "column_share": share, "split_rows": 5 if large else 2}
+    space: dict[str, list[Any]] = {
+        "column_share": [share / 2, share, 1.4 * share],
+        "split_rows": [2, 5, 12],
+        "oblique": [False, True],
+    }
+    stage, seconds = _named("quick_forest", problem), costs.forest(problem, params)
+    feeders = ["residual" if regress else "append"]
+    yield Candidate("forest", stage, params, seconds, 0.6, 1, space, feeders)
+    oblique = params | {"oblique": True}
+    yield Candidate("oblique_forest", stage, oblique, 1.6 * seconds, 0.6, 2, space)
