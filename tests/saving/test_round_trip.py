@@ -26,6 +26,7 @@ from cascadekit import (
     save,
     to_spec,
 )
+from cascadekit.graph.node import resolve
 from cascadekit.search.candidate import Problem, gather
 from cascadekit.tables.dataset import Dataset
 from cascadekit_plugins import BestOf
@@ -126,8 +127,8 @@ def test_requests_for_metadata_are_kept(reopened):
 def test_all_that_a_search_may_try_can_be_saved_and_written_as_a_spec(task, reopened):
     problem = Problem.of(Dataset.read(*table(task, rows=500), task), None)
     learners, selector, _ = gather(None, problem)
-    for candidate in [*learners, selector]:
-        assert repr(from_spec(to_spec(reopened(candidate.stage)))) == repr(candidate.stage)
+    for stage in (resolve(candidate.stage) for candidate in [*learners, selector]):
+        assert repr(from_spec(to_spec(reopened(stage)))) == repr(stage)
 
 
 @pytest.mark.parametrize("folds_first", [False, True])
