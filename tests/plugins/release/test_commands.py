@@ -35,7 +35,8 @@ def run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("table", "options"), [(LONG, "--by batch"), (ROWS, "--wide --by Batch"), (COLUMNS, "--wide")]
+    ("table", "options"),
+    [(LONG, "--by batch"), (ROWS, "--wide --by Batch"), (COLUMNS.assign(Mean=50, SD=2), "--wide")],
 )
 def test_every_layout_gives_the_true_rates(run, table, options):
     fits = run(table, "fit", f"{options} --models first_order --json")["fits"]

@@ -80,7 +80,7 @@ def compare(
     named = [name for name in (by, unit) if name]
     source = read_source(reading.open(data), time, release, named, wide, scale)
     # In a wide table, a row or column is a unit of the product in --by, or else a product.
-    product, within = [*source.by, source.each, None][:2]
+    product, within = [*dict.fromkeys([*source.by, source.each]), None][:2]
     columns = source.table, source.time, source.release, product
     if reference is None:
         reference = source.table[product].dropna().iloc[0]

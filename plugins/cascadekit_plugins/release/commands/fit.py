@@ -92,7 +92,7 @@ def fit(
     table, by = source.table, source.by
     # Rows of a wide table that share a name are replicates; its columns are always profiles.
     if source.each and (not by or table[source.each].dtype.kind == "O"):
-        by = [*by, source.each]
+        by = list(dict.fromkeys([*by, source.each]))
     if not by and table[source.time].dropna().duplicated().any():
         support.note(
             "Times repeat, and all rows are one profile. To tell profiles apart, use --by."
@@ -159,11 +159,13 @@ def _tables(fits: pd.DataFrame, by: list[str], top: int | None) -> dict[str, pd.
         rank=best["rank"].astype("Int64"),
         weight=best["weight"].round(3),
         **{name: best[name].map("{:.4g}".format).replace("nan", "not reached") for name in LEVELS},
+    )
+    values = best[[*by, "model"]].assign(
         parameters=[text.replace(" ± nan", "") for text in words],
         note=best["note"].str.replace(r"^[^;]*not reached(; )?", "", regex=True),
     )
     about = [*by, "points", "mdt", "dissolution_efficiency", "peppas_n", "mechanism"]
-    tables = {"Best fits": shown, "Profiles": fits[about].iloc[::models]}
+    tables = {"Best fits": shown, "Parameters": values, "Profiles": fits[about].iloc[::models]}
     if count > 1 and models > 1:
         scores = fits.assign(best=fits["rank"] == 1, weight=fits["weight"].fillna(0))
         summary = scores.groupby("model", as_index=False).agg(

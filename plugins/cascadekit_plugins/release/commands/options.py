@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+# The surest patterns come first.
 USUAL_NAMES = {
-    "time": r"\btime\b|^(t|minutes?|min|hours?|h|days?)\b",
-    "release": r"\b(released?|dissolved|dissolution)\b",
+    "time": (r"\btime\b", r"^(minutes?|min|hours?|h|days?)\b", r"^t\b"),
+    "release": (r"\b(released?|dissolved)\b", r"\bdissolution\b"),
 }
+SUMMARY = re.compile(r"%? ?(mean|average|sd|std|stdev|sem|rsd|cv) ?\(?%?\)?", re.IGNORECASE)
 
 
 def _check_picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
@@ -97,7 +99,7 @@ def read_source(
             )
     else:
         time = _role(sheet, rest, "time", time)
-        measured = [name for name in rest if name != time]
+        measured = _without_summaries([name for name in rest if name != time])
     numeric = {name: sheet.numbers(name) for name in ([time] if time else []) + measured}
     if sheet.frame(measured).attrs.get("percent"):
         if scale == "fraction":
@@ -120,7 +122,8 @@ def read_source(
 def _usual(names: Sequence[str], role: str, alone: bool = False) -> list[str]:
     """Return the columns whose names suggest this role; if `alone`, only those with no digit."""
     spaced = {name: re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names}
-    found = [name for name in names if re.search(USUAL_NAMES[role], spaced[name])]
+    matches = ([name for name in names if re.search(p, spaced[name])] for p in USUAL_NAMES[role])
+    found = next(filter(None, matches), list[str]())
     plain = [name for name in found if not re.search(r"\d", name)]
     return plain if alone else plain or found
 
@@ -134,6 +137,15 @@ def _role(sheet: Any, names: Sequence[str], role: str, given: str | None) -> str
             "or pass --wide for a wide table."
         )
     return found[0]
+
+
+def _without_summaries(names: list[str]) -> list[str]:
+    """Leave out the mean and spread beside a wide table's units, or the spread beside a mean."""
+    kept = [name for name in names if not SUMMARY.fullmatch(name)]
+    kept = kept or [name for name in names if re.search("mean|average", name, re.IGNORECASE)]
+    if skipped := [name for name in names if name not in kept]:
+        note(f"Left out the summary columns {', '.join(skipped)}.")
+    return kept
 
 
 def _note_gaps(table: pd.DataFrame, time: str, release: str) -> None:

@@ -120,7 +120,7 @@ class _Problem:
     limits: Array = field(eq=False)
 
 
-def _content(value: Any) -> Hashable:
+def _content(value: Any) -> Any:
     """Describe plain settings by value. Anything else equals nothing, so it is never reused."""
     if isinstance(value, DiffusionModel):
         return type(value), _content(vars(value))
@@ -142,8 +142,11 @@ def _library(problem: _Problem, horizon: float) -> Library:
 def _explore(space: Space, library: Library, points: Points) -> Array:
     """Return coordinates near each profile's lowest minimum."""
 
-    def attempt(points: Points, parts: int, closest: int) -> tuple[Array, Array, Array]:
-        owner, starts = library.match(points, parts, closest)
+    def attempt(points: Points, thorough: bool) -> tuple[Array, Array, Array]:
+        parts, closest = (12, 8 * len(space.low)) if library.has_corners else (8, 16)
+        if not thorough:
+            parts, closest = 5, 2
+        owner, starts = library.match(points, parts, closest, screen=not thorough)
         ends, gram = descend(space, points.take(owner), starts, 1e-4, 40, precise=False)
         sse = gram[-1, -1]
         order = np.lexsort((sse, owner))
@@ -151,11 +154,11 @@ def _explore(space: Space, library: Library, points: Points) -> Array:
         return ends[:, best], sse[best], owner[sse > 1.003 * sse[best][owner] + 1e-20]
 
     if library.has_corners:
-        return attempt(points, 12, 8 * len(space.low))[0]
-    found, sse, strayed = attempt(points, 5, 2)
-    # Starts that end apart show several minima, so those profiles get many more starts.
-    if len(rough := np.unique(strayed)):
-        again, lower, _ = attempt(points.take(rough), 8, 16)
+        return attempt(points, thorough=True)[0]
+    found, sse, strayed = attempt(points, thorough=False)
+    # Starts that end apart, or far out, suggest several minima: those profiles get many more.
+    if len(rough := np.union1d(strayed, np.flatnonzero(library.outside(found)))):
+        again, lower, _ = attempt(points.take(rough), thorough=True)
         found[:, rough] = np.where(lower < sse[rough], again, found[:, rough])
     return found
 

@@ -31,11 +31,17 @@ class Library:
         abrupt = (rises[1:] * rises[:-1] == 0) & (rises[1:] + rises[:-1] > 1e-3)
         self.has_corners = abrupt.any(axis=0).sum() > 0.1 * keep.sum()
 
-    def match(self, points: Points, parts: int, closest: int) -> tuple[Index, Array]:
+    def outside(self, coordinates: Array) -> Array:
+        """Mark the columns that lie beyond nearly all of the library, as dead ends do."""
+        trim = self.ranked.shape[1] // 300
+        ends = np.take_along_axis(self.coordinates, self.ranked[:, [trim, -1 - trim]], axis=1)
+        return np.count_nonzero((coordinates < ends[:, :1]) | (coordinates > ends[:, 1:]), 0) > 0
+
+    def match(self, points: Points, parts: int, closest: int, screen: bool) -> tuple[Index, Array]:
         """Return several starts for each profile: whose each is, and its coordinates.
 
         So that they differ, they are the best curve in each of `parts` parts of each parameter's
-        range, besides the `closest` best of all.
+        range, besides the `closest` best of all. `screen` may drop the hopeless ones.
         """
         position = np.interp(points.t / self.horizon, GRID, np.arange(len(GRID)))
         left = np.minimum(position.astype(np.intp), len(GRID) - 2)
@@ -55,8 +61,8 @@ class Library:
             picks += list(errors.argpartition(closest, axis=1)[:, :closest].T)
         best = np.sort(picks, axis=0).T
         new = np.diff(best, axis=1, prepend=-1) != 0
-        if len(self.ranked) <= 2 and not self.has_corners:
-            # Here the library is dense, so a start that fits badly in it leads nowhere better.
+        if screen and len(self.ranked) <= 2:
+            # Here the library is dense, so a start that fits badly in it seldom leads anywhere.
             whole = points.total(points.y**2)[:, None]
             sse = np.take_along_axis(errors, best, axis=1) + whole
             new &= sse <= 3 * abs(sse.min(axis=1, keepdims=True)) + 0.02 * whole
