@@ -136,9 +136,11 @@ def _task(candidate: Candidate) -> Task | None:
 
 
 def _expand(name: str | None, item: Any, problem: Problem) -> Iterator[Candidate]:
+    if isinstance(item, type):
+        raise ParameterError(f"`stages` holds a class. Pass an instance: {item.__name__}().")
     if isinstance(item, Candidate):
         yield evolve(item, name=name or item.name)
-    elif callable(item) and not isinstance(item, type) and not hasattr(item, "fit"):
+    elif callable(item) and not hasattr(item, "fit"):
         for offered in item(problem):
             yield from _expand(None, offered, problem)
     else:

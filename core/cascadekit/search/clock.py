@@ -7,13 +7,17 @@ import time
 class OutOfTime(Exception):
     """What was about to start would not end within the budget."""
 
+    def __init__(self, needed: float, spare: float) -> None:
+        super().__init__(f"It needs about {needed:.2g} s, and {max(spare, 0):.2g} s were left.")
+        self.needed = needed
+
 
 class Clock:
     """Counts from its creation.
 
     Attributes:
         reserved: The seconds set aside for the final fit.
-        binding: False until there is a model to return: a late one is of more use than none.
+        binding: Whether `need` enforces the budget.
         interfered: Whether the clock has changed the course of the search.
     """
 
@@ -21,7 +25,7 @@ class Clock:
         self.start = time.perf_counter()
         self.budget = math.inf if budget is None else budget
         self.reserved = 0.0
-        self.binding = self.interfered = False
+        self.binding, self.interfered = True, False
         self._expected = self._taken = 0.05
 
     def elapsed(self) -> float:
@@ -36,7 +40,7 @@ class Clock:
         """Raise `OutOfTime` unless that many seconds are spare."""
         if self.binding and seconds > (spare := self.spare()):
             self.interfered = True
-            raise OutOfTime(f"It needs about {seconds:.2g} s, and {max(spare, 0):.2g} s were left.")
+            raise OutOfTime(seconds, spare)
 
     def learn(self, expected: float, taken: float) -> None:
         """Note how long a fit took, against what its candidate said."""

@@ -37,6 +37,7 @@ class Explorer:
         self._admitted: list[Proposal] = []
         self._members: set[Proposal] = set()
         self._finished: set[Proposal] = set()
+        self._put_off: dict[Proposal, float] = {}
         self._best_losses = np.empty(0)
         self._reading, self._blending = clock.reserved, 0.0
 
@@ -51,17 +52,23 @@ class Explorer:
             else:
                 self.report(trial, self.best)
             if skips > _SKIPS_IN_A_ROW or (skips and self.clock.spare() <= 0):
-                return
+                break
+        # A late model is of more use than none.
+        self.clock.binding = False
+        for proposal in sorted(self._put_off, key=self._put_off.__getitem__):
+            if self.best is None:
+                self.trials.remove(proposal.trial)
+                self.report(self._attempt(proposal), self.best)
 
     def _attempt(self, proposal: Proposal) -> Trial:
         trial, start = proposal.trial, self.clock.elapsed()
         after = "" if proposal.parent is None else f"_after_{proposal.parent.trial.name}"
-        trial.name = self._new_name(trial.name + after)
+        trial.name, trial.note = self._new_name(proposal.candidate.name + after), ""
         self.trials.append(trial)
         try:
             self._admit(proposal, self._scorer.score(proposal))
         except OutOfTime as reason:
-            trial.note = str(reason)
+            trial.note, self._put_off[proposal] = str(reason), reason.needed
         except Exception as error:
             trial.status, trial.note = "failed", str(error)
         except KeyboardInterrupt:
@@ -143,9 +150,9 @@ class Explorer:
 
     def _keep(self, trial: Trial, members: set[Proposal], losses: Array) -> None:
         final = self._final_seconds(members)
-        if final > self.clock.reserved:
+        if self.best and final > self.clock.reserved:
             self.clock.need(final - self.clock.reserved)
         if trial.origin == "blend":
             self.trials.append(trial)
         self.best, self._members, self._best_losses = trial, members, losses
-        self.clock.reserved, self.clock.binding = final, True
+        self.clock.reserved = final

@@ -9,6 +9,7 @@ from attrs import define, evolve, field
 
 from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.graph.node import Node
+from cascadekit.graph.traits import deep_params
 from cascadekit.search.candidate import Candidate
 from cascadekit.search.trial import Trial
 
@@ -108,5 +109,13 @@ class Proposer:
             space = list(base.candidate.space.items())
             picked = (space[j] for j in self.rng.permutation(len(space))[: self.rng.integers(1, 3)])
             changes = {name: values[self.rng.integers(len(values))] for name, values in picked}
-            candidate = evolve(base.candidate, params={**base.candidate.params, **changes})
+            # Without values that change nothing, so that equal stages are seen to be equal.
+            first = deep_params(base.family.make())
+            params = {
+                name: value
+                for name, value in {**base.candidate.params, **changes}.items()
+                if name not in first
+                or fingerprint(value, "process") != fingerprint(first[name], "process")
+            }
+            candidate = evolve(base.candidate, params={**base.family.params, **params})
             yield Proposal(candidate, base.family, "tuned", base.parent, base.feeder)

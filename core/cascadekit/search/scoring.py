@@ -109,7 +109,7 @@ class Scorer:
                 self.bench.do(run.output(*self.bench.sample(size)))
             except StageError:
                 break  # It may only need more rows. If not, the real fit will say so.
-            seconds = self.clock.elapsed() - start
+            seconds = max(self.clock.elapsed() - start, 1e-6)
             power = min(math.log(max(seconds / last, 4), 4), 3)
             estimate = seconds * (rows / size) ** power
             if last < math.inf and seconds * 4**power > 0.1 * self.clock.spare():

@@ -99,8 +99,8 @@ class CascadeSearch(CascadeBuilder):
                         raise
                     interrupted = True
             best = _best_of(explorer)
-            settings = {"groups": column, "n_jobs": self.n_jobs, "random_state": seed}
-            cascade = Cascade(fresh(best.nodes), cv=cv, memory=cache, **settings)
+            cascade = Cascade(fresh(best.nodes), cv=cv, groups=column, random_state=seed)
+            cascade.set_params(memory=cache, n_jobs=self.n_jobs)
             cascade.fit(X, y, sample_weight, groups).set_params(cv=given_cv, memory=self.memory)
         self.adopt(cascade)
         self.trials_, self.best_name_, self.split_ = explorer.trials, best.name, split

@@ -17,7 +17,7 @@ from cascadekit import (
     one_of,
     param,
 )
-from cascadekit_plugins.learners.gaussian_process_kernels import KERNELS, Space
+from cascadekit_plugins.learners.gaussian_process_kernels import KERNELS, Term, placed
 from cascadekit_plugins.learners.gaussian_process_posterior import Posterior
 from cascadekit_plugins.learners.gaussian_process_tuning import MIN_NOISE, Evidence
 
@@ -31,16 +31,16 @@ _POSITIVES = Rule(
 class Process:
     """One fitted process. `amplitude` and `noise` are shares of the variance, `scale` squared."""
 
-    def __init__(self, space: Space, mean: Array, scale: float) -> None:
-        self.space, self.mean, self.scale = space, mean, scale
+    def __init__(self, terms: list[Term], mean: Array, scale: float) -> None:
+        self.terms, self.mean, self.scale = terms, mean, scale
         self.amplitude = self.noise = 1.0
         self.posterior: Posterior
 
     def predict(self, X: Array) -> Array:
-        return self.mean + self.scale * self.posterior.mean(self.space(X))
+        return self.mean + self.scale * self.posterior.mean(placed(self.terms, X))
 
     def spread(self, X: Array, noise: bool) -> Array:
-        variance = self.amplitude * self.posterior.variance(self.space(X))
+        variance = self.amplitude * self.posterior.variance(placed(self.terms, X))
         return self.scale * np.sqrt(variance + noise * self.noise)
 
 
@@ -54,6 +54,7 @@ class ProcessLearner(Learner):
     noise: float = param(0.1, number(0))
     tune: bool = param(True, one_of(True, False))
     spread: float = param(1.5, number(0))
+    detail: str | None = param(None, one_of(*KERNELS))
     warp: bool = param(False, one_of(True, False))
     rotate: bool = param(False, one_of(True, False))
     steps: int = param(50, integer(2))
@@ -70,12 +71,16 @@ class ProcessLearner(Learner):
         mean = np.average(y, axis=0, weights=weights)
         scale = float(np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights).mean()))
         X, y, weights = self._distinct(X, y, weights)
-        space = Space(X, self.encoder_.origin, self._start(), self.warp, self.rotate)
-        process = Process(space, mean, scale if scale > 1e-13 * np.abs(mean).max() else 1.0)
+        origin, logs = self.encoder_.origin, self._start()
+        terms = [Term(self.kernel, X, origin, logs, self.warp, self.rotate)]
+        if self.detail is not None:
+            terms.append(Term(self.detail, X, origin, logs + np.log(4), self.warp, False))
+            terms[1].share = 0.1
+        process = Process(terms, mean, scale if scale > 1e-13 * np.abs(mean).max() else 1.0)
         process.amplitude, process.noise = self.amplitude, self.noise
         if self.tune and len(X) > 2:
             ratio = max(self.noise / self.amplitude, MIN_NOISE)
-            evidence = Evidence(self.kernel, space, ratio, self.spread)
+            evidence = Evidence(terms, ratio, self.spread)
             y, rng = (y - mean) / process.scale, np.random.default_rng(seed)
             evidence.tune(X, y, weights, self.tuning_rows, self.steps, rng)
             process.amplitude = evidence.amplitude
@@ -92,7 +97,7 @@ class ProcessLearner(Learner):
             inducing = np.random.default_rng(seed).permutation(len(X))[: self.inducing]
         noise = np.maximum(process.noise / process.amplitude / weights, MIN_NOISE)
         y = (y - process.mean) / process.scale
-        process.posterior = Posterior(self.kernel, process.space(X), y, noise, inducing)
+        process.posterior = Posterior(process.terms, placed(process.terms, X), y, noise, inducing)
         return process
 
     def _distinct(self, X: Array, y: Array, weights: Array | None) -> tuple[Array, Array, Array]:
@@ -143,6 +148,8 @@ class GaussianProcess(ProcessLearner, Regressor):
         tune: Whether the three above are only where tuning starts.
         spread: How far the logarithms of the length scales are expected to differ. With 0 they
             all move together.
+        detail: A second kernel with length scales of its own, for local effects on top of a trend.
+            It starts at a quarter of the length scales and a tenth of the amplitude.
         warp: Whether to learn a smooth bend of each column, for effects that level off.
         rotate: Whether to learn a mixing of the columns, for effects along a diagonal.
         steps: About how many times tuning may evaluate the likelihood.
@@ -162,7 +169,7 @@ class GaussianProcess(ProcessLearner, Regressor):
             data = (X, column[:, None], usable_weights(rows), rows.seed)
             self.processes_.append(self.condition(self.tuned(*data), *data))
         scales, shown = self.column_scales(), 0 if y.shape[1] == 1 else slice(None)
-        self.length_scale_ = (scales / np.exp([p.space.logs for p in self.processes_]))[shown]
+        self.length_scale_ = (scales / np.exp([p.terms[0].logs for p in self.processes_]))[shown]
         self.amplitude_ = np.array([p.amplitude for p in self.processes_])[shown]
         self.noise_ = np.array([p.noise for p in self.processes_])[shown]
 

@@ -1,4 +1,4 @@
-"""Covariance functions, and the learned map into the space where they measure distance."""
+"""Covariance functions, each with a learned map into the space where it measures distance."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -9,17 +9,8 @@ KERNELS = ("rbf", "matern12", "matern32", "matern52")
 _BENDS = 3
 
 
-def covariance(kernel: str, A: Array, B: Array) -> Array:
-    """Return the kernel, of amplitude 1, between the rows of two matrices."""
-    return _evaluate(kernel, A, B, False)[0]
-
-
-def covariance_and_slope(kernel: str, Z: Array) -> tuple[Array, Array]:
-    """Return the kernel among the rows, and -2 times its derivative by the squared distance."""
-    return _evaluate(kernel, Z, Z, True)
-
-
-def _evaluate(kernel: str, A: Array, B: Array, with_slope: bool) -> tuple[Array, Array]:
+def evaluate(kernel: str, A: Array, B: Array, with_slope: bool = False) -> tuple[Array, Array]:
+    """Return the kernel between two sets of rows, and -2 times its slope by squared distance."""
     # In place throughout: a pass over the matrix costs about as much as the arithmetic in it.
     if kernel == "matern12":
         # This kernel has a corner at 0, where the rounding of a matrix product would show.
@@ -53,20 +44,23 @@ def _evaluate(kernel: str, A: Array, B: Array, with_slope: bool) -> tuple[Array,
     return r, decay
 
 
-class Space:
-    """Bends each column, divides it by its length scale, and mixes the columns.
+class Term:
+    """A kernel on columns that are bent, divided by their length scales, and then mixed.
 
     The levels of a category share one length scale. Bending and mixing are optional, and start
     as the identity.
 
     Attributes:
+        share: Its amplitude over that of the first term.
         logs: For each column of the table, the logarithm of 1 over its length scale.
         bends: The height of each smooth step that is added to a column.
         mixing: What is added to the identity matrix to mix the columns.
     """
 
-    def __init__(self, X: Array, origin: Index, logs: Array, warp: bool, rotate: bool) -> None:
-        self.origin, self.logs = origin, logs
+    def __init__(
+        self, kernel: str, X: Array, origin: Index, logs: Array, warp: bool, rotate: bool
+    ) -> None:
+        self.kernel, self.origin, self.logs, self.share = kernel, origin, logs, 1.0
         width = X.shape[1]
         self.mixing = np.zeros((width, width) if rotate else (0, 0))
         self.bends = np.zeros((_BENDS if warp else 0, width))
@@ -103,3 +97,16 @@ class Space:
         by_column = np.einsum("ij,ij->j", by_output, scaled)
         by_bends = np.einsum("ikj,ij->kj", steps, by_output) * np.exp(self.logs)[self.origin]
         return [np.bincount(self.origin, by_column, len(self.logs)), by_bends, by_mixing]
+
+
+def placed(terms: list[Term], X: Array) -> Array:
+    """Return each row's position for each term, in the shape (rows, terms, columns)."""
+    return terms[0](X)[:, None] if len(terms) == 1 else np.stack([t(X) for t in terms], axis=1)
+
+
+def covariance(terms: list[Term], A: Array, B: Array) -> Array:
+    """Return the sum of the terms between two sets of placed rows."""
+    total = evaluate(terms[0].kernel, A[:, 0], B[:, 0])[0]
+    for j, term in enumerate(terms[1:], 1):
+        total += term.share * evaluate(term.kernel, A[:, j], B[:, j])[0]
+    return total

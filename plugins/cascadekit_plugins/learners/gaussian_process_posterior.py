@@ -6,29 +6,29 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, cholesky, solve_triangular
 
 from cascadekit import Array, Index
-from cascadekit_plugins.learners.gaussian_process_kernels import covariance
+from cascadekit_plugins.learners.gaussian_process_kernels import Term, covariance
 
 _CHUNK_CELLS = 2**17
 
 
 class Posterior:
-    """The process of amplitude 1 given `y`, with a variance of `noise` on each row.
+    """The sum of the terms, given `y` at the placed rows `Z` with a variance of `noise` each.
 
     With `inducing`, the positions of some rows, it is the FITC approximation through them:
     its memory does not grow with the other rows.
     """
 
     def __init__(
-        self, kernel: str, Z: Array, y: Array, noise: Array, inducing: Index | None = None
+        self, terms: list[Term], Z: Array, y: Array, noise: Array, inducing: Index | None = None
     ) -> None:
-        self.kernel = kernel
+        self.terms, self.prior = terms, sum(term.share for term in terms)
         # An exact one is as large as the kernel matrix, so it is made when a spread is asked for.
         self.explained: Array | None = None
         if inducing is None:
             self.points, self.noise = Z, noise
             self.alpha = cho_solve((self._factor(), True), y, check_finite=False)
         else:
-            self.points, self.noise = Z[inducing], np.full(len(inducing), 1e-8)
+            self.points, self.noise = Z[inducing], np.full(len(inducing), 1e-8 * self.prior)
             self._approximate(Z, y, noise)
 
     def _factor(self) -> Array:
@@ -46,7 +46,7 @@ class Posterior:
         gram, pulled = np.zeros(whiten.shape, order="F"), np.zeros((len(whiten), y.shape[1]))
         for part, block in self._chunks(Z):
             features = blas.dtrmm(1.0, whiten, block.T, lower=True, overwrite_b=True)
-            unexplained = np.maximum(1 - np.einsum("ij,ij->j", features, features), 0)
+            unexplained = np.maximum(self.prior - np.einsum("ij,ij->j", features, features), 0)
             root = np.sqrt(noise[part] + unexplained)
             features /= root
             gram = blas.dsyrk(1.0, features, 1.0, gram, lower=True, overwrite_c=True)
@@ -60,7 +60,7 @@ class Posterior:
         size = max(_CHUNK_CELLS // len(self.points), 64)
         for start in range(0, len(Z), size):
             part = slice(start, start + size)
-            yield part, covariance(self.kernel, Z[part], self.points)
+            yield part, covariance(self.terms, Z[part], self.points)
 
     def mean(self, Z: Array) -> Array:
         """Return the mean at each row."""
@@ -71,4 +71,4 @@ class Posterior:
         if self.explained is None:
             self.explained = self._inverse_factor()
         known = [((block @ self.explained.T) ** 2).sum(axis=1) for _, block in self._chunks(Z)]
-        return np.maximum(1 - np.concatenate(known), 0)
+        return np.maximum(self.prior - np.concatenate(known), 0)

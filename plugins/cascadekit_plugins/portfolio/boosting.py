@@ -51,7 +51,8 @@ class Booster(Learner):
             spread = y.std(axis=0)[:, None]
             self.scale_ = np.where(spread > 0, spread, 1.0)
         data = (self._codes(X), y.T / self.scale_, weights, rng)
-        trials, tested = [], 0
+        trials: list[_Sequence] = []
+        tested = 0
         for train, test in rows.splits() if self.early_stopping else ():
             if tested < _TESTED_ROWS and len(trials) < 3:
                 trials.append(_Sequence(self, *data, train, test))
@@ -138,9 +139,10 @@ class _Sequence:
         sums = np.empty((3, int(settings.cuts + 1) << depth))
         leaves, block = np.empty(size, dtype=np.uint32), np.empty(_BLOCK, dtype=np.uint32)
         for t, (start, slide) in enumerate(zip(starts, slides, strict=True)):
-            slopes, shares = self._slopes(slice(start, start + size)), self.shares[slide:]
-            grid, tree = (columns[t], offsets[t], shift), (asked[t], cuts[t], values[t])
-            grow_tree(self.codes, start, *slopes, shares, *grid, l2, sums, leaves, *tree)
+            slopes, grid = self._slopes(slice(start, start + size)), (columns[t], offsets[t], shift)
+            shares, tree = self.shares[slide:], (asked[t], cuts[t], values[t])
+            arguments: Any = (self.codes, start, *slopes, shares, *grid, l2, sums, leaves, *tree)
+            grow_tree(*arguments)
             values[t] *= settings.learning_rate
             last = slice(t, t + 1)
             add_trees(self.codes, asked[last], cuts[last], values[last], self.scores, block)

@@ -73,17 +73,18 @@ def _processes(problem: Problem) -> Iterator[Candidate]:
     space: dict[str, list[Any]] = {
         "kernel": ["matern12", "matern32", "matern52", "rbf"],
         "spread": [0.0, 0.3, 0.7, 1.5, 3.0],
+        "detail": [None, "matern12", "matern32"],
         "warp": [False, True],
         "rotate": [False, can_rotate],
     }
     shared = {"tuning_rows": 400, "steps": 30, "max_exact": costs.EXACT_ROWS}
     shared["inducing"] = costs.inducing(problem)
 
-    def process(name: str, tier: int, kernel: str, spread: float, **more: bool) -> Candidate:
-        params = {"kernel": kernel, "spread": spread, "warp": False, "rotate": False, **more}
-        seconds, stage = costs.process(problem), _named("gaussian_process", problem)
+    def process(name: str, tier: int, kernel: str, spread: float, **more: Any) -> Candidate:
+        params = {**shared, "kernel": kernel, "spread": spread, **more}
+        seconds, stage = costs.process(problem, params), _named("gaussian_process", problem)
         tier += problem.rows > LARGE
-        return Candidate(f"{name}_process", stage, params | shared, seconds, 0.1, tier, space)
+        return Candidate(f"{name}_process", stage, params, seconds, 0.1, tier, space)
 
     if not regress:
         # Labels say too little to learn much more than one length scale from.
@@ -93,8 +94,11 @@ def _processes(problem: Problem) -> Iterator[Candidate]:
     rough = "matern12" if problem.width <= 64 else "matern32"
     yield process("rough", 0, rough, 0.7, rotate=can_rotate)
     yield process("smooth", 1, "rbf", 1.5)
-    yield process("warped", 1, rough, 0.7, warp=True)
-    yield evolve(process("plain", 2, "matern32", 0.3), feeders=["residual"])
+    yield process("two_scale", 1, "matern32", 1.5, detail="matern32", steps=45)
+    yield process("warped", 2, rough, 0.7, warp=True)
+    # With few rows for each column, one length scale for nearly all is the safe choice.
+    plain = process("plain", 0 if problem.rows < 20 * problem.width else 2, "matern32", 0.3)
+    yield evolve(plain, feeders=["residual"])
     if can_rotate:
         yield process("rotated", 2, "matern52", 0.7, rotate=True)
 

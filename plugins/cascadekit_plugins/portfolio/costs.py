@@ -33,12 +33,13 @@ def linear(problem: Problem) -> float:
 def network(problem: Problem) -> float:
     rows, width = problem.rows, problem.width + 3 * outputs(problem) + 12
     units = min(max(2.6 * rows ** (1 / 3), 24), 64)
-    return 0.004 + 7e-8 * units * width * (min(rows, 20_000) + 0.25 * max(rows - 20_000, 0) + 150)
+    return 0.004 + 7e-8 * units * width * (min(rows, 20_000) + 0.4 * max(rows - 20_000, 0) + 150)
 
 
-def process(problem: Problem) -> float:
+def process(problem: Problem, params: Mapping[str, Any]) -> float:
     rows, width = problem.rows, problem.width
-    tuning = min(rows, 1600) * min(rows, 400) * (3.5e-7 + 3e-9 * width) + 3e-9 * width**2
+    tuning = min(rows, 1600) * min(rows, 400) * (3e-7 + 3e-9 * width) + 3e-9 * width**2
+    tuning *= params["steps"] / 30 * (1.6 if params.get("detail") or params.get("rotate") else 1)
     points = rows if rows <= EXACT_ROWS else inducing(problem)
     solving = rows * points * (6e-9 + 1e-10 * width)
     solving += (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cascadekit import Array, Classifier, Training, component
+from cascadekit import Array, Classifier, Training, component, number, param
 from cascadekit_plugins.learners.gaussian_process import ProcessLearner, usable_weights
 from cascadekit_plugins.portfolio.calibration import sharpness, softmax
 
@@ -13,11 +13,14 @@ _CALIBRATION_ROWS = 1000
 class GaussianProcessClassifier(ProcessLearner, Classifier):
     """Regresses the classes' 0/1 columns, and calibrates the result on held-out rows.
 
-    It takes the parameters of `GaussianProcess`.
+    It takes the parameters of `GaussianProcess`, by keyword. Its `spread` is smaller, since labels
+    say less than quantities about each column.
 
     Attributes:
         sharpness_: The factor on the regression's output, before the softmax.
     """
+
+    spread: float = param(0.3, number(0))
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights, self.binary_ = usable_weights(rows), y.shape[1] == 2

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from cascadekit import Cascade, ParameterError
 from cascadekit_plugins import GaussianProcess
-from cascadekit_plugins.learners.gaussian_process_kernels import KERNELS, Space
+from cascadekit_plugins.learners.gaussian_process_kernels import KERNELS, Term
 from cascadekit_plugins.learners.gaussian_process_tuning import Evidence
 
 X, y = make_friedman1(400, n_features=7, noise=0.5, random_state=0)
@@ -53,12 +53,25 @@ def test_a_weight_divides_the_noise_of_its_row():
 def test_the_gradient_matches_finite_differences(kernel):
     rng = np.random.default_rng(0)
     inputs, targets = rng.normal(size=(30, 3)), rng.normal(size=(30, 2))
-    space = Space(inputs, np.array([0, 1, 1]), np.zeros(2), warp=True, rotate=True)
-    evidence = Evidence(kernel, space, 0.1, 0.7)
-    data = (inputs, space.steps(inputs), targets, rng.uniform(1, 2, 30), [slice(12), slice(12, 30)])
-    theta = rng.normal(size=22) / 4
+    terms = [
+        Term(name, inputs, np.array([0, 1, 1]), np.zeros(2), warp=True, rotate=True)
+        for name in (kernel, "matern32")
+    ]
+    evidence, parts = Evidence(terms, 0.1, 0.7), [slice(12), slice(12, 30)]
+    data = (inputs, terms[0].steps(inputs), targets, rng.uniform(1, 2, 30), parts)
+    theta = rng.normal(size=45) / 4
+    theta[1] = 0  # The first term's share is fixed.
     numeric = approx_fprime(theta, lambda point: evidence.loss(point, *data)[0], 1e-7)
-    np.testing.assert_allclose(evidence.loss(theta, *data)[1], numeric, atol=1e-5)
+    difference = evidence.loss(theta, *data)[1] - numeric
+    np.testing.assert_allclose(np.delete(difference, 1), 0, atol=1e-5)
+
+
+def test_a_second_kernel_is_added_to_the_first():
+    kernel = reference("rbf") + ConstantKernel(0.2) * Matern(SCALES / 4, nu=1.5) + WhiteKernel(0.03)
+    theirs = GaussianProcessRegressor(kernel, alpha=0, optimizer=None, normalize_y=True)
+    ours = GaussianProcess("rbf", detail="matern32", **FIXED)
+    found, expected = (m.fit(X[:90], y[:90]).predict(X[90:], True) for m in (ours, theirs))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
 
 
 def test_tuning_finds_the_idle_columns_and_the_noise():
