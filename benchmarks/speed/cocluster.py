@@ -5,11 +5,11 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+from cascadekit_cocluster import MRCoC, SCoC, make_planted
 from sklearn.cluster import SpectralCoclustering
 
 from benchmarks.studies.cocluster import read_network
 from benchmarks.timing import Row, race
-from cascadekit_cocluster import MRCoC, SCoC, make_planted
 
 
 def peel_in_numpy(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

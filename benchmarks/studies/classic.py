@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import cascadekit_classic as classic
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -12,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-import cascadekit_classic as classic
 from benchmarks.tables import sample, tables
 from cascadekit import Cascade, evaluate
 

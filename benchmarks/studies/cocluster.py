@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 import networkx as nx
-
 from cascadekit_cocluster import MRCoC, RandomSCoC, SCoC, make_planted, match_score, module_recovery
 
 # Table 1.4 of Gowri and Rathipriya (2024): the matrix, the block, and whether it is scattered.

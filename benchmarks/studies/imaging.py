@@ -4,10 +4,9 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from cascadekit_imaging import compare
 from sklearn.datasets import load_digits
 from sklearn.model_selection import StratifiedShuffleSplit
-
-from cascadekit_imaging import compare
 
 
 def embeddings() -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,9 @@ from cascadekit_classic.model_tree import ModelTree, on_planes
 from cascadekit_classic.tuning import counts_of, first_best, limits, moments, tuning_splits
 
 SMOOTHINGS = (15.0, 0.0, 5.0, 50.0, 150.0)
+# If this share of held-out rows is met exactly, the rest lie on the wrong side of a jump. Smoothing
+# would trim their large errors a little, at the price of every exact plane.
+NOISELESS = 0.98
 
 
 @component
@@ -61,15 +64,16 @@ class M5P(Regressor):
     def _smoothing(self, X: Array, y: Array, counts: Array, rows: Training) -> float:
         if self.smoothing is not None:
             return float(self.smoothing)
-        losses = np.zeros(len(SMOOTHINGS))
+        losses, exact = np.zeros(len(SMOOTHINGS)), 0.0
         for train, test in tuning_splits(rows, counts):
             tree = self._tree(X, y, counts, train)
             tested = X[test].clip(*limits(X[train], self.extrapolation))
             leaves = tree.leaves(tested)
-            for i, smoothing in enumerate(SMOOTHINGS):
-                misses = on_planes(tested, tree.smoothed(smoothing)[leaves]) - y[test]
-                losses[i] += counts[test] @ misses**2
-        return SMOOTHINGS[first_best(losses)]
+            misses = np.array([on_planes(tested, tree.smoothed(k)[leaves]) for k in SMOOTHINGS])
+            misses -= y[test]
+            losses += misses**2 @ counts[test]
+            exact += ((np.abs(misses[SMOOTHINGS.index(0)]) < 1e-6) - NOISELESS) @ counts[test]
+        return 0.0 if exact > 1e-9 else SMOOTHINGS[first_best(losses)]
 
     def infer(self, X: Array) -> Array:
         X = X.clip(*self.limits_)

@@ -75,6 +75,8 @@ class NBTree(Discrete, Classifier):
             return None
         whole = Bayes(train, train.fold, node.number, node.sizes)
         unsplit = shares(whole.scores(test.codes, test.fold))
+        if (unsplit.round(9).argmax(axis=1) == test.y.argmax(axis=1)).all():
+            return None
         # Less than half a wrong row is no evidence, however large a share of the loss it is.
         least = test.loss(unsplit) - max(self.min_gain * test.loss(unsplit), 1.0)
         best = None

@@ -12,7 +12,7 @@ State = TypeVar("State", bound=tuple[Any, ...])
 
 # Further splits add little once this many rows have been tested.
 ENOUGH_TESTED = 2000
-# A gain below this share of the loss is as likely to be chance.
+# A gain below this share of the starting loss is as likely to be chance.
 LEAST_GAIN = 1e-3
 
 
@@ -80,7 +80,7 @@ def best_first(
         new = [(float(f"{own:.9e}"), state) for state, own in moves(heapq.heappop(waiting)[1])]
         stale += 1
         for own, state in sorted(new):
-            if own < least * (1 - LEAST_GAIN) - 1e-12:
+            if own < least - LEAST_GAIN * loss - 1e-12:
                 best, least, stale = state, own, 0
             if state not in seen:
                 seen.add(state)

@@ -45,7 +45,7 @@ class ClassificationViaRegression(Classifier):
     def check(self, wiring: Wiring) -> None:
         super().check(wiring)
         stage = self._stage()
-        if stage.task != "regression":
+        if stage.task != "regression" or isinstance(self.regressor, str | type):
             raise ParameterError(
                 "The parameter 'regressor' of ClassificationViaRegression must be a regressor: "
                 f"got {self.regressor!r}."

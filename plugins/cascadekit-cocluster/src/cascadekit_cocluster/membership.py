@@ -63,7 +63,7 @@ class ModuleMembership(Transformer):
         X = rows.X
         self.encoder_: Any = None if sparse.issparse(X.values) else Encoder(X, fill=False)
         if self.encoder_ is None:
-            names, one_hot = X.columns.names, False
+            names, one_hot = X.columns.names, np.zeros(len(X.columns.names), dtype=bool)
             cells = sparse.coo_array(X.values)
             sums = np.bincount(cells.col, np.nan_to_num(cells.data), len(names))
             # At least zero, since a cell that is not stored must count as a zero.

@@ -34,7 +34,7 @@ class Lines(NamedTuple):
         return cls(starts, links, ones.shape[0])
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.starts) - 1
 
     def linked(self, line: int) -> Index:
@@ -65,7 +65,7 @@ def mine(
     """Peel each seed, a set of lines, to a co-cluster. It grows in `whole`, by default `lines`."""
     whole = lines if whole is None else whole
     # Shared by the seeds, so that a small seed costs nothing in proportion to the matrix.
-    place, tally = np.full(lines.count, -1), np.zeros(lines.count, dtype=np.intp)
+    place, tally = np.full(lines.size, -1), np.zeros(lines.size, dtype=np.intp)
     limits = goal.value, goal.threshold, goal.max_lines
     found = []
     for seed in seeds:
@@ -168,27 +168,29 @@ def _grow(
     max_lines: int,
     grow: bool,
 ) -> tuple[Index, float]:
-    """Add lines whose own share meets the threshold, best first. Return all, and their score."""
+    """Add lines whose own share meets the threshold. Return all lines, and their score."""
     symmetric = n_rows == len(place)
     members, size = np.empty(len(place), np.intp), np.zeros(2, np.intp)
     # Only a line with a link to the members can join ones. Any line can join zeros.
     near = np.empty(len(place), np.intp) if value else np.arange(len(place))
-    n_near, count, ones = 0 if value else len(place), 0, 0
+    n_near, count, ones, turn = 0 if value else len(place), 0, 0, 0
     while count < max_lines:
-        best, best_share = kept[count] if count < len(kept) else -1, 0.0
-        for i in range(n_near if grow and best < 0 else 0):
-            line = near[i]
+        joiner = kept[count] if count < len(kept) else -1
+        # Goes on from the last line taken: starting afresh each time would be quadratic.
+        for _ in range(n_near if grow and joiner < 0 else 0):
+            line, turn = near[turn], (turn + 1) % n_near
             across = size[0] if symmetric or line >= n_rows else size[1]
             share = (tally[line] if value else across - tally[line]) / across
-            if place[line] < 0 and share >= threshold and share > best_share:
-                best, best_share = line, share
-        if best < 0:
+            if place[line] < 0 and share >= threshold:
+                joiner = line
+                break
+        if joiner < 0:
             break
-        members[count], place[best] = best, count
+        members[count], place[joiner] = joiner, count
         count += 1
-        size[int(best >= n_rows)] += 1
-        ones += tally[best] * (1 + symmetric)
-        for link in range(starts[best], starts[best + 1]):
+        size[int(joiner >= n_rows)] += 1
+        ones += tally[joiner] * (1 + symmetric)
+        for link in range(starts[joiner], starts[joiner + 1]):
             if value and tally[links[link]] == 0:
                 near[n_near] = links[link]
                 n_near += 1

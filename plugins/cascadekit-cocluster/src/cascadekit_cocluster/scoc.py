@@ -40,10 +40,10 @@ class SCoC(CoClusterer):
     def _search(self, ones: Any, lines: Lines) -> list[Found]:
         least = (self.min_rows, self.min_columns)
         least = (max(*least, 2), 0) if self.symmetric else least
-        goal = Goal(int(self.value), float(self.threshold), *least, lines.count, bool(self.grow))
+        goal = Goal(int(self.value), float(self.threshold), *least, lines.size, bool(self.grow))
         found: list[Found] = []
         visible = lines
-        while new := mine(visible, [np.arange(lines.count)], goal, lines):
+        while new := mine(visible, [np.arange(lines.size)], goal, lines):
             if any(np.array_equal(new[0].lines, old.lines) for old in found):
                 break
             found += new

@@ -109,7 +109,7 @@ class RandomSCoC(Seeded):
 
     def _goal(self, lines: Lines) -> Goal:
         least = self.min_rows, self.min_columns
-        return Goal(int(self.value), float(self.threshold), *least, lines.count, bool(self.grow))
+        return Goal(int(self.value), float(self.threshold), *least, lines.size, bool(self.grow))
 
     def _count(self, lines: Lines) -> int:
         return self.n_seeds
@@ -120,7 +120,7 @@ class RandomSCoC(Seeded):
             return np.arange(total) if whole else np.sort(random.permutation(total)[:size])
 
         rows = draw(lines.n_rows, self.min_rows, self.seeding == "columns")
-        columns = draw(lines.count - lines.n_rows, self.min_columns, self.seeding == "rows")
+        columns = draw(lines.size - lines.n_rows, self.min_columns, self.seeding == "rows")
         return np.concatenate([rows, columns + lines.n_rows])
 
 
@@ -155,14 +155,14 @@ class MRCoC(Seeded):
             raise ParameterError(
                 f"max_size={self.max_size} of MRCoC is below min_size={self.min_size}. Raise it."
             )
-        most = self.max_size or lines.count
+        most = self.max_size or lines.size
         return Goal(1, float(self.threshold), self.min_size, 0, most, bool(self.grow))
 
     def _count(self, lines: Lines) -> int:
-        return self.seeds_per_node * lines.count
+        return self.seeds_per_node * lines.size
 
     def _seed(self, lines: Lines, number: int, random: np.random.Generator) -> Index:
-        turn, node = divmod(number, lines.count)
+        turn, node = divmod(number, lines.size)
         around = lines.linked(node)
         if turn and len(around):
             partner = random.choice(around)

@@ -3,3 +3,4 @@ from .comparison import Comparison as Comparison
 from .comparison import baselines as baselines
 from .comparison import compare as compare
 from .images import FeatureImages as FeatureImages
+from .vote import SoftVote as SoftVote

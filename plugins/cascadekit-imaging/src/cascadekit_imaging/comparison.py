@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score, roc_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,47 +15,24 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cascadekit import (
     Array,
-    Classifier,
     DataError,
     Evaluation,
     ParameterError,
-    Query,
-    Training,
-    as_stage,
-    component,
     evaluate,
     hint,
     plots,
 )
 from cascadekit_imaging.classifier import ConvNetClassifier
-from cascadekit_plugins import KNNClassifier
-
-
-@component
-class SoftVote(Classifier):
-    """Averages classifiers' probabilities. One without any gives the softmax of its scores."""
-
-    members: tuple[Any, ...] = ()
-
-    def learn(self, X: Array, y: Array, rows: Training) -> None:
-        self.members_ = [as_stage(member).unfitted() for member in self.members]
-        for member in self.members_:
-            member.train(rows)
-
-    def output(self, query: Query) -> Array:
-        return np.mean([member.output(query) for member in self.members_], axis=0)
+from cascadekit_imaging.vote import SoftVote
 
 
 def baselines() -> dict[str, Any]:
     """Return an entropy tree, an RBF SVM, and a vote of linear and logistic regression and KNN."""
-    svm, linear, logistic = (
-        make_pipeline(StandardScaler(), model)
-        for model in (SVC(), RidgeClassifier(), LogisticRegression(max_iter=1000))
-    )
     return {
         "tree": DecisionTreeClassifier(criterion="entropy"),
-        "svm": SoftVote((svm,)),  # For scores from which to draw a ROC curve.
-        "vote": SoftVote((linear, logistic, KNNClassifier())),
+        # A vote of one, for scores from which to draw a ROC curve.
+        "svm": SoftVote([make_pipeline(StandardScaler(), SVC())]),
+        "vote": SoftVote(),
     }
 
 

@@ -9,3 +9,4 @@ CASCADEKIT_CONTRACT = 1
 def register_stages(register: Register) -> None:
     register("feature_images", "cascadekit_imaging.images:FeatureImages")
     register("convnet", "cascadekit_imaging.classifier:ConvNetClassifier")
+    register("soft_vote", "cascadekit_imaging.vote:SoftVote")

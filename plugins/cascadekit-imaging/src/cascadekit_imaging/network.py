@@ -62,7 +62,7 @@ def _tensor(array: Array) -> Tensor:
 def log_probabilities(weights: Sequence[Array], images: Array) -> Array:
     """Run the network, in the precision of `images`."""
     tensors = [_tensor(array.astype(images.dtype)) for array in weights]
-    chunks = torch.tensor(images).split(max(CHUNK_PIXELS // images[0].size, 1))
+    chunks = torch.split(torch.tensor(images), max(CHUNK_PIXELS // images[0].size, 1))
     return torch.cat([_forward(tensors, chunk) for chunk in chunks]).log_softmax(1).numpy()
 
 
