@@ -38,6 +38,11 @@ class Controller(Learner):
     def has_probabilities(self) -> bool:  # type: ignore[override]
         return self.inner().has_probabilities
 
+    @property
+    def cv(self) -> Any:
+        """The splits that the learner asks for outside a cascade."""
+        return getattr(self.inner(), "cv", None)
+
     def check(self, wiring: Wiring) -> None:
         super().check(wiring)
         learner = self.given()

@@ -84,7 +84,8 @@ class PartialFits(Learner):
         model.set_params(**dict.fromkeys(seeds, rows.seed % 2**31))
         self.labels_ = rows.target.classes
         labels = y[:, 0] if y.shape[1] == 1 else y
-        extras: dict[str, Any] = {} if rows.weights is None else {"sample_weight": rows.weights}
+        weights = rows.weights if rows.weights is not None and rows.weights.any() else None
+        extras: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
         self.head_ = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
         if self.labels_ is not None:
             labels = rows.target.decode(y)
@@ -105,7 +106,7 @@ class PartialFits(Learner):
         while len(curve) < self.max_epochs and not (curve and curve[-1] <= self.target_rms):
             self.last_.partial_fit(X, labels, **extras)
             errors = ((self._answer(X) - y) ** 2).mean(axis=1)
-            curve.append(np.sqrt(np.average(errors, weights=rows.weights)))
+            curve.append(np.sqrt(np.average(errors, weights=weights)))
             if not np.isfinite(curve[-1]):
                 raise StageError(
                     f"{type(self.last_).__name__} diverged in epoch {len(curve)}. "

@@ -21,16 +21,14 @@ from cascadekit import (
     one_of,
     param,
 )
-from cascadekit_plugins.learners import ann_fallback as fallback
-from cascadekit_plugins.learners.ann_network import Problem, mean_loss
+from cascadekit_plugins.learners.ann_fallback import Fallback, upstream, worth_reading
+from cascadekit_plugins.learners.ann_network import Problem, row_losses
 from cascadekit_plugins.learners.ann_scaling import Affine, Tamed
 
 PAPER_BETA = 1.5
 PAPER_BETAS = (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.25, 2.75)
 PAPER_EPOCHS = 200_000
 MAX_RULE_UNITS = 256
-# The share of the held-out error that fed columns must explain to be tried as inputs.
-WORTH_READING = 0.1
 
 
 def hidden_units(rows: int, inputs: int, outputs: int = 1, beta: float = PAPER_BETA) -> int:
@@ -65,7 +63,7 @@ class NetworkLearner(Learner):
         loss_curve_: The RMS error on the training rows in each epoch.
         epochs_: How many epochs ran.
         network_: The weights.
-        fallback_: Each upstream prediction's share in the output, with a column per target.
+        fallback_: Its `shares` are those of the upstream predictions in the output, if any.
         reads_fed_: Whether the hidden units read the upstream predictions.
     """
 
@@ -113,7 +111,7 @@ class NetworkLearner(Learner):
         if self.solver == "paper":
             self._learn_per_row(problem)
         else:
-            self._learn_decayed(evolve(problem, splits=rows.splits()), y, rows.X.fed)
+            self._learn_decayed(evolve(problem, splits=rows.splits()), rows.X.fed)
         self.epochs_ = len(self.loss_curve_)
 
     def _choose_size(self, inputs: int, rows: Training, weights: Array) -> None:
@@ -121,11 +119,12 @@ class NetworkLearner(Learner):
             return hidden_units(len(rows), inputs, rows.y.shape[1], beta)
 
         self.sweep_: dict[float, float] = {}
+        self.beta_: float | None
         if self.beta == "sweep" and rows.splits():
             sizes = set(map(units, PAPER_BETAS))
             errors = {size: self._held_out_error(size, rows, weights) for size in sizes}
             self.sweep_ = {beta: errors[units(beta)] for beta in PAPER_BETAS}
-            self.beta_: float | None = min(reversed(PAPER_BETAS), key=self.sweep_.__getitem__)
+            self.beta_ = min(reversed(PAPER_BETAS), key=self.sweep_.__getitem__)
         elif self.beta == "sweep" or (self.solver == "paper" and not (self.hidden or self.beta)):
             self.beta_ = PAPER_BETA
         else:
@@ -140,7 +139,8 @@ class NetworkLearner(Learner):
             trial.train(rows.take(train))
             outputs.append(trial.output(Query(rows.X.take(test))))
         tested, classes = np.concatenate([test for _, test in splits]), self.task != "regression"
-        loss = mean_loss(rows.y[tested], np.vstack(outputs), weights[tested], classes)
+        losses = row_losses(rows.y[tested], np.vstack(outputs), classes)
+        loss = float(np.average(losses, weights=weights[tested]))
         return loss if classes else math.sqrt(loss)
 
     def _learn_per_row(self, problem: Problem) -> None:
@@ -151,40 +151,41 @@ class NetworkLearner(Learner):
         problem.max_epochs = self.max_epochs or PAPER_EPOCHS
         self.network_, self.loss_curve_ = train(problem, self.hidden_, self.learning_rate)
         self.decay_, self.fed_, self.reads_fed_ = 0.0, 0, True
-        self.fallback_ = np.zeros((0, problem.y.shape[1]))
+        self.fallback_: Fallback | None = None
 
-    def _learn_decayed(self, problem: Problem, y: Array, fed: int) -> None:
+    def _learn_decayed(self, problem: Problem, fed: int) -> None:
         from cascadekit_plugins.learners.ann_path import Trained, train
 
-        def attempt(columns: Array) -> tuple[float, Tamed, Trained]:
+        def attempt(columns: Array) -> tuple[float, Tamed, Trained, Fallback | None]:
             inputs = Tamed(columns)
             tamed = evolve(problem, X=inputs(columns))
             trained = train(tamed, self.hidden_, self.networks, self.decay, self.effort)
-            return trained.loss, inputs, trained
+            y, weights = problem.y[trained.tested], problem.weights[trained.tested]
+            output, blend = trained.held_out, None
+            if fed:
+                parents = self._upstream(X[trained.tested], y.shape[1])
+                blend = Fallback(output, parents, y, weights, problem.classes)
+                output = blend(output, parents)
+            return weights @ row_losses(y, output, problem.classes), inputs, trained, blend
 
         # As an input, an upstream prediction is an easy start that keeps a network from finding
         # the better function. So it is read only where it knows what the network could not learn.
         X, own = problem.X, problem.X.shape[1] - fed
         self.fed_, self.reads_fed_ = fed, bool(fed) and not (own and problem.splits)
-        loss, self.inputs_, trained = attempt(X if self.reads_fed_ else X[:, :own])
-        tested = trained.tested
-        truth, weights = problem.y[tested], problem.weights[tested]
+        best = attempt(X if self.reads_fed_ else X[:, :own])
         if fed and not self.reads_fed_:
-            gain = fallback.explained(X[tested, own:], trained.held_out, truth, weights)
-            if gain > WORTH_READING and (second := attempt(X))[0] < loss:
-                self.reads_fed_, self.inputs_, trained = True, second[1], second[2]
-        self.network_, self.decay_ = trained.network, trained.decay
-        self.loss_curve_ = trained.curve
-        self.fallback_ = np.zeros((0, y.shape[1]))
-        if fed:
-            held_out = self.targets_.restore(trained.held_out)
-            candidates = np.concatenate([held_out[None], self._upstream(X[tested])])
-            self.fallback_ = fallback.shares(candidates, y[tested], weights, problem.classes)[1:]
+            rows, output = best[2].tested, best[2].held_out
+            worth = worth_reading(X[rows, own:], output, problem.y[rows], problem.weights[rows])
+            if worth and (second := attempt(X))[0] < best[0]:
+                best, self.reads_fed_ = second, True
+        _, self.inputs_, trained, self.fallback_ = best
+        self.network_, self.decay_, self.loss_curve_ = trained.network, trained.decay, trained.curve
 
-    def _upstream(self, X: Array) -> Array:
+    def _upstream(self, X: Array, outputs: int) -> Array:
+        """Return the upstream predictions, scaled as the network's outputs are."""
         fed = slice(-self.fed_, None)
         values = X[:, fed] * self.encoder_.scale[fed] + self.encoder_.mean[fed]
-        return fallback.upstream(values, self.network_.second.shape[2], self.task != "regression")
+        return self.targets_(upstream(values, outputs, self.task == "classification"))
 
     def each_output(self, X: Array) -> Array:
         """Return every network's output, of shape (networks, rows, outputs)."""
@@ -193,15 +194,14 @@ class NetworkLearner(Learner):
 
     def infer(self, X: Array) -> Array:
         output = self.each_output(X).mean(axis=0)
-        if self.task == "classification":
-            if self.network_.form == "sigmoid":
-                output = self.targets_.restore(output).clip(1e-3)
-            output /= output.sum(axis=1, keepdims=True)
-        else:
-            output = self.targets_.restore(output)
-        if self.fed_:
-            output += (self.fallback_[:, None] * (self._upstream(X) - output)).sum(axis=0)
-        return output
+        if self.fallback_ is not None:
+            output = self.fallback_(output, self._upstream(X, output.shape[1]))
+        output = self.targets_.restore(output)
+        if self.task == "regression":
+            return output
+        # The paper's outputs aim at 0.1 and 0.9, and may pass them.
+        output = output.clip(1e-3 if self.network_.form == "sigmoid" else 0)
+        return output / output.sum(axis=1, keepdims=True)
 
 
 @component

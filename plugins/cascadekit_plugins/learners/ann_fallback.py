@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from cascadekit import Array
-from cascadekit_plugins.learners.ann_network import mean_loss
+from cascadekit_plugins.learners.ann_network import row_losses
 
 
 def upstream(fed: Array, outputs: int, classes: bool) -> Array:
@@ -15,46 +15,75 @@ def upstream(fed: Array, outputs: int, classes: bool) -> Array:
     return stacked.clip(0, 1) if classes else stacked
 
 
-def shares(candidates: Array, y: Array, weights: Array, classes: bool) -> Array:
-    """Return the weights of the best average of the candidates, of shape (candidates, outputs).
+class Fallback:
+    """The best weighted average of a network's output and its parents' predictions.
 
-    Each target has weights of its own, and all classes have the same.
+    Attributes:
+        shares: Each parent's weight, with a column per target. All classes have the same.
+        reach: How far from the network's output each parent may pull.
     """
-    if not len(y):  # Nothing was held out, so nothing speaks for any of them.
-        return np.full((len(candidates), y.shape[1]), 1 / len(candidates))
-    result = np.zeros((len(candidates), y.shape[1]))
-    result[0] = 1
-    for columns in [slice(None)] if classes else [slice(k, k + 1) for k in range(y.shape[1])]:
-        truth, blend = y[:, columns], candidates[0, :, columns]
-        # Towards one candidate at a time, which for a single parent is exact at once.
-        for number in [1] if len(candidates) == 2 else list(range(len(candidates))) * 5:
-            towards = candidates[number, :, columns] - blend
-            step = _best_step(truth, blend, towards, weights, classes)
-            blend = blend + step * towards
-            result[:, columns] *= 1 - step
-            result[number, columns] += step
-    return result
+
+    def __init__(
+        self, output: Array, parents: Array, y: Array, weights: Array, classes: bool
+    ) -> None:
+        candidates = np.concatenate([output[None], parents])
+        shares = np.full((len(candidates), y.shape[1]), 1 / len(candidates))
+        self.reach = np.full((len(parents), 1, y.shape[1]), np.finfo(float).max)
+        if len(y):  # If nothing was held out, nothing speaks for one of them.
+            for part in [slice(None)] if classes else [slice(k, k + 1) for k in range(y.shape[1])]:
+                shares[:, part] = _shares(candidates[..., part], y[:, part], weights, classes)
+        if len(y) and not classes:
+            # A parent that strays further than it ever did, as a line does at an outlier, has
+            # not earned its share there. One that the network adds nothing to is followed anywhere.
+            seen = np.abs(parents - output).max(axis=1, keepdims=True)
+            np.divide(2 * seen, shares[0], out=self.reach, where=shares[0] > 1e-6)
+        self.shares = shares[1:]
+
+    def __call__(self, output: Array, parents: Array) -> Array:
+        pulls = (parents - output).clip(-self.reach, self.reach)
+        return output + (self.shares[:, None] * pulls).sum(axis=0)
 
 
-def _best_step(y: Array, start: Array, towards: Array, weights: Array, classes: bool) -> float:
-    if classes:
-        return minimize_scalar(
-            lambda step: mean_loss(y, start + step * towards, weights, classes),
-            bounds=(0, 1),
-            options={"xatol": 0.01},
-        ).x
-    length = weights @ towards[:, 0] ** 2
-    return float(np.clip(weights @ (towards * (y - start))[:, 0] / length, 0, 1)) if length else 0.0
+def _shares(candidates: Array, y: Array, weights: Array, classes: bool) -> Array:
+    """Move from the network towards one candidate at a time. For one parent, one move is exact."""
+    shares, blend = np.eye(len(candidates), 1), candidates[0]
+    for number in [1] if len(candidates) == 2 else list(range(len(candidates))) * 5:
+        towards = candidates[number] - blend
+        if classes:
+            step = _least_log_loss(y, blend, towards, weights)
+        else:
+            step = _least_squares((y - blend)[:, 0], towards[:, 0], weights, lean=number > 0)
+        blend = blend + step * towards
+        shares *= 1 - step
+        shares[number] += step
+    return shares
 
 
-def explained(fed: Array, output: Array, y: Array, weights: Array) -> float:
-    """Return the share of a network's squared error that the fed columns account for linearly."""
+def _least_log_loss(y: Array, start: Array, towards: Array, weights: Array) -> float:
+    return minimize_scalar(
+        lambda step: weights @ row_losses(y, start + step * towards, True),
+        bounds=(0, 1),
+        options={"xatol": 0.01},
+    ).x
 
-    def variance_left(*columns: Array) -> float:
+
+def _least_squares(error: Array, towards: Array, weights: Array, lean: bool) -> float:
+    length = weights @ towards**2
+    if not length:
+        return float(lean)
+    step = weights @ (towards * error) / length
+    # The network's decay was chosen on these same rows, which flatters it on a small table.
+    doubt = np.sqrt(weights @ (error - step * towards) ** 2 / length / len(error))
+    return float(np.clip(step + lean * doubt, 0, 1))
+
+
+def worth_reading(fed: Array, output: Array, y: Array, weights: Array) -> bool:
+    """Tell whether the fed columns explain a good part of a network's held-out error."""
+
+    def error_left(*columns: Array) -> float:
         design = np.column_stack([np.ones(len(y)), *columns]) * root
-        left = y * root - design @ np.linalg.lstsq(design, y * root)[0]
-        return float((left**2).sum() / max(len(y) - design.shape[1], 1))
+        return ((y * root - design @ np.linalg.lstsq(design, y * root)[0]) ** 2).sum()
 
     root = np.sqrt(weights)[:, None]
-    alone = variance_left(output)
-    return 1 - variance_left(output, fed) / alone if alone else 0.0
+    by_chance = (8 + fed.shape[1]) / len(y)
+    return bool(error_left(output, fed) < (0.9 - by_chance) * error_left(output))

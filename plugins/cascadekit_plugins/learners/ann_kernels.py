@@ -17,6 +17,41 @@ Arrays = tuple[Array, ...]
 
 
 @kernel(fastmath=FAST)
+def _forward(first: Array, X: Array, block: int, net: Array) -> None:
+    """`net = first @ X[block]`, in tiles of 2 x 4. BLAS is far slower on such thin shapes."""
+    for j in range(len(net)):
+        for r in range(net.shape[1]):
+            net[j, r] = ZERO
+    for i in range(0, X.shape[1], 4):
+        for j in range(0, len(net), 2):
+            a0, a1, a2, a3 = first[j, i], first[j, i + 1], first[j, i + 2], first[j, i + 3]
+            k = j + 1
+            b0, b1, b2, b3 = first[k, i], first[k, i + 1], first[k, i + 2], first[k, i + 3]
+            for r in range(net.shape[1]):
+                x0, x1 = X[block, i, r], X[block, i + 1, r]
+                x2, x3 = X[block, i + 2, r], X[block, i + 3, r]
+                net[j, r] += a0 * x0 + a1 * x1 + a2 * x2 + a3 * x3
+                net[k, r] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
+
+
+@kernel(fastmath=FAST)
+def _backward(net: Array, X: Array, block: int, change: Array) -> None:
+    """`change = net @ X[block].T`, in the same tiles."""
+    for i in range(0, X.shape[1], 4):
+        for j in range(0, len(net), 2):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = ZERO
+            k = j + 1
+            for r in range(net.shape[1]):
+                a, b = net[j, r], net[k, r]
+                x0, x1 = X[block, i, r], X[block, i + 1, r]
+                x2, x3 = X[block, i + 2, r], X[block, i + 3, r]
+                a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
+                b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
+            change[j, i], change[j, i + 1], change[j, i + 2], change[j, i + 3] = a0, a1, a2, a3
+            change[k, i], change[k, i + 1], change[k, i + 2], change[k, i + 3] = b0, b1, b2, b3
+
+
+@kernel(fastmath=FAST)
 def objective(
     theta: Array, gradient: Array, decay: Array, data: Arrays, work: Arrays, cap: float
 ) -> tuple[float, float]:
@@ -28,8 +63,9 @@ def objective(
     X, y, weights, shares = data
     net, slope, first, change = work
     outputs, size = y.shape[1:]
-    hidden, inputs = len(slope), X.shape[1]
-    offset = first.size
+    hidden = len(slope)
+    offset = len(theta) - hidden * outputs
+    inputs = offset // (hidden + outputs)
     total, squares = 0.0, 0.0
     for i in range(len(theta)):
         gradient[i] = decay[i] * theta[i]
@@ -39,7 +75,7 @@ def objective(
             first[j, i] = theta[j * inputs + i]
     high = np.float32(cap) if cap else ONE
     for block in range(len(X)):
-        np.dot(first, X[block], net)
+        _forward(first, X, block, net)
         for j in range(hidden):
             for r in range(size):
                 z = net[j, r]
@@ -86,7 +122,7 @@ def objective(
                 link = theta[offset + k * hidden + j]
                 for r in range(size):
                     net[j, r] += link * net[hidden + k, r] * slope[j, r]
-        np.dot(net, X[block].T, change)
+        _backward(net, X, block, change)
         for j in range(hidden + outputs):
             for i in range(inputs):
                 gradient[j * inputs + i] += change[j, i]

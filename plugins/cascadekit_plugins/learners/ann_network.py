@@ -67,10 +67,8 @@ class Network:
         return expit(net) if self.form == "sigmoid" else softmax(net, axis=-1)
 
 
-def mean_loss(y: Array, output: Array, weights: Array, classes: bool) -> float:
-    """Return the log loss for classes, and otherwise the squared error."""
+def row_losses(y: Array, output: Array, classes: bool) -> Array:
+    """Return each row's log loss for classes, and otherwise its squared error."""
     if classes:
-        losses = -np.log(np.maximum((y * output).sum(axis=1), 1e-15))
-    else:
-        losses = ((y - output) ** 2).mean(axis=1)
-    return float(weights @ losses / weights.sum())
+        return -np.log(np.maximum((y * output).sum(axis=1), 1e-15))
+    return ((y - output) ** 2).mean(axis=1)

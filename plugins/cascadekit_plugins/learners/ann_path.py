@@ -9,28 +9,56 @@ from typing import NamedTuple
 import numpy as np
 
 from cascadekit import Array, Index
-from cascadekit_plugins.learners.ann_network import Network, Problem, mean_loss
+from cascadekit_plugins.learners.ann_network import Network, Problem, row_losses
 from cascadekit_plugins.learners.ann_trainer import Blocks, Trainer
 
 DECAYS = 16.0 / 4.0 ** np.arange(10)
 UNTUNED_DECAY = 1.0
 PATIENCE = 3
 STEP_EPOCHS = 30
-GROW = 0.13
 FOLDS = 5
 TUNING_ROWS = 20_000
-OUTLYING = 3.0
+# Errors beyond this many times the held-out RMS error pull no harder than those at it.
+OUTLYING = 4.0
+# An average needs less decay than its members: the weakest this near the least loss is chosen.
+NEARLY = 1.03
+
+Split = tuple[Index, Index]
 
 
 class Trained(NamedTuple):
-    """Networks with their decay and loss curve, and the `held_out` outputs and `loss` of `tested` rows."""
+    """Networks with their decay and loss curve, and the `held_out` outputs of `tested` rows."""
 
     network: Network
     decay: float
     curve: Array
     tested: Index
     held_out: Array
+
+
+class Step(NamedTuple):
+    """The state after one decay: each network's weights, and the held-out outputs and loss."""
+
+    decay: float
+    states: list[tuple[Array, Array]]
+    held_out: Array
     loss: float
+    cap: float
+
+
+class Fold:
+    """One split's rows, and the networks that learn from its training part."""
+
+    def __init__(self, problem: Problem, split: Split, team: list[Trainer]) -> None:
+        self.problem, self.team = problem, team
+        self.rows, self.tested = Blocks(problem, _thin(split[0])), _thin(split[1])
+        self.X = problem.X[self.tested].astype(np.float32)
+        self.y, self.weights = problem.y[self.tested], problem.weights[self.tested]
+
+    def test(self) -> tuple[Array, float]:
+        """Return the team's mean output for the test part, and its summed loss."""
+        output = np.mean([trainer.network()(self.X)[0] for trainer in self.team], axis=0)
+        return output, float(self.weights @ row_losses(self.y, output, self.problem.classes))
 
 
 def train(
@@ -42,69 +70,64 @@ def train(
     every = np.arange(size)
     if not splits:
         splits, decay = [(every, every[:0])], UNTUNED_DECAY if decay is None else decay
-    parts = [(Blocks(problem, _thin(seen)), _thin(unseen)) for seen, unseen in splits]
-    parts = [parts[number % len(parts)] for number in range(max(networks or 0, len(parts)))]
-    team = [Trainer(problem, hidden, number) for number in range(len(parts))]
-    tested = np.concatenate([unseen for _, unseen in parts])
-    queries = [problem.X[unseen].astype(np.float32) for _, unseen in parts]
-    y, weights = problem.y[tested], problem.weights[tested]
-    limit = problem.max_epochs or np.inf
+    team = [Trainer(problem, hidden, number) for number in range(max(networks or 0, len(splits)))]
+    folds = [Fold(problem, split, team[k :: len(splits)]) for k, split in enumerate(splits)]
     path = DECAYS if decay is None else np.append(DECAYS[decay < DECAYS], decay)
-    lengths = np.append(STEP_EPOCHS * path.clip(DECAYS[-1]) ** -GROW, STEP_EPOCHS) * effort
-    lengths *= min(limit / lengths.sum(), 1)  # A tight limit shortens every step alike.
-    *steps, closing = np.diff(np.append(0, lengths.cumsum() + 0.5).astype(int))
-
-    curves: list[Array] = []
-    least, misses, cap, reached = np.inf, 0, 1e6, False
-    for trying, epochs in zip(path, steps, strict=True):
-        runs = [
-            trainer.run(rows, trying, epochs, cap, revive=bool(epochs))
-            for trainer, (rows, _) in zip(team, parts, strict=True)
-        ]
-        curves.append(_mean_curve(runs))
-        outputs = np.vstack([t.network()(X)[0] for t, X in zip(team, queries, strict=True)])
-        loss = mean_loss(y, outputs, weights, problem.classes) if len(tested) else 1.0
-        cap = OUTLYING * np.sqrt(loss * y.shape[1]) + 1e-3
-        reached = _reached(curves[-1], problem)
-        if loss < least or decay is not None or reached:
-            least, misses = loss, 0
-            best = float(trying), [trainer.theta.copy() for trainer in team], outputs, cap
-        elif trying <= 1 and epochs:  # Stronger decays may all give the same straight line.
-            misses += 1
-        if misses == PATIENCE or reached:
-            break
-
-    chosen, thetas, outputs, cap = best
-    team, rows = team[:networks], Blocks(problem, every)
-    for trainer, theta in zip(team, thetas, strict=False):
-        trainer.theta = theta
-    # Networks that have met only a part of the rows have far more left to learn.
+    # Weaker decays leave more to learn. Networks that met few of the rows need a long finish.
+    walk = STEP_EPOCHS * path.clip(DECAYS[-1]) ** -0.13
     unmet = min(len(seen) for seen, _ in splits) < size / 2 or size > 1.5 * TUNING_ROWS
-    for epochs in [100 * effort] * 3 if unmet else [closing]:
-        epochs = int(min(epochs, limit - sum(map(len, curves))))
+    lengths = effort * np.append(walk, [100] * 3 if unmet else STEP_EPOCHS)
+    lengths *= min((problem.max_epochs or np.inf) / lengths.sum(), 1)
+    epochs = np.diff(np.append(0, lengths.cumsum() + 0.5).astype(int)).tolist()
+
+    schedule = dict(zip(path.tolist(), epochs, strict=False))
+    steps, curves = _walk(problem, folds, team, schedule, decay is None)
+    reached, least = _reached(curves[-1], problem), min(step.loss for step in steps)
+    good = [step for step in steps if step.loss <= NEARLY * least]
+    best = good[-1] if decay is None and not reached else steps[-1]
+    finish = [(best.decay, count) for count in epochs[len(path) :]]
+    if reached:  # The rows that were held out may keep the target just out of reach.
+        finish += list(schedule.items())[len(steps) :]
+
+    team, rows = team[:networks], Blocks(problem, every)
+    for trainer, state in zip(team, best.states, strict=False):
+        trainer.theta, trainer.relevance = state
+    for chosen, count in finish:
         curves.append(
-            _mean_curve(
-                [
-                    t.run(
-                        rows,
-                        chosen,
-                        epochs,
-                        cap,
-                        revive=unmet and epochs == 100 * effort and REVIVE,
-                    )
-                    for t in team
-                ]
-            )
+            _mean_curve([t.run(rows, chosen, count, best.cap, revive=False) for t in team])
         )
         if _reached(curves[-1], problem):
             break
-    return Trained(_together(team), chosen, np.concatenate(curves), tested, outputs, least)
+    tested = np.concatenate([fold.tested for fold in folds])
+    return Trained(_together(team), chosen, np.concatenate(curves), tested, best.held_out)
 
 
-REVIVE = False
+def _walk(
+    problem: Problem, folds: list[Fold], team: list[Trainer], epochs: dict[float, int], tuned: bool
+) -> tuple[list[Step], list[Array]]:
+    """Train at each decay in turn. If it is `tuned`, stop once the held-out loss keeps rising."""
+    steps: list[Step] = []
+    curves: list[Array] = []
+    least, misses, cap = np.inf, 0, 1e6
+    mass = sum(fold.weights.sum() for fold in folds)
+    for decay, count in epochs.items():
+        runs = [t.run(f.rows, decay, count, cap, revive=count > 0) for f in folds for t in f.team]
+        curves.append(_mean_curve(runs))
+        outputs, losses = zip(*(fold.test() for fold in folds), strict=True)
+        if mass:
+            cap = OUTLYING * np.sqrt(sum(losses) / mass * problem.y.shape[1]) + 1e-3
+        states = [(trainer.theta.copy(), trainer.relevance) for trainer in team]
+        steps.append(Step(decay, states, np.vstack(outputs), sum(losses), cap))
+        if sum(losses) < least:
+            least, misses = sum(losses), 0
+        elif tuned and count and decay <= 1:  # Stronger decays may all give one straight line.
+            misses += 1
+        if misses == PATIENCE or _reached(curves[-1], problem):
+            break
+    return steps, curves
 
 
-def _few(splits: list[tuple[Index, Index]], count: int) -> list[tuple[Index, Index]]:
+def _few(splits: list[Split], count: int) -> list[Split]:
     """Return at most `count` splits. Many small test parts, as in leave-one-out, are merged."""
     if len(splits) > FOLDS and np.bincount(np.concatenate([b for _, b in splits])).max() == 1:
         merged = []

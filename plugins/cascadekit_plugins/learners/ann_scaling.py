@@ -4,9 +4,9 @@ import numpy as np
 
 from cascadekit import Array
 
-SKEWED = 1.0
-FAR = 4.0
-SPREAD = 3.0
+SKEWED = 0.7
+FAR = 3.0
+SPREAD = 4.0
 SAMPLE = 20_000
 PART = 2**14
 
@@ -26,8 +26,9 @@ class Affine:
 
     @classmethod
     def standard(cls, values: Array, weights: Array) -> "Affine":
-        """Give each column mean 0 and variance 1. A constant is restored to itself."""
-        unit = np.maximum(np.ptp(values, axis=0), np.finfo(float).tiny)
+        """Give each column mean 0 and variance 1. A constant gets a unit too small to matter."""
+        spread = np.ptp(values, axis=0)
+        unit = np.where(spread > 0, spread, 1e-12 * np.maximum(np.abs(values[0]), 1e-30))
         mean = values[0] + weights @ (values - values[0]) / weights.sum()
         variance = weights @ ((values - mean) / unit) ** 2 / weights.sum()
         return cls(mean, unit * np.sqrt(np.where(variance > 0, variance, 1.0)))
@@ -43,9 +44,10 @@ class Affine:
 class Tamed:
     """Keeps long tails from ruling a network.
 
-    A skewed column gets a companion on a nearly logarithmic scale, which spreads out its bulk.
-    Beyond four standard deviations every column grows only logarithmically. All are then scaled
-    to one total variance, so that a weight decay means the same for 2 columns as for 200.
+    A column that is skewed, or dwarfed by its outliers, gets a companion on a nearly logarithmic
+    scale, which spreads out its bulk. Beyond three standard deviations every column grows only
+    logarithmically. All are then scaled to one total variance, so that a weight decay means the
+    same for 2 columns as for 200.
     """
 
     def __init__(self, X: Array) -> None:
@@ -54,12 +56,16 @@ class Tamed:
         squares = centred * centred
         skew = (squares * centred).mean(axis=0) / (squares.mean(axis=0) + 1e-12) ** 1.5
         has_middle = ((X.min(axis=0) < X) & (X.max(axis=0) > X)).any(axis=0)
-        self.skewed = np.flatnonzero((np.abs(skew) > SKEWED) & has_middle)
-        sign = np.sign(skew[self.skewed])
-        tails = X[:, self.skewed] * sign
-        least = tails.min(axis=0)
-        typical = np.array([np.median(column[column > 0]) for column in (tails - least).T])
-        self.knee = Affine(least * sign, sign * typical / 2)
+        low, middle, high = np.quantile(X, [0.1, 0.5, 0.9], axis=0)
+        lopsided = np.sign(skew) * (high + low - 2 * middle) > (high - low) / 2
+        dwarfed = (high > low) & (high - low < X.std(axis=0)) & ~lopsided
+        self.skewed = np.flatnonzero(((np.abs(skew) > SKEWED) | dwarfed) & has_middle)
+        # A tail is measured from the column's other end, and outliers from its middle.
+        shift, unit = middle, high - low
+        for j in self.skewed[~dwarfed[self.skewed]]:
+            shift[j] = X[:, j].min() if skew[j] > 0 else X[:, j].max()
+            unit[j] = np.median((X[:, j] - shift[j])[X[:, j] != shift[j]]) / 2
+        self.knee = Affine(shift[self.skewed], unit[self.skewed])
         self.logs = Affine.standard(np.arcsinh(self.knee(X[:, self.skewed])), np.ones(len(X)))
         self.gain = 1.0
         self.gain = SPREAD / float(np.sqrt(max(self(X).var(axis=0).sum(), 1.0)))

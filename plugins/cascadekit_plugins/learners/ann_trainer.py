@@ -1,17 +1,25 @@
 """One network under training: its rows, its weights, and the decay of each weight."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from cascadekit import Array, Index
 from cascadekit_plugins.learners.ann_kernels import minimize
 from cascadekit_plugins.learners.ann_network import Network, Problem
 
-BLOCK, LANES = 256, 64
+BLOCK, LANES = 384, 64
 MEMORY = 16
+# A hidden unit whose outgoing weights are all smaller than this does nothing.
 IDLE = 0.02
-INIT = 2.0
-ARD = 1.25
-VD = 0.3
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    cells = np.zeros(size + 16, dtype)
+    return cells[-cells.ctypes.data % 64 // cells.itemsize :][:size].reshape(shape)
 
 
 class Blocks:
@@ -20,16 +28,18 @@ class Blocks:
     def __init__(self, problem: Problem, rows: Index, dtype: type = np.float32) -> None:
         count = -(-len(rows) // BLOCK)
         size = -(-len(rows) // (count * LANES)) * LANES
-        X = np.ones((count, problem.X.shape[1] + 1, size), dtype)
-        y = np.zeros((count, problem.y.shape[1], size), dtype)
-        weights = np.zeros((count, size), dtype)
+        width = problem.X.shape[1]
+        X = aligned((count, width // 4 * 4 + 4, size), dtype)  # Whole tiles, with the bias.
+        X[:, width] = 1
+        y = aligned((count, problem.y.shape[1], size), dtype)
+        weights = aligned((count, size), dtype)
         for block in range(count):
             part = rows[block * size : (block + 1) * size]
-            X[block, :-1, : len(part)] = problem.X[part].T
+            X[block, :width, : len(part)] = problem.X[part].T
             y[block, :, : len(part)] = problem.y[part].T
             weights[block, : len(part)] = problem.weights[part]
         self.mass = float(weights.sum(dtype=float))
-        self.power = np.einsum("bir,bir,br->i", X, X, weights) / self.mass + 1e-3
+        self.power = np.einsum("bir,bir,br->i", X, X, weights)[: width + 1] / self.mass + 1e-3
         # Errors are summed relative to the largest unit, whose square might overflow.
         self.unit = float(problem.unit.max())
         self.arrays = X, y, weights, (problem.unit / self.unit) ** 2 / (self.mass * y.shape[1])
@@ -44,6 +54,7 @@ class Trainer:
         self.generator = np.random.default_rng([problem.seed, number])
         size = (hidden + self.outputs) * self.inputs + self.outputs * hidden
         self.theta = np.zeros(size, np.float32)
+        self.relevance = np.ones(self.inputs - 1)
 
     def layers(self, vector: Array) -> tuple[Array, Array, Array]:
         """Return views of a vector's first-layer, direct and second-layer parts."""
@@ -63,26 +74,23 @@ class Trainer:
     def workspace(self, rows: Blocks) -> tuple[Array, ...]:
         """Return the scratch arrays of `objective`."""
         X, units = rows.arrays[0], self.hidden + self.outputs
-        shapes = [(units, X.shape[2]), (self.hidden, X.shape[2]), *[(units, self.inputs)] * 2]
-        return tuple(np.empty(shape, X.dtype) for shape in shapes)
+        units += units % 2
+        shapes = [(units, X.shape[2]), (self.hidden, X.shape[2]), *[(units, X.shape[1])] * 2]
+        return tuple(aligned(shape, X.dtype) for shape in shapes)
 
     def run(self, rows: Blocks, decay: float, epochs: int, cap: float, revive: bool) -> Array:
         """Train for at most `epochs`, and return the RMS error after each."""
-        first, direct, second = self.layers(self.theta)
-        busy = np.abs(second).max(axis=0) > IDLE
-        relevance = _relevance(np.vstack([first[busy], direct])[:, :-1])
-        if revive:  # A strong decay switches units off, and at zero they would stay off for good.
-            shape = (self.hidden - busy.sum(), self.inputs)
-            spread = np.append(np.sqrt(relevance / max(rows.power[:-1].sum(), 1.0)), 0.7)
-            first[~busy] = self.generator.normal(size=shape) * INIT * spread
-            second[:, ~busy] = self.generator.normal(size=(self.outputs, shape[0])) * IDLE
+        self._rate_inputs(rows)
+        if revive:
+            self._revive(rows)
         decays, curvature = np.empty((2, len(self.theta)), np.float32)
         on_first, on_direct, on_second = self.layers(decays)
-        on_first[:, :-1] = on_direct[:, :-1] = decay / relevance
-        on_first[:, -1], on_direct[:, -1], on_second[:] = 0.1 * decay, 1e-3 * decay, VD * decay
+        on_first[:, :-1] = on_direct[:, :-1] = decay / self.relevance
+        on_first[:, -1], on_direct[:, -1], on_second[:] = 0.1 * decay, 1e-3 * decay, 0.2 * decay
         # Roughly the Gauss-Newton diagonal, at typical outputs and slopes of the hidden units.
+        links = (self.layers(self.theta)[2] ** 2).sum(axis=0)
         of_first, of_direct, of_second = self.layers(curvature)
-        of_first[:] = 0.4 * np.outer((second**2).sum(axis=0) + 0.05, rows.power)
+        of_first[:] = 0.4 * np.outer(links + 0.05, rows.power)
         of_direct[:], of_second[:] = rows.power, 0.5
         shapes = [(4, len(decays)), *[(MEMORY, len(decays))] * 2, (2, MEMORY)]
         curve = np.empty(epochs)
@@ -99,10 +107,24 @@ class Trainer:
         )
         return np.sqrt(curve[:done]) * rows.unit
 
+    def _revive(self, rows: Blocks) -> None:
+        """Give idle units random weights: a strong decay leaves them at 0, where they'd stay."""
+        first, _, second = self.layers(self.theta)
+        idle = np.flatnonzero(np.abs(second).max(axis=0) <= IDLE)
+        spread = np.append(self.relevance**0.25 / np.sqrt(max(rows.power[:-1].sum(), 1.0)), 0.7)
+        first[idle] = self.generator.normal(size=(len(idle), self.inputs)) * 2.5 * spread
+        second[:, idle] = self.generator.normal(size=(self.outputs, len(idle))) * IDLE
 
-def _relevance(weights: Array) -> Array:
-    """Rate each input by its weights. Unused inputs then decay faster, as in a group lasso."""
-    sizes = np.sqrt((weights.astype(float) ** 2).sum(axis=0))
-    if not sizes.any():
-        return np.ones(len(sizes))
-    return (sizes / np.sqrt(np.mean(sizes**2)) + 0.05) ** ARD
+    def _rate_inputs(self, rows: Blocks) -> None:
+        """Let inputs with small weights decay faster, as a group lasso does.
+
+        Few rows say little about what matters, and the last rating keeps a say, since an input
+        that has no linear effect looks useless at first.
+        """
+        first, direct, second = self.layers(self.theta)
+        used = np.vstack([first[np.abs(second).max(axis=0) > IDLE], direct])[:, :-1]
+        squares = np.square(used, dtype=float).sum(axis=0)
+        if squares.any():
+            strength = min(0.3 + rows.mass / 160, 0.85)
+            rating = np.sqrt(squares / squares.mean()) + 0.05
+            self.relevance = self.relevance**0.4 * rating**strength
