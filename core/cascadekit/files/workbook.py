@@ -34,12 +34,13 @@ def read_sheet(data: bytes, wanted: str | int | None, notify: Callable[[str], No
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheet = _choose(book, wanted, notify)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        merged = sheet.merged_cell_ranges
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
-            f"It cannot be opened as a workbook ({error}). Save it again, without a password."
+            f"It cannot be opened as a workbook ({error}). Save it as xlsx, without a password."
         ) from None
     # A value merged over several rows belongs to each of them, though only the first stores it.
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             if column < len(row):
                 row[column] = rows[top][column]

@@ -67,7 +67,7 @@ def compare(
     Examples:
       cascadekit compare --example
       cascadekit compare trials.csv --target Strength
-      cascadekit compare trials.xlsx --target Strength --groups Batch --report report.html
+      cascadekit compare trials.xlsx --target Size --groups Batch --report r.html
     """
     if example == (data is not None):
         click.get_current_context().fail("Give either a file of data or --example.")

@@ -153,7 +153,7 @@ def choose_features(
     named, dropped = find_columns(sheet.names, features), find_columns(sheet.names, drop)
     if clash := [name for name in named if name in roles]:
         raise DataError(f"Column {clash[0]!r} has another role, so it cannot be in --features.")
-    skipped, wanted = {*roles, *dropped}, {*named, *needed, *sheet.as_text}
+    skipped, wanted = {*roles, *dropped}, {*named, *needed}
     kept = []
     for name in named or sheet.names:
         if name in skipped:
