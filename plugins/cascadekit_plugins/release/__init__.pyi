@@ -10,6 +10,8 @@ from .forecast.higuchi import HiguchiBaseline as HiguchiBaseline
 from .forecast.higuchi import effective_window as effective_window
 from .forecast.higuchi import higuchi_diffusivity as higuchi_diffusivity
 from .forecast.higuchi import higuchi_release as higuchi_release
+from .forecast.plots import plot_forecast as plot_forecast
+from .forecast.plots import plot_held_out as plot_held_out
 from .forecast.stage import DiffusionStage as DiffusionStage
 from .models.lookup import find_model as find_model
 from .models.modifiers import Modified as Modified

@@ -15,4 +15,5 @@ def release() -> None:
     Examples:
       cascadekit release fit profiles.csv --time Hours --release Released --by Batch
       cascadekit release compare tablets.xlsx --by Batch --unit Tablet --reference R1
+      cascadekit release predict long.csv planned.csv --by Batch --report curves.html
     """

@@ -33,7 +33,7 @@ class Library:
 
     def outside(self, coordinates: Array) -> Array:
         """Mark the columns that lie beyond nearly all of the library, as dead ends do."""
-        trim = self.ranked.shape[1] // 300
+        trim = self.ranked.shape[1] // 50
         ends = np.take_along_axis(self.coordinates, self.ranked[:, [trim, -1 - trim]], axis=1)
         return np.count_nonzero((coordinates < ends[:, :1]) | (coordinates > ends[:, 1:]), 0) > 0
 
