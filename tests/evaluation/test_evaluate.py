@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from cascadekit import Cascade, ParameterError, StageError, evaluate
 from cascadekit.evaluation.statistics import holm, rank
 from cascadekit_plugins import KNN, KNNClassifier
+from cascadekit_plugins.release import ReleaseCascade
 from tests.spies import FITS, PREDICTIONS, Spy, linear_data, numbered
 
 CV = KFold(4, shuffle=True, random_state=0)
@@ -144,3 +145,13 @@ def test_holm():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ParameterError, match=message):
         evaluate("ridge", *linear_data(), **options)
+
+
+def test_a_release_models_profiles_stay_whole_and_their_ids_hidden():
+    profile, time = np.repeat(np.arange(12), 4), np.tile([1.0, 2, 4, 8], 12)
+    frame = pd.DataFrame({"row": np.arange(48), "id": profile, "t": time, "rate": profile % 5 + 1})
+    y = 1 - np.exp(-0.05 * frame["rate"] * time)
+    models = {"release": ReleaseCascade(time="t", by="id", scale="fraction"), "spy": Spy()}
+    assert evaluate(models, frame, y, cv=2).table["error"].isna().all()
+    assert all("id" not in fit["X"] for fit in FITS["spy"])
+    assert all(not set(a // 4) & set(b // 4) for a, b in PREDICTIONS["spy"])

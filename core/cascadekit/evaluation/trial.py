@@ -50,12 +50,15 @@ class Trial:
         share_folds: bool,
     ) -> None:
         X = as_frame(X)
-        self.X_with_groups = Bulk(X)
         columns = {column for model in models for column in _group_columns(model)}
         if len(columns) > 1:
             raise DataError(f"The models name different columns of groups: {sorted(columns)}.")
-        features, groups = split_off_groups(X, groups, next(iter(columns), None))
-        self.X = Bulk(features)
+        column = groups if isinstance(groups, str) else None
+        groups = split_off_groups(X, groups, next(iter(columns), None))[1]
+        ids = {column for model in models for column in _id_columns(model)}
+        self._X, self._hidden = X, {column, *columns, *ids} & set(getattr(X, "columns", ()))
+        self._tables: dict[frozenset[str], Bulk] = {}
+        features = self.table_for(None).value
         if groups is None:
             implied = (model.groups_of(X) for model in models if hasattr(model, "groups_of"))
             groups = next(implied, None)
@@ -68,6 +71,13 @@ class Trial:
         self.split = describe(plans[0], cv)
         self.split += f", {len(seeds)} repeats" if len(seeds) > 1 else ""
         self.split += ", outer folds shared as inner ones" if share_folds else ""
+
+    def table_for(self, model: Any) -> Bulk:
+        """Return X without the columns of groups and ids, but for those that `model` names."""
+        hidden = frozenset(self._hidden - _group_columns(model) - _id_columns(model))
+        if hidden not in self._tables:
+            self._tables[hidden] = Bulk(self._X.drop(columns=list(hidden)) if hidden else self._X)
+        return self._tables[hidden]
 
     @cached_property
     def key(self) -> str:
@@ -90,7 +100,7 @@ class _Fold:
             raise GraphError(f"The model is for {task}, and this target for {data.target.task}.")
         if not isinstance(model, Cascade):
             if isinstance(model, Learner | CascadeBuilder) or _group_columns(model):
-                X = self.trial.X_with_groups if _group_columns(model) else self.trial.X
+                X = self.trial.table_for(model)
                 return Work(_fit_alone, (model, X, data, self.train.index, self.test.index))
             model = Cascade().add("model", model)
         seed = seed_of(model.random_state)
@@ -183,6 +193,12 @@ def _group_columns(model: Any) -> set[str]:
         return {model.group_column} if model.group_column else set()
     params = traits.deep_params(model).items()
     return {v for k, v in params if k.rpartition("__")[2] == "groups" and isinstance(v, str)}
+
+
+def _id_columns(model: Any) -> set[str]:
+    """A model that finds its own groups (`groups_of`) may name a column of ids for it (`by`)."""
+    by = getattr(model, "by", None) if hasattr(model, "groups_of") else None
+    return {by} if isinstance(by, str) else set()
 
 
 def _task_of(model: Any) -> Task | None:
