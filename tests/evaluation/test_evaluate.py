@@ -149,9 +149,9 @@ def test_bad_options_are_refused(options, message):
 
 def test_a_release_models_profiles_stay_whole_and_their_ids_hidden():
     profile, time = np.repeat(np.arange(12), 4), np.tile([1.0, 2, 4, 8], 12)
-    frame = pd.DataFrame({"row": np.arange(48), "id": profile, "t": time, "rate": profile % 5 + 1})
+    frame = pd.DataFrame({"batch": profile, "id": profile, "t": time, "rate": profile % 5 + 1})
     y = 1 - np.exp(-0.05 * frame["rate"] * time)
     models = {"release": ReleaseCascade(time="t", by="id", scale="fraction"), "spy": Spy()}
     assert evaluate(models, frame, y, cv=2).table["error"].isna().all()
     assert all("id" not in fit["X"] for fit in FITS["spy"])
-    assert all(not set(a // 4) & set(b // 4) for a, b in PREDICTIONS["spy"])
+    assert all(not set(a) & set(b) for a, b in PREDICTIONS["spy"])
