@@ -10,7 +10,7 @@ from cascadekit.arrays import Array
 from cascadekit.contract.learner import seed_of
 from cascadekit.design.belief import FoldBelief, OwnBelief
 from cascadekit.design.problem import MAX_KNOWN, Problem, check_count
-from cascadekit.design.solver import Solver
+from cascadekit.design.solver import SPACING, Solver
 from cascadekit.design.space import Constraints, Levels, Ranges, Space
 from cascadekit.errors import DataError, ParameterError
 
@@ -50,7 +50,7 @@ def suggest(
         raise ParameterError('Expected improvement needs a target, such as "max".')
     problem, rng = Problem(model, target), np.random.default_rng(seed_of(random_state))
     space = problem.space(bounds, levels, fixed, constraints)
-    batch = _Batch(problem, space, strategy == "improvement", rng)
+    batch = _Batch(problem, space, strategy == "improvement", n, rng)
     if pending is not None:
         for name in [name for name in space.names if name not in pending]:
             raise DataError(f"The pending experiments lack the input {name!r}.")
@@ -80,13 +80,13 @@ class _Batch:
     """Scores candidates, given the known experiments and those that were added."""
 
     def __init__(
-        self, problem: Problem, space: Space, improves: bool, rng: np.random.Generator
+        self, problem: Problem, space: Space, improves: bool, size: int, rng: np.random.Generator
     ) -> None:
         self.problem, self.space, self.improves = problem, space, improves
         self.belief = OwnBelief(problem) if OwnBelief.suits(problem) else FoldBelief(problem)
         points, inside = space.locate(problem.known())
         self.done = np.unique(points[inside], axis=0)
-        self.added: list[Array] = []
+        self.added, self.spacing = self.done[:0], min(SPACING, 0.5 / size)
         self.pool = space.sample(1024, rng)
         # The bar to beat is a prediction, which a lucky measurement does not raise, and one
         # inside the space, which can be reached.
@@ -102,8 +102,7 @@ class _Batch:
 
     def add(self, point: Array) -> None:
         """Count an experiment as run, with the result that the model expects."""
-        self.added.append(point)
-        self.done = np.vstack([self.done, point])
+        self.added = np.vstack([self.added, point])
         expected = self.problem.predict(self.space.frame(point[None]))
         self.best = min(self.best, self.problem.loss(expected)[0])
 
@@ -119,6 +118,7 @@ class _Batch:
         if self.improves:
             score += self._log_gain(self.problem.loss(mean), std)
         repeats = self.space.repeats(points, self.done, SAME)
+        repeats |= self.space.repeats(points, self.added, self.spacing)
         return np.where(repeats, np.inf, -score)
 
     def _log_gain(self, loss: Array, std: Array) -> Array:

@@ -19,7 +19,7 @@ class Bands:
         self.knots = grid.knots_for(times)
         later = times > 0
         place = grid.position(self.knots, times[later])
-        errors = abs(_angle(actual) - _angle(predicted))[later]
+        errors = abs(grid.angle(actual) - grid.angle(predicted))[later]
         _, voter, counts = np.unique(groups[later], return_inverse=True, return_counts=True)
         votes, self.voters = 1 / counts[voter], len(counts)
         slots = np.arange(len(self.knots))
@@ -44,13 +44,7 @@ class Bands:
                 "fit on more groups."
             )
         margin = self.scores[np.searchsorted(self.tally, needed)] * self.widths
-        lower, upper = (
-            np.sin((_angle(curves) + sign * margin).clip(0, np.pi / 2)) ** 2 for sign in (-1, 1)
-        )
+        lower, upper = (grid.unangle(grid.angle(curves) + sign * margin) for sign in (-1, 1))
         upper[:, 0] = 0
         lower = np.minimum.accumulate(lower[:, ::-1], axis=1)[:, ::-1]
         return lower, np.maximum.accumulate(upper, axis=1)
-
-
-def _angle(fraction: Array) -> Array:
-    return np.arcsin(np.sqrt(fraction.clip(0, 1)))

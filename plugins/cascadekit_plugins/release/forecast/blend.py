@@ -7,11 +7,11 @@ from cascadekit_plugins.selectors.blends import NonNegative
 
 
 class CautiousBlend(NonNegative):
-    """Counts the first parent twice, and tunes the weights only as far as the groups agree."""
+    """Starts from equal weights, and tunes them only as far as the groups agree."""
 
     def weigh(self, losses: Array, rows: Training) -> Array:
         tuned = super().weigh(losses, rows)
-        start = np.r_[2, np.ones(len(losses) - 1)] / (len(losses) + 1)
+        start = np.full(len(losses), 1 / len(losses))
         outputs = np.stack([rows.parent(name) for name in rows.parents], axis=-1)
         gain = (abs(outputs @ start - rows.y) - abs(outputs @ tuned - rows.y)).mean(axis=1)
         share = evidence(gain if rows.weights is None else gain * rows.weights, rows)

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from cascadekit import (
     Array,
@@ -24,13 +23,16 @@ from cascadekit import (
 from cascadekit_plugins.release.forecast import grid
 from cascadekit_plugins.release.forecast.bands import Bands
 from cascadekit_plugins.release.forecast.blend import CautiousBlend
-from cascadekit_plugins.release.forecast.curves import EARLY, CurveLearner
+from cascadekit_plugins.release.forecast.curves import EARLY
 from cascadekit_plugins.release.forecast.formulations import (
     distinct,
     same_rows,
     split_time,
     time_column,
 )
+from cascadekit_plugins.release.forecast.kernel import KernelCurves
+from cascadekit_plugins.release.forecast.regressor import RegressorCurves
+from cascadekit_plugins.release.forecast.sigmoid import SigmoidCurves
 from cascadekit_plugins.release.scale import WHOLE_DOSE, find_scale
 from cascadekit_plugins.release.similarity import f2
 
@@ -52,7 +54,7 @@ class ReleaseCascade(CascadeBuilder):
         groups: The column of groups to hold out together, such as the drug. It is no feature.
         early: The columns that hold early measurements, with their times. By default they are
             recognised by their values. Curves pass through them.
-        learners: More regressors by name, to blend with the kernel and the boosted trees.
+        learners: More regressors by name, to blend with the three built-in curve learners.
         cv: A number of folds, a splitter or a list of splits. Profiles stay whole.
         early_: The early measurements that were found.
         last_time_: The last time at which a release was measured.
@@ -92,27 +94,23 @@ class ReleaseCascade(CascadeBuilder):
             )
         cascade = self.recipe(str(time), scale)
         self.adopt(cascade.fit(features, release.iloc[kept], sample_weight, units))
-        kernel = cascade.stages_["kernel"]
+        stage = cascade.stages_["sigmoid"]
         self.time_, self.scale_ = str(time), scale
-        self.early_, self.last_time_ = kernel.early_.times, float(kernel.knots_[-1])
+        self.early_, self.last_time_ = stage.early_.times, float(stage.knots_[-1])
         return self
 
     def recipe(self, time: str, scale: str) -> Cascade:
         """Return the unfitted cascade: curve learners side by side, and their blend."""
-        trees = HistGradientBoostingRegressor(
-            learning_rate=0.12,
-            max_iter=60,
-            max_leaf_nodes=12,
-            max_features=0.4,
-            early_stopping=False,
-        )
+        common = time, scale, self.early
+        stages = {"kernel": KernelCurves(*common), "sigmoid": SigmoidCurves(*common)}
+        for name, learner in {"trees": None, **(self.learners or {})}.items():
+            stages[name] = RegressorCurves(*common, learner)
         cascade = Cascade(
             cv=self.cv, n_jobs=self.n_jobs, memory=self.memory, random_state=self.random_state
-        ).add("kernel", CurveLearner(None, "profiles", time, scale, self.early))
-        learners = {"trees": trees, **(self.learners or {})}
-        for name, learner in learners.items():
-            cascade = cascade.add(name, CurveLearner(learner, "rows", time, scale, self.early))
-        return cascade.add("blend", CautiousBlend(metric="mae"), after=["kernel", *learners])
+        )
+        for name, stage in stages.items():
+            cascade = cascade.add(name, stage)
+        return cascade.add("blend", CautiousBlend(metric="mae"), after=list(stages))
 
     def groups_of(self, X: Any) -> Index:
         """Number the rows that must be held out together: groups, or else profiles."""

@@ -1,26 +1,11 @@
-"""The stage that turns any regressor into a learner of possible release curves."""
+"""The base of stages that predict possible release curves."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve
 
-from cascadekit import (
-    Array,
-    Columns,
-    Query,
-    Rule,
-    Stage,
-    Table,
-    Training,
-    Wiring,
-    as_stage,
-    component,
-    number,
-    one_of,
-    param,
-)
+from cascadekit import Array, Index, Query, Rule, Stage, Training, component, number, one_of, param
 from cascadekit_plugins.release.forecast import grid
 from cascadekit_plugins.release.forecast.early import Early
 from cascadekit_plugins.release.forecast.formulations import (
@@ -29,93 +14,92 @@ from cascadekit_plugins.release.forecast.formulations import (
     split_time,
     time_column,
 )
-from cascadekit_plugins.release.forecast.kernel import RankKernel
+from cascadekit_plugins.release.forecast.scaling import Scaling
 from cascadekit_plugins.release.scale import WHOLE_DOSE, find_scale
 
+_TIME = number(0, above=True)
 EARLY = Rule(
     "a dict from columns to times above 0",
-    lambda value: (
-        isinstance(value, Mapping) and all(map(number(0, above=True).test, value.values()))
-    ),
+    lambda value: isinstance(value, Mapping) and all(map(_TIME.test, value.values())),
 )
-# Formulations predicted together: each becomes a row per knot.
+# Formulations predicted together: each may become a row per knot.
 BATCH = 4096
 
 
+class Lesson(NamedTuple):
+    """The measurements after time zero, and the profiles that they belong to.
+
+    Attributes:
+        rows: A row per measurement, as are `profile`, `times`, `fraction` and `weights`.
+        first: The first row of each profile.
+        X: A scaled row per profile.
+        kin: For each profile, how many its group has. Those of a large group say much the same.
+    """
+
+    rows: Training
+    profile: Index
+    times: Array
+    fraction: Array
+    weights: Array
+    first: Index
+    X: Array
+    kin: Array
+    measured: grid.Measured
+
+
 @component
-class CurveLearner(Stage):
+class CurveStage(Stage):
     """Predicts a formulation's release at fixed times, then takes the nearest possible curve.
 
     A weighted mean of such stages is a possible curve too, so selectors can blend them.
+    Write `learn` and `infer`.
 
     Attributes:
-        learner: Any regressor. By default a `RankKernel`.
-        layout: With `"profiles"` it learns a row per profile and a target per fixed time. With
-            `"rows"` it learns the measurements themselves, with time as one more column.
         time: The column of times. By default, the one that is called time.
         scale: `"percent"` or `"fraction"`.
         early: The columns that hold early measurements, with their times. By default they are
             recognised by their values.
     """
 
-    learner: Any = None
-    layout: str = param("profiles", one_of("profiles", "rows"))
     time: str | None = None
     scale: str | None = param(None, one_of(*WHOLE_DOSE))
     early: Mapping[str, float] | None = param(None, EARLY)
 
     task = "regression"
     takes_feeder = True
+    by_rank = False
 
-    def _inner(self) -> Stage:
-        return as_stage(RankKernel() if self.learner is None else self.learner)
+    def learn(self, lesson: Lesson) -> None:
+        raise NotImplementedError
 
-    def check(self, wiring: Wiring) -> None:
-        super().check(wiring)
-        self._inner().check(wiring)
+    def infer(self, X: Array) -> Array:
+        """Return the fraction released at each of `knots_`, for each scaled formulation."""
+        raise NotImplementedError
 
     def train(self, rows: Training) -> None:
         self.time_ = time_column(rows.X.columns.names, self.time)
         self.whole_ = WHOLE_DOSE[self.scale or find_scale(rows.y, None)]
         X, times = split_time(rows.X, self.time_)
-        counts = times > 0
-        if rows.weights is not None and rows.weights[counts].any():
-            counts &= rows.weights > 0
-        knots = grid.knots_for(times[counts])
-        used = np.flatnonzero(counts)
-        rows, X, times = rows.take(used), X.take(used), times[used]
+        weights = np.ones(len(rows))
+        if rows.weights is not None and rows.weights[times > 0].any():
+            weights = rows.weights
+        used = np.flatnonzero((times > 0) & (weights > 0))
+        knots = grid.knots_for(times[used])
+        rows, X, times, weights = rows.take(used), X.take(used), times[used], weights[used]
         fraction = rows.y[:, 0] / self.whole_
         profile, first = profiles_of(X, rows.groups)
-        measured = grid.Measured(profile, times, fraction)
-        self.early_ = Early(X.take(first), measured, knots, self.early)
+        X, measured = X.take(first), grid.Measured(profile, times, fraction)
+        self.early_, self.scaling_ = Early(X, measured, knots, self.early), Scaling(X, self.by_rank)
         self.knots_ = np.union1d(knots, list(self.early_.times.values()))
-        if self.layout == "rows":
-            rows = evolve(rows, X=self._timed(X, times), y=fraction[:, None])
-        else:
-            weights = rows.weights
-            if weights is not None:
-                weights = np.bincount(profile, weights) / np.bincount(profile)
-            curves = measured.at(self.knots_)
-            rows = evolve(rows.take(first), X=X.take(first), y=curves, weights=weights)
-        self.learner_ = self._inner().unfitted()
-        self.learner_.train(rows)
+        groups = profile[first] if rows.groups is None else rows.groups[first]
+        kin, weights = np.bincount(groups)[groups], weights / weights.mean()
+        points = profile, times, fraction.clip(0, 1), weights
+        self.learn(Lesson(rows, *points, first, self.scaling_(X), kin, measured))
 
     def output(self, query: Query) -> Array:
         X, times = split_time(query.X, self.time_)
         X, which = distinct(X)
-        parts = np.array_split(np.arange(len(X)), 1 + len(X) // BATCH)
-        curves = np.concatenate([self._curves(X.take(part)) for part in parts])
+        scaled = np.array_split(self.scaling_(X), 1 + len(X) // BATCH)
+        curves = grid.possible(np.concatenate([self.infer(part) for part in scaled]))
+        curves = self.early_.bend(curves, self.knots_, X)
         return self.whole_ * grid.read(curves, self.knots_, which, times)[:, None]
-
-    def _curves(self, X: Table) -> Array:
-        asked = X
-        if self.layout == "rows":
-            repeated = X.take(np.repeat(np.arange(len(X)), len(self.knots_)))
-            asked = self._timed(repeated, np.tile(self.knots_, len(X)))
-        raw = self.learner_.output(Query(asked)).reshape(len(X), -1)
-        return self.early_.bend(grid.possible(raw), self.knots_, X)
-
-    def _timed(self, X: Table, times: Array) -> Table:
-        # Rounded, so that a change of unit moves no time across a tree's threshold.
-        place = grid.position(self.knots_, times).round(6)
-        return X.join(Table(place[:, None], Columns((f"{self.time_} in knots",))))

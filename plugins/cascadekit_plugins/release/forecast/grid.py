@@ -43,6 +43,15 @@ def possible(curves: Array) -> Array:
     return curves.clip(0, 1)
 
 
+def angle(fraction: Array) -> Array:
+    """Return arcsin(sqrt(fraction)), on which errors are alike near 0, near 1 and between."""
+    return np.arcsin(np.sqrt(fraction.clip(0, 1)))
+
+
+def unangle(angles: Array) -> Array:
+    return np.sin(angles.clip(0, np.pi / 2)) ** 2
+
+
 class Measured:
     """Measured profiles, each made a possible curve that can be read at any time."""
 

@@ -1,0 +1,145 @@
+"""`cascadekit release predict`."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cascadekit.cli import support
+from cascadekit_plugins.release.commands.options import layout_options, plot_option, save_plot
+
+if TYPE_CHECKING:
+    from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
+
+
+def _parse_times(ctx: click.Context, param: click.Parameter, given: str | None) -> Any:
+    if given is None:
+        return None
+    try:
+        times = sorted({float(time) for time in given.split(",")})
+    except ValueError:
+        times = [math.nan]
+    if not all(0 <= time < math.inf for time in times):
+        raise click.BadParameter(f"Write times of at least 0, as in 0.5,1,7: got {given!r}.")
+    return times
+
+
+@click.command()
+@click.argument("data", type=support.INPUT)
+@click.argument("new", type=support.INPUT, required=False)
+@layout_options
+@click.option("--by", metavar="COLUMN", help="The column that names a profile.")
+@click.option("--groups", metavar="COLUMN", help="Profiles to hold out together, such as a drug's.")
+@click.option("--features", multiple=True, metavar="COLUMNS", help="Learn from these alone.")
+@click.option("--drop", multiple=True, metavar="COLUMNS", help="Leave these out.")
+@click.option(
+    "--formulations",
+    type=support.INPUT,
+    metavar="FILE",
+    help="A second table, with a row for each profile of DATA. They are joined on --by.",
+)
+@click.option("--times", callback=_parse_times, metavar="T,T,...", help="When to predict NEW.")
+@click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The share of points that a band holds.  [default: 0.9]",
+)
+@click.option("-o", "--output", type=support.OUTPUT, metavar="FILE", help="Write the predictions.")
+@click.option("--save", type=support.OUTPUT, metavar="MODEL", help="Keep the fitted model.")
+@click.option(
+    "--model", type=support.INPUT, metavar="MODEL", help="Use a saved model. DATA is then NEW."
+)
+@plot_option
+@support.report_option
+@support.json_option
+@support.seed_option
+@support.jobs_option
+@support.trust_option
+@support.reading_options
+def predict(data: Path, new: Path | None, reading: support.Reading, **options: Any) -> None:
+    """Learn release curves from the formulations in DATA, and predict those in NEW.
+
+    The scores, and without NEW the predictions too, are those of profiles that were held out.
+
+    \b
+    Examples:
+      cascadekit release predict long.csv --by Batch --groups Drug --report curves.html
+      cascadekit release predict wide.xlsx planned.csv --wide --times 1,4,24 --save m.cascade
+      cascadekit release predict planned.csv --model m.cascade --plot planned.png
+    """
+    from cascadekit import save
+    from cascadekit_plugins.release.forecast import results
+
+    if options["model"] and new:
+        raise click.UsageError("With --model, give just one table: the formulations to predict.")
+    new = data if options["model"] else new
+    if options["times"] and not new:
+        raise click.UsageError("--times is for new formulations. Give their table after DATA.")
+    # These options describe the first table. Only the labels must be read alike in the others.
+    other = support.Reading(encoding=reading.encoding, decimal=reading.decimal)
+    planned = new and (reading if options["model"] else other).open(new)
+    if options["model"]:
+        model, measured = _load(options["model"], options["trust"]), None
+    else:
+        model, measured = _learn(data, reading, other, options)
+    with support.progress("Predicting held-out profiles"):
+        scores = results.held_out_scores(model)
+    level = results.usable_level(model, options["level"])
+    facts = results.facts_of(model)
+    if planned:
+        table = results.forecast(model, planned, options["times"], level)
+    else:
+        table = results.held_out(model, measured)
+    if options["save"]:
+        save(model, options["save"])
+    if options["output"]:
+        support.write_table(table, options["output"])
+    if options["plot"]:
+        save_plot(results.picture(model, planned, level), options["plot"])
+    if options["report"]:
+        results.report(model, data.name, scores, planned, table, level).save(options["report"])
+    if options["as_json"]:
+        support.print_json(
+            results.summary(model) | {"level": level, "scores": scores, "rows": table}
+        )
+        return
+    support.print_facts(facts)
+    support.say()
+    support.print_table(scores, "Held-out scores")
+    if planned and not options["output"]:
+        support.say()
+        support.print_table(table, "Predicted release")
+
+
+def _load(path: Path, trust: tuple[str, ...]) -> ReleaseCascade:
+    from cascadekit_plugins.release import ReleaseCascade
+
+    model = support.load_model(path, trust)
+    if not isinstance(model, ReleaseCascade):
+        raise click.ClickException(f"{path.name} is no model of release. Use `cascadekit predict`.")
+    return model
+
+
+def _learn(
+    data: Path, reading: support.Reading, other: support.Reading, options: dict[str, Any]
+) -> tuple[ReleaseCascade, Any]:
+    from cascadekit_plugins.release import ReleaseCascade
+    from cascadekit_plugins.release.forecast.reading import Roles, read_measurements
+
+    second = options["formulations"]
+    sheet = (reading._replace(text=()) if second else reading).open(data)
+    described = second and other._replace(text=reading.text).open(second)
+    given = read_measurements(sheet, described, Roles(*map(options.get, Roles._fields)))  # type: ignore[arg-type]
+    model = ReleaseCascade(
+        given.time,
+        given.scale,
+        given.by,
+        given.groups,
+        n_jobs=options["jobs"],
+        random_state=options["seed"],
+    )
+    with support.progress("Learning the curves"):
+        return model.fit(given.X, given.y), given

@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from cascadekit import save
+from cascadekit.cli.main import main
+from cascadekit.cli.support import Reading
+from cascadekit_plugins.release.forecast.plots import plot_held_out
+from cascadekit_plugins.release.forecast.reading import Roles, read_measurements
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch, simulate):
+    monkeypatch.chdir(tmp_path)
+    X, y = simulate(4)
+    long = X.assign(id="F" + X["id"].astype(str), release=(100 * y).round(2))
+    long.to_csv("long.csv", index=False)
+    about = ["id", "polymer", "size", "salt"]
+    long.pivot(index=about, columns="Time", values="release").to_csv("rows.csv")
+    long.pivot(index="Time", columns="id", values="release").to_csv("columns.csv")
+    long[["id", "Time", "release"]].to_csv("points.csv", index=False)
+    long[about].drop_duplicates()[::-1].to_csv("made.csv", index=False)
+    Path("new.csv").write_text("name,Polymer,size,salt\n$x^$,fast,30,0.5\n=1+1,slow,500,0.5\n")
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["release", "predict", *arguments])
+
+
+def read(name, second=None, by="id", wide=False):
+    roles = Roles(None, None, by, wide, None, None, (), ())
+    given = read_measurements(Reading().open(Path(name)), second and Reading().open(second), roles)
+    table = given.X.rename(columns={given.time: "t"}).assign(y=given.y.to_numpy())
+    return table.sort_values([given.by, "t"]).sort_index(axis=1).reset_index(drop=True)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        ("long.csv", None, None),
+        ("rows.csv", None, "id", True),
+        ("columns.csv", Path("made.csv"), "id", True),
+        ("points.csv", Path("made.csv")),
+    ],
+)
+def test_every_layout_gives_the_same_table(layout):
+    pd.testing.assert_frame_equal(read(*layout), read("long.csv"), check_dtype=False)
+
+
+def test_held_out_predictions_give_the_printed_score():
+    result = run("long.csv", "--json", "-o", "out.csv", "--save", "m.cascade")
+    assert result.exit_code == 0, result.output
+    printed, written = json.loads(result.stdout), pd.read_csv("out.csv")
+    assert printed["features"] == ["polymer", "salt", "size"]
+    error = abs(written["predicted"] - written["release"]).mean()
+    assert printed["scores"][0]["mae"] == pytest.approx(error)
+    assert "No bands. 4 held-out groups" in result.stderr
+    assert Path("m.cascade").exists()
+
+
+def test_a_saved_model_predicts_new_formulations(model):
+    save(model, "m.cascade")
+    result = run(
+        "new.csv", "--model", "m.cascade", "--times", "4,1,99", "--json", "--plot", "p.svg"
+    )
+    assert result.exit_code == 0, result.output
+    rows = pd.DataFrame(json.loads(result.stdout)["rows"])
+    new = pd.read_csv("new.csv").rename(columns={"Polymer": "polymer"})
+    np.testing.assert_allclose(rows["predicted"], model.predict_curves(new, [1, 4, 99]).ravel())
+    assert rows["outside_range"].tolist() == ["", "", "Time", "size", "size", "size, Time"]
+    assert "$x^$" in Path("p.svg").read_text()
+
+
+def test_held_out_profiles_are_drawn_from_best_to_worst(model):
+    errors = [float(ax.get_title().split()[-1]) for ax in plot_held_out(model).axes]
+    assert len(errors) == 12
+    assert errors == sorted(errors)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["columns.csv", "--wide"], "says nothing of their formulations"),
+        (["points.csv", "--formulations", "made.csv"], "needs --by"),
+        (["points.csv", "--formulations", "long.csv", "--by", "id"], "list 'F0' twice"),
+        (["long.csv", "--times", "1,2"], "--times is for new formulations"),
+        (["long.csv", "new.csv", "--times", "1;2"], "Write times of at least 0"),
+        (["long.csv", "-o", "long.csv"], "would overwrite an input"),
+    ],
+)
+def test_mistakes_are_named(arguments, message):
+    result = run(*arguments)
+    assert result.exit_code != 0
+    assert message in result.stderr
