@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cascadekit import (
     Array,
@@ -70,18 +71,19 @@ class ProcessLearner(Learner):
         """Return a process, not yet conditioned, for all the columns of `y` together."""
         mean = np.average(y, axis=0, weights=weights)
         scale = float(np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights).mean()))
-        X, y, weights = self._distinct(X, y, weights)
+        scale = scale if scale > 1e-13 * np.abs(mean).max() else 1.0
+        X, y, weights = self._distinct(X, (y - mean) / scale, weights)
         origin, logs = self.encoder_.origin, self._start()
         terms = [Term(self.kernel, X, origin, logs, self.warp, self.rotate)]
         if self.detail is not None:
             terms.append(Term(self.detail, X, origin, logs + np.log(4), self.warp, False))
             terms[1].share = 0.1
-        process = Process(terms, mean, scale if scale > 1e-13 * np.abs(mean).max() else 1.0)
+        process = Process(terms, mean, scale)
         process.amplitude, process.noise = self.amplitude, self.noise
         if self.tune and len(X) > 2:
             ratio = max(self.noise / self.amplitude, MIN_NOISE)
             evidence = Evidence(terms, ratio, self.spread)
-            y, rng = (y - mean) / process.scale, np.random.default_rng(seed)
+            rng = np.random.default_rng(seed)
             evidence.tune(X, y, weights, self.tuning_rows, self.steps, rng)
             process.amplitude = evidence.amplitude
             process.noise = evidence.ratio * evidence.amplitude
@@ -91,12 +93,11 @@ class ProcessLearner(Learner):
         self, process: Process, X: Array, y: Array, weights: Array | None, seed: int
     ) -> Process:
         """Give a process its training rows."""
-        X, y, weights = self._distinct(X, y, weights)
+        X, y, weights = self._distinct(X, (y - process.mean) / process.scale, weights)
         inducing = None
         if len(X) > self.max_exact:
             inducing = np.random.default_rng(seed).permutation(len(X))[: self.inducing]
         noise = np.maximum(process.noise / process.amplitude / weights, MIN_NOISE)
-        y = (y - process.mean) / process.scale
         process.posterior = Posterior(process.terms, placed(process.terms, X), y, noise, inducing)
         return process
 
@@ -106,13 +107,12 @@ class ProcessLearner(Learner):
             weights = np.ones(len(X))
         elif not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        cells = np.hstack([X, y]) + 0.0
-        keys = cells.view(f"V{cells.itemsize * cells.shape[1]}").ravel()
-        _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
-        order = first.argsort()
-        weights = np.bincount(copy_of, weights)[order]
-        typical = np.median(weights) if self.tune else 1.0
-        return X[first[order]], y[first[order]], weights / typical
+        cells = np.hstack([X, y])
+        cells *= np.random.default_rng(0).uniform(1, 2, cells.shape[1])  # Only equals sum alike.
+        copy_of = pd.factorize(cells.sum(axis=1))[0]
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(copy_of), prepend=-1))
+        weights = np.bincount(copy_of, weights)
+        return X[first], y[first], weights / (np.median(weights) if self.tune else 1.0)
 
     def column_scales(self) -> Array:
         """Return the standard deviation of each of the table's columns, and 1 for a category."""

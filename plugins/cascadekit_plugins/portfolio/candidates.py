@@ -17,6 +17,7 @@ from cascadekit_plugins.portfolio.blend import CautiousBlend
 
 LARGE = 10_000
 _MAX_ROTATED = 16
+_WIDE = 64
 _SKEWED = 1.0
 
 
@@ -91,16 +92,18 @@ def _processes(problem: Problem) -> Iterator[Candidate]:
         yield process("smooth", 0, "rbf", 0.0)
         yield process("rough", 1, "matern32", 0.3)
         return
-    rough = "matern12" if problem.width <= 64 else "matern32"
-    yield process("rough", 0, rough, 0.7, rotate=can_rotate)
+    rough = "matern12" if problem.width <= _WIDE else "matern32"
+    yield process("rough", int(problem.width > _WIDE), rough, 0.7, rotate=can_rotate)
     yield process("smooth", 1, "rbf", 1.5)
     yield process("two_scale", 1, "matern32", 1.5, detail="matern32", steps=45)
     yield process("warped", 2, rough, 0.7, warp=True)
     # With few rows for each column, one length scale for nearly all is the safe choice.
-    plain = process("plain", 0 if problem.rows < 20 * problem.width else 2, "matern32", 0.3)
+    plain = process(
+        "plain", 0 if problem.rows < min(20 * problem.width, 1000) else 2, "matern32", 0.3
+    )
     yield evolve(plain, feeders=["residual"])
     if can_rotate:
-        yield process("rotated", 2, "matern52", 0.7, rotate=True)
+        yield process("rotated", 2, "matern32", 1.0, rotate=True, detail="matern32", steps=45)
 
 
 def _boosting(problem: Problem) -> Iterator[Candidate]:
@@ -120,6 +123,8 @@ def _boosting(problem: Problem) -> Iterator[Candidate]:
         stage, seconds = _named("symmetric_boosting", problem), costs.boosting(problem, params)
         return Candidate(name, stage, params, seconds, 1.3, tier, space)
 
+    if problem.rows <= LARGE and problem.rows * problem.width * outputs > 50_000:
+        yield boosting("quick_boosting", 0, 120, 0.25, 4, 8, 3.0)
     if problem.rows > LARGE:
         space["depth"] = [5, 6, 8, 9]
         yield boosting("quick_boosting", 0, 100, 0.3, 6, 16, 3.0)

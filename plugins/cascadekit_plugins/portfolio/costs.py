@@ -40,8 +40,9 @@ def process(problem: Problem, params: Mapping[str, Any]) -> float:
     rows, width = problem.rows, problem.width
     tuning = min(rows, 1600) * min(rows, 400) * (3e-7 + 3e-9 * width) + 3e-9 * width**2
     tuning *= params["steps"] / 30 * (1.6 if params.get("detail") or params.get("rotate") else 1)
+    tuning += 3e-8 * rows * width
     points = rows if rows <= EXACT_ROWS else inducing(problem)
-    solving = rows * points * (6e-9 + 1e-10 * width)
+    solving = rows * points * (6e-9 + 1e-10 * width * (3 if params["kernel"] == "matern12" else 1))
     solving += (
         5e-12 * rows**3 if rows <= EXACT_ROWS else points**2 * (3e-11 * rows + 2e-10 * points)
     )
