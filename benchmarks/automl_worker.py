@@ -6,6 +6,7 @@ Runs under the peers' interpreter as well as ours, so each system is imported on
 import argparse
 import json
 import os
+import pkgutil
 import tempfile
 import time
 import timeit
@@ -66,11 +67,18 @@ def cascadekit(X: pd.DataFrame, y: pd.Series, classify: bool, seconds: float, se
     from cascadekit import CascadeSearch
 
     task = "classification" if classify else "regression"
-    model = CascadeSearch(time_budget=seconds, task=task, random_state=seed).fit(X, y)
+    model = CascadeSearch(time_budget=seconds, task=task, progress=False, random_state=seed).fit(
+        X, y
+    )
     return model.predict_proba if classify else model.predict
 
 
 SYSTEMS = {system.__name__: system for system in (autogluon, flaml, cascadekit)}
+ENTRIES = {
+    "autogluon": "autogluon.tabular:TabularPredictor",
+    "flaml": "flaml:AutoML",
+    "cascadekit": "cascadekit:CascadeSearch",
+}
 
 
 def score(system: str, table: pd.DataFrame, classify: bool, seconds: float, seed: int) -> dict:
@@ -97,6 +105,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args = parser.parse_args()
     os.sched_setaffinity(0, {args.core})
+    pkgutil.resolve_name(ENTRIES[args.system])  # Importing is no part of the first fit's time.
     for folder in ("tabular", "classification"):
         for name, table in tables(args.data, folder):
             for seed in args.seeds:

@@ -157,6 +157,22 @@ def test_failures_are_recorded_and_skipped():
     assert "the search's task is regression" in board.loc["classes", "note"]
 
 
+class FailsOnAllRows(Ridge):
+    def fit(self, X, y):
+        if len(X) == 80:
+            raise MemoryError
+        return super().fit(X, y)
+
+
+def test_a_winner_that_fails_in_the_final_fit_gives_way():
+    found = counted(3, stages={"best": FailsOnAllRows(), "next": Ridge(20), "last": "tree"}).fit(
+        X, y
+    )
+    assert "best" not in found.best_cascade_.stages_
+    assert found.score(X, y) > 0.8
+    assert "fitting on 80 rows: MemoryError" in found.leaderboard_.loc["best", "note"]
+
+
 def test_if_all_fail_the_error_says_why_and_nothing_is_fitted():
     model = counted(stages=[Raises()])
     with pytest.raises(StageError, match=r"Every candidate failed\. raises: .*no licence"):

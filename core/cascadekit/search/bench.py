@@ -14,6 +14,7 @@ from cascadekit.engine.fingerprint import data_key
 from cascadekit.engine.folds import Rows
 from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Scheduler
+from cascadekit.engine.workers import Failure
 from cascadekit.errors import GraphError, PlanError
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import task_of_graph
@@ -53,7 +54,13 @@ class Bench:
         """Return the result of a job."""
         return Scheduler(self.cache, self.n_jobs, before_work=before_work).run([job])[0]
 
-    def held_out(self, run: Run, before_work: Callable[[], None]) -> Output:
+    def fit_all(self, graphs: Sequence[Sequence[Node]]) -> list[Exception | None]:
+        """Fit some graphs on all rows, into the cache, and return the error of each."""
+        jobs = [self.bind(nodes).model() for nodes in graphs]
+        results = Scheduler(self.cache, self.n_jobs, tolerant=True).run(jobs)
+        return [result.error if isinstance(result, Failure) else None for result in results]
+
+    def held_out(self, run: Run, before_work: Callable[[], None] | None = None) -> Output:
         """Return the tested rows, and a graph's held-out output for them."""
         return average(self.rows.index, self.do(run.held_out(), before_work))
 

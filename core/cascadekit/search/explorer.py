@@ -60,6 +60,27 @@ class Explorer:
                 self.trials.remove(proposal.trial)
                 self.report(self._attempt(proposal), self.best)
 
+    def finish(self) -> None:
+        """Fit the best graph's stages on all rows, and do without any that fails only now."""
+        binding, self.clock.binding = self.clock.binding, False
+        while due := list(self._members - self._finished):
+            errors = self.bench.fit_all([member.trial.nodes for member in due])
+            self._finished.update(due)
+            for member, error in zip(due, errors, strict=True):
+                if error is not None:
+                    self._withdraw(member, error)
+        self.clock.binding, self.clock.reserved = binding, self._final_seconds(self._members)
+
+    def _withdraw(self, proposal: Proposal, error: Exception) -> None:
+        for trial in self.trials:
+            if any(node.name == proposal.trial.name for node in trial.nodes):
+                trial.fail(error)
+        others = [one for one in self._admitted if proposal not in one.lineage()]
+        self.best, self._members, proposal.loss = None, set(), math.inf
+        self._admitted.clear()
+        for one in others:
+            self._admit(one, self.bench.held_out(self.bench.bind(one.trial.nodes)))
+
     def _attempt(self, proposal: Proposal) -> Trial:
         trial, start = proposal.trial, self.clock.elapsed()
         after = "" if proposal.parent is None else f"_after_{proposal.parent.trial.name}"
@@ -70,7 +91,7 @@ class Explorer:
         except OutOfTime as reason:
             trial.note, self._put_off[proposal] = str(reason), reason.needed
         except Exception as error:
-            trial.status, trial.note = "failed", str(error)
+            trial.fail(error)
         except KeyboardInterrupt:
             trial.note = "The search was interrupted."
             raise
@@ -88,9 +109,7 @@ class Explorer:
             # Those final fits are due anyway, and what was reserved for them may prove too much.
             gained = self.clock.reserved - self._final_seconds(set())
             if seconds < self.clock.spare() + gained / 2:
-                self.bench.do(self.bench.bind(self.best.nodes).model())
-                self._finished |= self._members
-                self.clock.reserved = self._final_seconds(self._members)
+                self.finish()
         self.clock.need(seconds)
 
     def _final_seconds(self, members: set[Proposal]) -> float:
@@ -98,6 +117,8 @@ class Explorer:
         return self._reading + self._blending + self._scorer.growth * fits
 
     def _admit(self, proposal: Proposal, output: Output) -> None:
+        if proposal.parent is not None and not self._beats_its_parts(proposal):
+            return
         kept, trial = [proposal], proposal.trial
         blends = bool(self._admitted) and self.selector is not None
         if blends:
@@ -110,6 +131,14 @@ class Explorer:
             self._admitted.append(proposal)
         elif trusted:
             self._admitted.append(proposal)
+
+    def _beats_its_parts(self, deep: Proposal) -> bool:
+        # A mere copy of a good graph can seem to help a blend, by drawing weight from the others.
+        return all(
+            deep.loss < one.loss
+            for one in self._admitted
+            if one is deep.parent or (one.family is deep.family and one.parent is None)
+        )
 
     def _blend(self, proposal: Proposal, output: Output) -> tuple[list[Proposal], Trial, Output]:
         """Return the proposals that the selector keeps, as a trial too, and their blend."""

@@ -14,8 +14,6 @@ from cascadekit.search.clock import Clock
 from cascadekit.search.proposals import Proposal
 
 _SAMPLE_ROWS = 250
-# Nesting refits a parent on each pair of folds left out.
-_NESTING = 2.5
 # Imports and compiled code last as long as the process does.
 _loaded: set[object] = set()
 
@@ -96,7 +94,10 @@ class Scorer:
             own = max(own / 2, 1.5 * measured)  # Other parameters or inputs may cost more.
         elif stated is None:
             return 0.0
-        return own + (0.0 if proposal.parent is None else _NESTING * proposal.parent.seconds)
+        if proposal.parent is None:
+            return own
+        # Nesting refits the parent without each pair of folds.
+        return own + max(len(self.bench.rows.folds) / 2, 2) * proposal.parent.seconds
 
     def _sampled(self, run: Run) -> float:
         """Extrapolate from ever larger samples, for as long as they are cheap."""

@@ -98,6 +98,7 @@ class CascadeSearch(CascadeBuilder):
                     if explorer.best is None:
                         raise
                     interrupted = True
+            explorer.finish()
             best = _best_of(explorer)
             cascade = Cascade(fresh(best.nodes), cv=cv, groups=column, random_state=seed)
             cascade.set_params(memory=cache, n_jobs=self.n_jobs)

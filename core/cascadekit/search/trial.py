@@ -36,6 +36,11 @@ class Trial:
     seconds: float = 0.0
     note: str = ""
 
+    def fail(self, error: Exception) -> None:
+        """Record a failure, which voids any score."""
+        self.status, self.note = "failed", str(error)
+        self.selection_score = self.row_seconds = nan
+
     @property
     def depth(self) -> int:
         """The number of learners on the longest path."""

@@ -23,7 +23,9 @@ _SKEWED = 1.0
 
 def candidates(problem: Problem) -> Iterator[Candidate]:
     """Yield the built-in candidates for a table."""
-    yield Candidate("blend", CautiousBlend(problem.metric))
+    # The blend's own losses serve these metrics, and overfit less than a count of mistakes does.
+    served = problem.metric in ("rmse", "r2", "log_loss", "accuracy")
+    yield Candidate("blend", CautiousBlend(None if served else problem.metric))
     families = (_linear, _networks, _processes, _boosting, _forests)
     learners = [candidate for family in families for candidate in family(problem)]
     yield from learners

@@ -155,4 +155,4 @@ def test_the_wrong_number_of_length_scales_is_refused():
 
 
 def test_estimator_checks():
-    check_estimator(GaussianProcess(steps=8))
+    check_estimator(GaussianProcess(steps=8), on_skip=None)
