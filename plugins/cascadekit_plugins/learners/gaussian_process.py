@@ -22,6 +22,8 @@ from cascadekit_plugins.learners.gaussian_process_kernels import KERNELS, Term, 
 from cascadekit_plugins.learners.gaussian_process_posterior import Posterior
 from cascadekit_plugins.learners.gaussian_process_tuning import MIN_NOISE, Evidence
 
+_MOSTLY_NOISE = 0.7
+_CONVINCING = 0.02
 _POSITIVE = number(0, above=True)
 _POSITIVES = Rule(
     "one such number per column",
@@ -73,21 +75,30 @@ class ProcessLearner(Learner):
         scale = float(np.sqrt(np.average((y - mean) ** 2, axis=0, weights=weights).mean()))
         scale = scale if scale > 1e-13 * np.abs(mean).max() else 1.0
         X, y, weights = self._distinct(X, (y - mean) / scale, weights)
-        origin, logs = self.encoder_.origin, self._start()
-        terms = [Term(self.kernel, X, origin, logs, self.warp, self.rotate)]
-        if self.detail is not None:
-            terms.append(Term(self.detail, X, origin, logs + np.log(4), self.warp, False))
-            terms[1].share = 0.1
-        process = Process(terms, mean, scale)
+        logs = self._start()
+        process = Process(self._terms(X, logs), mean, scale)
         process.amplitude, process.noise = self.amplitude, self.noise
-        if self.tune and len(X) > 2:
-            ratio = max(self.noise / self.amplitude, MIN_NOISE)
-            evidence = Evidence(terms, ratio, self.spread)
-            rng = np.random.default_rng(seed)
-            evidence.tune(X, y, weights, self.tuning_rows, self.steps, rng)
-            process.amplitude = evidence.amplitude
-            process.noise = evidence.ratio * evidence.amplitude
+        if not self.tune or len(X) < 3:
+            return process
+        lowest = np.inf
+        for shorter in (1, 10):
+            terms = self._terms(X, logs + np.log(shorter))
+            evidence = Evidence(terms, max(self.noise / self.amplitude, MIN_NOISE), self.spread)
+            loss = evidence.tune(X, y, weights, self.tuning_rows, self.steps, seed)
+            if loss < lowest - _CONVINCING:
+                lowest, process.terms, process.amplitude = loss, terms, evidence.amplitude
+                process.noise = evidence.ratio * evidence.amplitude
+            # From long length scales, a quick wave looks like noise. Only then is it worth more.
+            if process.noise < _MOSTLY_NOISE:
+                break
         return process
+
+    def _terms(self, X: Array, logs: Array) -> list[Term]:
+        terms = [Term(self.kernel, X, self.encoder_.origin, logs, self.warp, self.rotate)]
+        if self.detail is not None:
+            terms.append(Term(self.detail, X, terms[0].origin, logs + np.log(4), self.warp, False))
+            terms[1].share = 0.1
+        return terms
 
     def condition(
         self, process: Process, X: Array, y: Array, weights: Array | None, seed: int

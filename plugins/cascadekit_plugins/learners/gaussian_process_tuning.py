@@ -43,11 +43,10 @@ class Evidence:
         self.means, self.spreads = np.concatenate(means), np.concatenate(spreads)
         self._lowest = (np.inf, self.means, 1.0)
 
-    def tune(
-        self, X: Array, y: Array, weights: Array, block: int, steps: int, rng: np.random.Generator
-    ) -> None:
-        """Start on a few rows, where a step is cheap, and finish on blocks of nearby rows."""
-        order, first = rng.permutation(len(X))[: MAX_BLOCKS * block], self.terms[0]
+    def tune(self, X: Array, y: Array, weights: Array, block: int, steps: int, seed: int) -> float:
+        """Start on a few rows, finish on blocks of nearby rows, and return the loss per row."""
+        order = np.random.default_rng(seed).permutation(len(X))[: MAX_BLOCKS * block]
+        first = self.terms[0]
         X, y, weights = X[order], y[order], weights[order]
         # A few rows are too far apart to show the detail that a second term is for.
         if len(X) > 2 * _ROUGH_ROWS and len(self.terms) == 1:
@@ -57,6 +56,7 @@ class Evidence:
             self.ratio = max(self.ratio, 1e-6)
         blocks = _nearby(first(X), np.arange(len(X)), -(-len(X) // block))
         self._descend(X, y, weights, blocks, steps, 2e-5)
+        return self._lowest[0] / y.size
 
     def _descend(
         self, X: Array, y: Array, weights: Array, blocks: list[Index], steps: int, tolerance: float

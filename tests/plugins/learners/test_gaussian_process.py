@@ -82,6 +82,13 @@ def test_tuning_finds_the_idle_columns_and_the_noise():
     assert 0.88 < np.mean(np.abs(y[250:] - mean) < 1.96 * std) <= 1
 
 
+def test_a_quick_wave_is_not_taken_for_noise():
+    inputs = X[:, :1]
+    wave = np.sin(50 * inputs[:, 0])
+    model = GaussianProcess().fit(inputs[:100], wave[:100] + (y[:100] - y.mean()) / 50)
+    assert rmse(wave[100:], model.predict(inputs[100:])) < 0.2
+
+
 def test_the_approximation_is_near_the_exact_process_and_keeps_only_its_inducing_points():
     exact = GaussianProcess("rbf", **FIXED).fit(X[:300], y[:300])
     near = GaussianProcess("rbf", max_exact=100, inducing=200, **FIXED).fit(X[:300], y[:300])
