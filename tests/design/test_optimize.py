@@ -77,7 +77,7 @@ def test_several_targets_and_classes(table):
     model = Cascade().add("m", LinearRegression()).fit(X, Y)
     best = optimize(model, {"sum": 1, "gap": 20})
     np.testing.assert_allclose(best[["a", "b", "predicted_gap"]], [[0.6, 0.4, 20]], rtol=1e-3)
-    with pytest.raises(ParameterError, match="predicts sum, gap. Say which"):
+    with pytest.raises(ParameterError, match=r"predicts sum, gap\. Say which"):
         optimize(model, "max")
     model = Cascade().add("m", LogisticRegression()).fit(X, np.where(X["a"] > 0.5, "good", "bad"))
     assert optimize(model, "good")["a"].item() == pytest.approx(X["a"].max())

@@ -79,7 +79,8 @@ def optimize(quadratic: bool, level: float, **options: Any) -> None:
         raise click.UsageError("Give --learner or --quadratic, not both.")
     surface = QuadraticSurface(random_state=options["seed"]) if quadratic else None
     model, _ = _model(options, surface)
-    target, settings = _target(model, options), _settings(model, options) | {"level": level or None}
+    target, settings = _target(model, options), _settings(model, options)
+    settings["level"] = level or None
     with support.progress("Searching"):
         if isinstance(model, QuadraticSurface):
             table = model.optima(target, **settings)

@@ -63,7 +63,7 @@ class Problem:
     def _want_curve(self, curve: dict[Any, Any]) -> None:
         if not all(map(_is_number, [*curve, *curve.values()])) or max(curve, default=0) <= 0:
             raise ParameterError(
-                f"A target curve maps times after zero to releases, as {{1: 20, 4: 55}}: got {curve}."
+                f"A target curve maps times after zero to releases, as {{1: 20}}: got {curve}."
             )
         times = self._at_times([time for time in curve if time > 0])
         self.wanted = np.array([curve[time] for time in times], dtype=float)
@@ -98,7 +98,8 @@ class Problem:
         self, bounds: Ranges | None, levels: Levels | None, fixed: Any, constraints: Constraints
     ) -> Space:
         """Return the space, in which an input that is not named keeps to what training saw."""
-        X, (bounds, levels) = self.data.X, map(dict, choices(bounds, levels, fixed))
+        X = self.data.X
+        bounds, levels = choices(bounds, levels, fixed)
         names = [name for name in X.columns.names if self.times is None or name != self.time]
         for name in (bounds.keys() | levels.keys()) - set(names):
             raise ParameterError(f"{name!r} is no input of this design. {hint(name, names)}")

@@ -75,7 +75,9 @@ class QuadraticSurface(CascadeBuilder):
         to `optimize`.
         """
         X = fitted_cascade(self).folded_.data.X
-        given = {kind: dict(options.get(kind) or {}) for kind in ("bounds", "levels", "fixed")}
+        given: dict[str, Any] = {
+            kind: dict(options.get(kind) or {}) for kind in ("bounds", "levels", "fixed")
+        }
         for name, column in zip(X.columns.names, X.dense().T, strict=True):
             doses = np.unique(column)
             if len(doses) <= MAX_DOSES and not any(name in part for part in given.values()):

@@ -137,7 +137,7 @@ class Space:
         return ((sums >= self.least - TOLERANCE) & (sums <= self.most + TOLERANCE)).all(axis=1)
 
     def repair(self, points: Array) -> Array:
-        """Centre points on their levels, and move them onto the constraints. Some may not arrive."""
+        """Centre points on their levels, and move them onto the constraints if possible."""
         points = points.clip(0, 1)
         for j, levels in self.levels.items():
             points[:, j] = (self._choice(points, j) + 0.5) / len(levels)
@@ -216,7 +216,9 @@ def _levels(name: str, given: Any) -> Array:
     return np.array(levels, dtype=object)
 
 
-def choices(bounds: Ranges | None, levels: Levels | None, fixed: Any) -> tuple[Ranges, Levels]:
+def choices(
+    bounds: Ranges | None, levels: Levels | None, fixed: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return bounds and levels, with each fixed input as one level. Refuse one named twice."""
     bounds, levels, fixed = (dict({} if part is None else part) for part in (bounds, levels, fixed))
     named = [*bounds, *levels, *fixed]

@@ -57,7 +57,8 @@ def suggest(
         points, inside = space.locate(pending)
         for point in points[inside]:
             batch.add(point)
-    chosen, scores = [], []
+    chosen: list[Array] = []
+    scores = []
     while len(chosen) < n and len(
         best := Solver(space, batch.loss, rng).solve(batch.pool, 1, 10, 2)
     ):

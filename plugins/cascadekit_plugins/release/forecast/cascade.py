@@ -33,6 +33,7 @@ from cascadekit_plugins.release.forecast.formulations import (
 from cascadekit_plugins.release.forecast.kernel import KernelCurves
 from cascadekit_plugins.release.forecast.regressor import RegressorCurves
 from cascadekit_plugins.release.forecast.sigmoid import SigmoidCurves
+from cascadekit_plugins.release.forecast.support_vectors import SupportVectorCurves
 from cascadekit_plugins.release.scale import WHOLE_DOSE, find_scale
 from cascadekit_plugins.release.similarity import f2
 
@@ -54,7 +55,7 @@ class ReleaseCascade(CascadeBuilder):
         groups: The column of groups to hold out together, such as the drug. It is no feature.
         early: The columns that hold early measurements, with their times. By default they are
             recognised by their values. Curves pass through them.
-        learners: More regressors by name, to blend with the three built-in curve learners.
+        learners: More regressors by name, to blend with the four built-in curve learners.
         cv: A number of folds, a splitter or a list of splits. Profiles stay whole.
         early_: The early measurements that were found.
         last_time_: The last time at which a release was measured.
@@ -102,7 +103,11 @@ class ReleaseCascade(CascadeBuilder):
     def recipe(self, time: str, scale: str) -> Cascade:
         """Return the unfitted cascade: curve learners side by side, and their blend."""
         common = time, scale, self.early
-        stages = {"kernel": KernelCurves(*common), "sigmoid": SigmoidCurves(*common)}
+        stages = {
+            "kernel": KernelCurves(*common),
+            "sigmoid": SigmoidCurves(*common),
+            "svr": SupportVectorCurves(*common),
+        }
         for name, learner in {"trees": None, **(self.learners or {})}.items():
             stages[name] = RegressorCurves(*common, learner)
         cascade = Cascade(

@@ -46,6 +46,10 @@ class Lesson(NamedTuple):
     kin: Array
     measured: grid.Measured
 
+    @property
+    def profile_weights(self) -> Array:
+        return np.bincount(self.profile, self.weights) / np.bincount(self.profile)
+
 
 @component
 class CurveStage(Stage):
@@ -59,6 +63,7 @@ class CurveStage(Stage):
         scale: `"percent"` or `"fraction"`.
         early: The columns that hold early measurements, with their times. By default they are
             recognised by their values.
+        by_rank: Whether the columns are scaled by their ranks.
     """
 
     time: str | None = None
@@ -86,7 +91,8 @@ class CurveStage(Stage):
         used = np.flatnonzero((times > 0) & (weights > 0))
         knots = grid.knots_for(times[used])
         rows, X, times, weights = rows.take(used), X.take(used), times[used], weights[used]
-        fraction = rows.y[:, 0] / self.whole_
+        # Rounded, so that percent and fractions break a tree's ties alike.
+        fraction = (rows.y[:, 0] / self.whole_).round(10)
         profile, first = profiles_of(X, rows.groups)
         X, measured = X.take(first), grid.Measured(profile, times, fraction)
         self.early_, self.scaling_ = Early(X, measured, knots, self.early), Scaling(X, self.by_rank)

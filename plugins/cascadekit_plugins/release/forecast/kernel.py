@@ -39,8 +39,7 @@ class KernelCurves(CurveStage):
 
     def learn(self, lesson: Lesson) -> None:
         X, y = lesson.X, angle(lesson.measured.at(self.knots_))
-        weights = np.bincount(lesson.profile, lesson.weights) / np.bincount(lesson.profile)
-        weights /= np.sqrt(lesson.kin)
+        weights = lesson.profile_weights / np.sqrt(lesson.kin)
         order = np.random.default_rng(lesson.rows.seed).permutation(len(X))
         few, kept = np.sort(order[:TUNING_PROFILES]), np.sort(order[:MAX_PROFILES])
         setting = _choose(X[few], y[few], weights[few], lesson.rows.take(lesson.first[few]))

@@ -22,7 +22,7 @@ def plot_forecast(
     labels: Sequence[Any] | None = None,
     level: float | None = 0.9,
 ) -> Figure:
-    """Draw the predicted curves of the first twelve formulations, with bands unless `level` is None."""
+    """Draw the curves of the first twelve formulations, with bands unless `level` is None."""
     formulations, times = formulations[:MOST_CURVES], _times(model.last_time_)
     figure, axes = _panels(
         model, list(formulations.index if labels is None else labels)[:MOST_CURVES]
@@ -37,7 +37,7 @@ def plot_forecast(
 
 
 def plot_held_out(model: ReleaseCascade) -> Figure:
-    """Draw training profiles, from the best predicted to the worst, by models that never saw them."""
+    """Draw training profiles, best to worst, as predicted by models that never saw them."""
     folded = fitted_cascade(model).fitted_folds()
     tested, predicted = folded.held_out()
     data = folded.data.take(tested)

@@ -43,7 +43,7 @@ class Roles(NamedTuple):
 
 
 def read_measurements(sheet: Any, described: Any, roles: Roles) -> Measurements:
-    """Read the profiles in `sheet`, and their formulations from it or from the sheet `described`."""
+    """Read the profiles in `sheet`, and their formulations from it or from `described`."""
     here = [roles.by] if roles.by and (described is None or not roles.wide) else []
     source = read_source(sheet, roles.time, roles.release, here, roles.wide, roles.scale)
     table = source.table

@@ -10,7 +10,6 @@ from cascadekit import ParameterError, find_metric, fitted_cascade
 from cascadekit.cli import support
 from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
 from cascadekit_plugins.release.forecast.formulations import numbers_in, profiles_of, split_time
-from cascadekit_plugins.release.forecast.reading import Measurements
 
 DEFAULT_TIMES = 8
 REPORTED_ROWS = 200
@@ -80,8 +79,7 @@ def usable_level(model: ReleaseCascade, asked: float | None) -> float | None:
 
 
 def held_out(model: ReleaseCascade, measured: Any) -> pd.DataFrame:
-    """Return the training rows with their held-out predictions."""
-    assert isinstance(measured, Measurements)
+    """Return the training rows, which are `Measurements`, with their held-out predictions."""
     predicted = fitted_cascade(model).fitted_folds().held_out()[1][:, 0]
     return _beside(measured.X, {measured.y.name: measured.y.to_numpy(), "predicted": predicted})
 

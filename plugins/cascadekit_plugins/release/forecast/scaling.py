@@ -39,7 +39,7 @@ class Scaling:
 
 
 def likeness(a: Array, b: Array, reach: float, power: int = 1) -> Array:
-    """A kernel on scaled rows. With a long `reach` the columns' effects add up, else they interact."""
+    """A kernel on scaled rows. The longer its `reach`, the less the columns interact."""
     # Two random numbers in 0..1 differ by 1/3 on average, and their squared difference is 1/6.
     typical = a.shape[1] / (3 * power)
     distance = cdist(a, b, "cityblock" if power == 1 else "sqeuclidean") / typical

@@ -21,6 +21,7 @@ from cascadekit_plugins.release import ReleaseCascade, f2
 from cascadekit_plugins.release.forecast.kernel import KernelCurves
 from cascadekit_plugins.release.forecast.regressor import RegressorCurves
 from cascadekit_plugins.release.forecast.sigmoid import SigmoidCurves
+from cascadekit_plugins.release.forecast.support_vectors import SupportVectorCurves
 
 ODD = pd.DataFrame(
     {"polymer": ["fast", "new", None], "size": [-5, 1e9, np.nan], "salt": [0.5, np.nan, 7]}
@@ -55,7 +56,7 @@ def test_curves_and_bands_are_possible_for_any_formulation(model):
 def test_curves_are_possible_even_when_learned_from_noise(simulate):
     X, y = simulate(8)
     noise = np.random.default_rng(0).uniform(-10, 130, len(y))
-    model = quick(scale=None, by="id", learners={"svr": SVR()}).fit(X, noise)
+    model = quick(scale=None, by="id", learners={"mine": SVR()}).fit(X, noise)
     assert model.scale_ == "percent"
     assert_possible(model.predict_curves(X[::7], DENSE), 100)
 
@@ -84,7 +85,7 @@ def test_units_of_time_and_release_do_not_matter(model, simulate):
     other = quick(scale="percent", by="id", cv=3).fit(X.assign(Time=X["Time"] * 86400), 100 * y)
     times = np.array([0.1, 1, 3, 20])
     expected = 100 * model.predict_curves(X[::7], times)
-    np.testing.assert_allclose(other.predict_curves(X[::7], times * 86400), expected, atol=0.5)
+    np.testing.assert_allclose(other.predict_curves(X[::7], times * 86400), expected, atol=0.01)
 
 
 def test_profiles_stay_whole_without_groups_or_by(simulate):
@@ -145,7 +146,9 @@ def test_it_survives_saving(model, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "m.cascade").predict_bands(ODD, [1, 5]), bands)
 
 
-@pytest.mark.parametrize("stage", [KernelCurves, SigmoidCurves, RegressorCurves])
+@pytest.mark.parametrize(
+    "stage", [KernelCurves, SigmoidCurves, SupportVectorCurves, RegressorCurves]
+)
 def test_its_stages_meet_the_contract(stage, simulate):
     X, y = simulate(6)
     check_stage(stage(scale="fraction"), X.drop(columns="id"), y)
