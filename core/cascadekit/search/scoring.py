@@ -14,8 +14,8 @@ from cascadekit.search.clock import Clock
 from cascadekit.search.proposals import Proposal
 
 _SAMPLE_ROWS = 250
-# Imports and compiled code last as long as the process does.
-_loaded: set[object] = set()
+# Compiling scores nothing, so it may not take most of a short search.
+_SETUP_SHARE = 0.4
 
 
 class Scorer:
@@ -36,15 +36,16 @@ class Scorer:
         self.growth = 1.1 / self.share**1.5
         workers = min(effective_n_jobs(bench.n_jobs), max(len(bench.rows.folds) - 1, 1))
         self._others = (bench.fold_share - 1) / workers
+        self._loaded: set[object] = set()
         self._measured: dict[Candidate, float] = {}
 
     def score(self, proposal: Proposal) -> Output:
         """Fill in a proposal's scores and times, and return its held-out output."""
         bench, clock, trial = self.bench, self.clock, proposal.trial
         kind, expected = proposal.candidate.kind, self._expected(proposal)
-        setup = 0.0 if kind in _loaded else proposal.candidate.setup
+        setup = 0.0 if kind in self._loaded else proposal.candidate.setup
         splits = 1 + self._others + self.growth
-        self.need(max(setup + expected, expected * splits))
+        self.need(max(setup / _SETUP_SHARE, setup + expected * splits))
         trial.nodes = proposal.nodes()
         run = bench.bind(trial.nodes)
         if proposal.candidate.seconds is None and not expected:
@@ -54,7 +55,7 @@ class Scorer:
         bench.do(run.output(*bench.pilot), lambda: clock.need(0))
         row_seconds = bench.row_seconds(run)
         pilot = clock.elapsed() - start
-        _loaded.add(kind)
+        self._loaded.add(kind)
         split = min(pilot, max(pilot - setup, expected))
         self.need(split * (self._others + self.growth))
         start = clock.elapsed()

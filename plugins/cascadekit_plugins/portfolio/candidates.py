@@ -1,7 +1,7 @@
 """What the search tries by default.
 
 Tier 0 is one of each family, so that a short search already blends different kinds of error.
-Later tiers add variants. Stages go by their registered names, to be imported when their turn comes.
+Later tiers add variants. Stages go by their registered names, as those of any plugin may.
 """
 
 from collections.abc import Iterator
@@ -65,10 +65,11 @@ def _linear(problem: Problem) -> Iterator[Candidate]:
 
 def _networks(problem: Problem) -> Iterator[Candidate]:
     seconds, stage = costs.network(problem), _named("ann", problem)
+    setup = costs.compiling("learners.ann_kernels", 3.0)
     space = {"hidden": [6, 12, 24, 48], "networks": [5, 10]}
-    yield Candidate("network", stage, seconds=seconds, setup=2.3, space=space)
+    yield Candidate("network", stage, seconds=seconds, setup=setup, space=space)
     if problem.task == "regression":
-        yield Candidate("networks", "ann_ensemble", seconds=5 * seconds, setup=2.3, tier=2)
+        yield Candidate("networks", "ann_ensemble", seconds=5 * seconds, setup=setup, tier=2)
 
 
 def _processes(problem: Problem) -> Iterator[Candidate]:
@@ -87,7 +88,7 @@ def _processes(problem: Problem) -> Iterator[Candidate]:
         params = {**shared, "kernel": kernel, "spread": spread, **more}
         seconds, stage = costs.process(problem, params), _named("gaussian_process", problem)
         tier += problem.rows > LARGE
-        return Candidate(f"{name}_process", stage, params, seconds, 0.1, tier, space)
+        return Candidate(f"{name}_process", stage, params, seconds, 0.0, tier, space)
 
     if not regress:
         # Labels say too little to learn much more than one length scale from.
@@ -110,6 +111,7 @@ def _processes(problem: Problem) -> Iterator[Candidate]:
 
 def _boosting(problem: Problem) -> Iterator[Candidate]:
     regress, outputs = problem.task == "regression", costs.outputs(problem)
+    setup = costs.compiling("portfolio.boosting_kernels", 1.3)
     # A tree costs in proportion to the columns on offer and the outputs, so many get fewer.
     share = float(np.clip(40 / (problem.width * outputs), 0.1, 0.5))
     space: dict[str, list[Any]] = {
@@ -123,7 +125,7 @@ def _boosting(problem: Problem) -> Iterator[Candidate]:
         params: dict[str, Any] = dict(zip(("depth", "cuts", "l2"), shape, strict=True))
         params |= {"rounds": rounds, "learning_rate": rate, "column_share": share}
         stage, seconds = _named("symmetric_boosting", problem), costs.boosting(problem, params)
-        return Candidate(name, stage, params, seconds, 1.3, tier, space)
+        return Candidate(name, stage, params, seconds, setup, tier, space)
 
     if problem.rows <= LARGE and problem.rows * problem.width * outputs > 50_000:
         yield boosting("quick_boosting", 0, 120, 0.25, 4, 8, 3.0)
@@ -159,7 +161,7 @@ def _lightgbm(problem: Problem, share: float) -> Candidate:
     }
     space: dict[str, list[Any]] = {"min_child_samples": [2, 5, 20], "extra_trees": [False, True]}
     seconds, stage = costs.lightgbm(problem, params), _named("lightgbm", problem)
-    return Candidate("lightgbm", stage, params, seconds, 0.3, 1 if large else 2, space)
+    return Candidate("lightgbm", stage, params, seconds, 0.2, 1 if large else 2, space)
 
 
 def _forests(problem: Problem) -> Iterator[Candidate]:
@@ -172,7 +174,8 @@ def _forests(problem: Problem) -> Iterator[Candidate]:
         "oblique": [False, True],
     }
     stage, seconds = _named("quick_forest", problem), costs.forest(problem, params)
+    setup = costs.compiling("portfolio.forest", 0.4)
     feeders = ["residual" if regress else "append"]
-    yield Candidate("forest", stage, params, seconds, 0.6, 1, space, feeders)
+    yield Candidate("forest", stage, params, seconds, setup, 1, space, feeders)
     oblique = params | {"oblique": True}
-    yield Candidate("oblique_forest", stage, oblique, 1.6 * seconds, 0.6, 2, space)
+    yield Candidate("oblique_forest", stage, oblique, 1.6 * seconds, setup, 2, space)

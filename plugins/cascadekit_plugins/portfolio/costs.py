@@ -5,11 +5,25 @@ The search scales these by what it measures, so only their proportions matter mu
 
 import math
 from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from cascadekit.search import Problem
 
 EXACT_ROWS = 4000
+
+
+def compiling(module: str, seconds: float) -> float:
+    """Return `seconds` if numba has yet to compile a module's kernels, or the time to load them."""
+    loaded = import_module(f"cascadekit_plugins.{module}")
+    source = Path(str(loaded.__file__))
+    kernels = [item for item in vars(loaded).values() if hasattr(item, "py_func")]
+    if any(kernel.signatures for kernel in kernels):
+        return 0.0
+    folder = kernels[0].stats.cache_path
+    indexes = Path(folder).glob(f"{source.stem}.*.nbi") if folder else ()
+    return 0.3 if any(i.stat().st_mtime >= source.stat().st_mtime for i in indexes) else seconds
 
 
 def outputs(problem: Problem) -> int:
