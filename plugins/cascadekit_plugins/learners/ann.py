@@ -158,7 +158,7 @@ class NetworkLearner(Learner):
 
         def attempt(columns: Array) -> tuple[float, Tamed, Trained, Fallback | None]:
             inputs = Tamed(columns)
-            tamed = evolve(problem, X=inputs(columns))
+            tamed = evolve(problem, X=inputs(columns, np.float32))
             trained = train(tamed, self.hidden_, self.networks, self.decay, self.effort)
             y, weights = problem.y[trained.tested], problem.weights[trained.tested]
             output, blend = trained.held_out, None
@@ -166,7 +166,8 @@ class NetworkLearner(Learner):
                 parents = self._upstream(X[trained.tested], y.shape[1])
                 blend = Fallback(output, parents, y, weights, problem.classes)
                 output = blend(output, parents)
-            return weights @ row_losses(y, output, problem.classes), inputs, trained, blend
+            loss = float(weights @ row_losses(y, output, problem.classes))
+            return loss, inputs, trained, blend
 
         # As an input, an upstream prediction is an easy start that keeps a network from finding
         # the better function. So it is read only where it knows what the network could not learn.

@@ -11,7 +11,7 @@ import numpy as np
 from cascadekit import Array, kernel
 
 FAST = {"contract", "reassoc", "nsz", "arcp"}
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+ZERO, ONE = np.float32(0), np.float32(1)
 
 Arrays = tuple[Array, ...]
 
@@ -53,12 +53,12 @@ def _backward(net: Array, X: Array, block: int, change: Array) -> None:
 
 @kernel(fastmath=FAST)
 def objective(
-    theta: Array, gradient: Array, decay: Array, data: Arrays, work: Arrays, cap: float
+    theta: Array, gradient: Array, decay: Array, data: Arrays, work: Arrays, classes: bool
 ) -> tuple[float, float]:
     """Return the penalised loss and the mean squared error, and fill in the loss's gradient.
 
-    The loss is Huber's, which turns linear at errors of `cap`. With a `cap` of 0 it is the
-    cross-entropy of softmax outputs. `shares` weighs each output in the mean squared error.
+    The loss is half the squared error or, for `classes`, the cross-entropy of softmax outputs.
+    `shares` weighs each output in the mean squared error.
     """
     X, y, weights, shares = data
     net, slope, first, change = work
@@ -73,7 +73,6 @@ def objective(
     for j in range(hidden + outputs):
         for i in range(inputs):
             first[j, i] = theta[j * inputs + i]
-    high = np.float32(cap) if cap else ONE
     for block in range(len(X)):
         _forward(first, X, block, net)
         for j in range(hidden):
@@ -87,7 +86,7 @@ def objective(
                 link = theta[offset + k * hidden + j]
                 for r in range(size):
                     net[hidden + k, r] += link * net[j, r]
-        if cap == 0:
+        if classes:
             for r in range(size):
                 top, mass = net[hidden, r], ZERO
                 for k in range(outputs):
@@ -100,14 +99,12 @@ def objective(
                 for k in range(outputs):
                     net[hidden + k, r] /= mass
         for k in range(outputs):
-            huber, square = ZERO, ZERO
+            square = ZERO
             for r in range(size):
                 error = net[hidden + k, r] - y[block, k, r]
-                pull = high if error > high else -high if error < -high else error
-                net[hidden + k, r] = weights[block, r] * pull
-                huber += weights[block, r] * pull * (error - HALF * pull)
+                net[hidden + k, r] = weights[block, r] * error
                 square += weights[block, r] * error * error
-            total += huber if cap else ZERO
+            total += 0.0 if classes else 0.5 * float(square)
             squares += shares[k] * square
         for j in range(hidden):
             for k in range(outputs):
@@ -136,7 +133,7 @@ def minimize(
     scale: Array,
     data: Arrays,
     work: Arrays,
-    cap: float,
+    classes: bool,
     history: Arrays,
     target: float,
     curve: Array,
@@ -150,7 +147,7 @@ def minimize(
     vectors, moves, turns, numbers = history
     gradient, trial, fresh, direction = vectors[0], vectors[1], vectors[2], vectors[3]
     size, memory = len(theta), len(moves)
-    loss = objective(theta, gradient, decay, data, work, cap)[0]
+    loss = objective(theta, gradient, decay, data, work, classes)[0]
     kept, gain = 0, ONE
     for epoch in range(len(curve)):
         for i in range(size):
@@ -182,7 +179,7 @@ def minimize(
                 return epoch
             for i in range(size):
                 trial[i] = theta[i] + length * direction[i]
-            new, squares = objective(trial, fresh, decay, data, work, cap)
+            new, squares = objective(trial, fresh, decay, data, work, classes)
             if new <= loss + 1e-4 * length * descent:
                 break
             length *= np.float32(0.3)

@@ -14,14 +14,11 @@ from cascadekit_plugins.learners.ann_trainer import Blocks, Trainer
 
 DECAYS = 16.0 / 4.0 ** np.arange(10)
 UNTUNED_DECAY = 1.0
-PATIENCE = 3
+# The walk ends after this many steps without gain. One that is clearly worse counts twice.
+PATIENCE, CLEARLY = 3, 1.05
 STEP_EPOCHS = 30
 FOLDS = 5
 TUNING_ROWS = 20_000
-# Errors beyond this many times the held-out RMS error pull no harder than those at it.
-OUTLYING = 4.0
-# An average needs less decay than its members: the weakest this near the least loss is chosen.
-NEARLY = 1.03
 
 Split = tuple[Index, Index]
 
@@ -43,7 +40,6 @@ class Step(NamedTuple):
     states: list[tuple[Array, Array]]
     held_out: Array
     loss: float
-    cap: float
 
 
 class Fold:
@@ -51,8 +47,8 @@ class Fold:
 
     def __init__(self, problem: Problem, split: Split, team: list[Trainer]) -> None:
         self.problem, self.team = problem, team
-        self.rows, self.tested = Blocks(problem, _thin(split[0])), _thin(split[1])
-        self.X = problem.X[self.tested].astype(np.float32)
+        self.rows, self.tested = Blocks(problem, _thin(split[0]), team[0].hidden), _thin(split[1])
+        self.X = problem.X[self.tested]
         self.y, self.weights = problem.y[self.tested], problem.weights[self.tested]
 
     def test(self) -> tuple[Array, float]:
@@ -82,23 +78,20 @@ def train(
 
     schedule = dict(zip(path.tolist(), epochs, strict=False))
     steps, curves = _walk(problem, folds, team, schedule, decay is None)
-    reached, least = _reached(curves[-1], problem), min(step.loss for step in steps)
-    good = [step for step in steps if step.loss <= NEARLY * least]
-    best = good[-1] if decay is None and not reached else steps[-1]
+    tested = np.concatenate([fold.tested for fold in folds])
+    reached = _reached(curves[-1], problem)
+    best = _choose(steps) if decay is None and not reached else steps[-1]
     finish = [(best.decay, count) for count in epochs[len(path) :]]
     if reached:  # The rows that were held out may keep the target just out of reach.
         finish += list(schedule.items())[len(steps) :]
 
-    team, rows = team[:networks], Blocks(problem, every)
+    team, rows = team[:networks], Blocks(problem, every, hidden)
     for trainer, state in zip(team, best.states, strict=False):
         trainer.theta, trainer.relevance = state
     for chosen, count in finish:
-        curves.append(
-            _mean_curve([t.run(rows, chosen, count, best.cap, revive=False) for t in team])
-        )
+        curves.append(_mean_curve([t.run(rows, chosen, count, revive=False) for t in team]))
         if _reached(curves[-1], problem):
             break
-    tested = np.concatenate([fold.tested for fold in folds])
     return Trained(_together(team), chosen, np.concatenate(curves), tested, best.held_out)
 
 
@@ -108,23 +101,26 @@ def _walk(
     """Train at each decay in turn. If it is `tuned`, stop once the held-out loss keeps rising."""
     steps: list[Step] = []
     curves: list[Array] = []
-    least, misses, cap = np.inf, 0, 1e6
-    mass = sum(fold.weights.sum() for fold in folds)
+    least, misses = np.inf, 0
     for decay, count in epochs.items():
-        runs = [t.run(f.rows, decay, count, cap, revive=count > 0) for f in folds for t in f.team]
+        runs = [t.run(f.rows, decay, count, revive=count > 0) for f in folds for t in f.team]
         curves.append(_mean_curve(runs))
         outputs, losses = zip(*(fold.test() for fold in folds), strict=True)
-        if mass:
-            cap = OUTLYING * np.sqrt(sum(losses) / mass * problem.y.shape[1]) + 1e-3
         states = [(trainer.theta.copy(), trainer.relevance) for trainer in team]
-        steps.append(Step(decay, states, np.vstack(outputs), sum(losses), cap))
+        steps.append(Step(decay, states, np.vstack(outputs), sum(losses)))
         if sum(losses) < least:
             least, misses = sum(losses), 0
         elif tuned and count and decay <= 1:  # Stronger decays may all give one straight line.
-            misses += 1
-        if misses == PATIENCE or _reached(curves[-1], problem):
+            misses += 1 + (sum(losses) > CLEARLY * least)
+        if misses >= PATIENCE or _reached(curves[-1], problem):
             break
     return steps, curves
+
+
+def _choose(steps: list[Step]) -> Step:
+    """Take the weakest decay within 3% of the least loss: averaging makes up for some decay."""
+    least = min(step.loss for step in steps)
+    return [step for step in steps if step.loss <= 1.03 * least][-1]
 
 
 def _few(splits: list[Split], count: int) -> list[Split]:

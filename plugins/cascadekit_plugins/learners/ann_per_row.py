@@ -1,5 +1,7 @@
 """The paper's training: sigmoid units throughout, and a step downhill after every row."""
 
+from functools import partial
+
 import numpy as np
 
 from cascadekit import Array, kernel
@@ -95,20 +97,25 @@ def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network,
     first[:, :hidden] = generator.uniform(-0.5, 0.5, (inputs, hidden))
     second[:, :hidden] = generator.uniform(-0.5, 0.5, (outputs, hidden))
     bias = generator.uniform(-0.5, 0.5, outputs)
-    arguments = (
+    run = partial(
+        run_epochs,
         np.ascontiguousarray(np.column_stack([X, np.ones(len(X))])),
         np.array(y, order="C"),
         np.outer(weights / weights.sum(), problem.unit**2 / outputs),
         learning_rate * weights,
         (np.arange(width) < hidden).astype(float),
-        *(first, second, bias, np.empty((2, width)), np.empty(outputs)),
+        first,
+        second,
+        bias,
+        np.empty((2, width)),
+        np.empty(outputs),
         float(problem.target_rms) ** 2,
     )
     stride = max(WORK_PER_CALL // (len(X) * (first.size + second.size)), 1)
     parts, left = [], problem.max_epochs or 0
     while left:
         curve = np.empty(min(stride, left))
-        parts.append(curve[: run_epochs(*arguments, curve)])  # type: ignore[call-arg]
+        parts.append(curve[: run(curve)])
         left = 0 if parts[-1][-1] <= problem.target_rms**2 else left - len(curve)
     direct = np.zeros((inputs, outputs))
     direct[-1] = bias

@@ -70,9 +70,13 @@ class Tamed:
         self.gain = 1.0
         self.gain = SPREAD / float(np.sqrt(max(self(X).var(axis=0).sum(), 1.0)))
 
-    def __call__(self, X: Array) -> Array:
-        if len(X) > PART:
-            return np.vstack([self(X[start : start + PART]) for start in range(0, len(X), PART)])
+    def __call__(self, X: Array, dtype: type = float) -> Array:
+        result: Array = np.empty((len(X), X.shape[1] + len(self.skewed)), dtype)
+        for start in range(0, len(X), PART):  # In parts, to hold no further copy of a long table.
+            result[start : start + PART] = self._part(X[start : start + PART])
+        return result
+
+    def _part(self, X: Array) -> Array:
         if len(self.skewed):
             X = np.hstack([X, self.logs(np.arcsinh(self.knee(X[:, self.skewed])))])
         if np.abs(X).max(initial=0) > FAR:

@@ -23,9 +23,11 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
 
 
 class Blocks:
-    """Some of a problem's rows, laid out for the kernels. Padding rows weigh nothing."""
+    """Some of a problem's rows, laid out for the kernels, with scratch space. Padding weighs 0."""
 
-    def __init__(self, problem: Problem, rows: Index, dtype: type = np.float32) -> None:
+    def __init__(
+        self, problem: Problem, rows: Index, hidden: int, dtype: type = np.float32
+    ) -> None:
         count = -(-len(rows) // BLOCK)
         size = -(-len(rows) // (count * LANES)) * LANES
         width = problem.X.shape[1]
@@ -43,6 +45,9 @@ class Blocks:
         # Errors are summed relative to the largest unit, whose square might overflow.
         self.unit = float(problem.unit.max())
         self.arrays = X, y, weights, (problem.unit / self.unit) ** 2 / (self.mass * y.shape[1])
+        units = hidden + y.shape[1] + (hidden + y.shape[1]) % 2
+        shapes = (units, size), (hidden, size), (units, X.shape[1]), (units, X.shape[1])
+        self.work = tuple(aligned(shape, dtype) for shape in shapes)
 
 
 class Trainer:
@@ -55,6 +60,8 @@ class Trainer:
         size = (hidden + self.outputs) * self.inputs + self.outputs * hidden
         self.theta = np.zeros(size, np.float32)
         self.relevance = np.ones(self.inputs - 1)
+        shapes = (4, size), (MEMORY, size), (MEMORY, size), (2, MEMORY)
+        self.history = tuple(np.empty(shape, np.float32) for shape in shapes)
 
     def layers(self, vector: Array) -> tuple[Array, Array, Array]:
         """Return views of a vector's first-layer, direct and second-layer parts."""
@@ -71,14 +78,7 @@ class Trainer:
         first, direct, second = (layer.T[None] for layer in self.layers(self.theta))
         return Network(first, second, direct, "softmax" if self.problem.classes else "linear")
 
-    def workspace(self, rows: Blocks) -> tuple[Array, ...]:
-        """Return the scratch arrays of `objective`."""
-        X, units = rows.arrays[0], self.hidden + self.outputs
-        units += units % 2
-        shapes = [(units, X.shape[2]), (self.hidden, X.shape[2]), *[(units, X.shape[1])] * 2]
-        return tuple(aligned(shape, X.dtype) for shape in shapes)
-
-    def run(self, rows: Blocks, decay: float, epochs: int, cap: float, revive: bool) -> Array:
+    def run(self, rows: Blocks, decay: float, epochs: int, revive: bool) -> Array:
         """Train for at most `epochs`, and return the RMS error after each."""
         self._rate_inputs(rows)
         if revive:
@@ -92,16 +92,15 @@ class Trainer:
         of_first, of_direct, of_second = self.layers(curvature)
         of_first[:] = 0.4 * np.outer(links + 0.05, rows.power)
         of_direct[:], of_second[:] = rows.power, 0.5
-        shapes = [(4, len(decays)), *[(MEMORY, len(decays))] * 2, (2, MEMORY)]
         curve = np.empty(epochs)
         done = minimize(
             self.theta,
             decays,
             1 / (rows.mass * curvature + decays),
             rows.arrays,
-            self.workspace(rows),
-            0.0 if self.problem.classes else float(cap),
-            tuple(np.empty(shape, np.float32) for shape in shapes),
+            rows.work,
+            self.problem.classes,
+            self.history,
             min(self.problem.target_rms / rows.unit, 1e100) ** 2,
             curve,
         )
@@ -118,13 +117,13 @@ class Trainer:
     def _rate_inputs(self, rows: Blocks) -> None:
         """Let inputs with small weights decay faster, as a group lasso does.
 
-        Few rows say little about what matters, and the last rating keeps a say, since an input
-        that has no linear effect looks useless at first.
+        Few rows say little about what matters, and among many inputs more are useless. The last
+        rating keeps a say, since an input that has no linear effect looks useless at first.
         """
         first, direct, second = self.layers(self.theta)
         used = np.vstack([first[np.abs(second).max(axis=0) > IDLE], direct])[:, :-1]
         squares = np.square(used, dtype=float).sum(axis=0)
         if squares.any():
-            strength = min(0.3 + rows.mass / 160, 0.85)
-            rating = np.sqrt(squares / squares.mean()) + 0.05
+            strength = min(0.3 + rows.mass / 160, 0.85) * min(max(len(squares) / 16, 1), 1.5)
+            rating = np.sqrt(squares / squares.mean()) + 0.1
             self.relevance = self.relevance**0.4 * rating**strength

@@ -53,6 +53,11 @@ def test_it_stops_at_the_target_or_the_limit(solver):
         assert 1 <= BackpropANN(solver=solver, max_epochs=limit).fit(X, y).epochs_ <= limit
 
 
+def test_rare_large_targets_keep_their_share_of_the_mean():
+    rare = (np.arange(300) % 100 == 0) * 100.0
+    assert BackpropANN().fit(X, rare).predict(X).mean() == pytest.approx(1, abs=0.1)
+
+
 def test_given_sizes_and_decay_are_obeyed():
     weak, strong = (BackpropANN(7, decay=d, networks=1).fit(X, y) for d in (0.01, 1e5))
     assert weak.network_.second.shape == (1, 7, 1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
-from scipy.special import expit, huber
+from scipy.special import expit
 
 from cascadekit_plugins.learners import ann_per_row
 from cascadekit_plugins.learners.ann_kernels import objective
@@ -17,20 +17,20 @@ def problem(rows, outputs, classes=False, **settings):
     return Problem(X, y, weights, np.ones(outputs), classes, [], 0, **settings)
 
 
-@pytest.mark.parametrize(("outputs", "cap"), [(1, 1e6), (2, 0.5), (3, 0.0)])
-def test_the_loss_is_the_networks_and_its_gradient_matches_finite_differences(outputs, cap):
-    given = problem(500, outputs, classes=not cap)
-    trainer, rows = Trainer(given, 5, 0), Blocks(given, np.arange(500), np.float64)
+@pytest.mark.parametrize(("outputs", "classes"), [(1, False), (2, False), (3, True)])
+def test_the_loss_is_the_networks_and_its_gradient_matches_finite_differences(outputs, classes):
+    given = problem(500, outputs, classes)
+    trainer, rows = Trainer(given, 5, 0), Blocks(given, np.arange(500), 5, np.float64)
     theta, decay = np.random.default_rng(1).uniform(-1, 1, (2, len(trainer.theta)))
 
     def loss(theta):
         trainer.theta = theta
         output = trainer.network()(given.X)[0]
-        losses = huber(cap, output - given.y) if cap else -given.y * np.log(output)
+        losses = -given.y * np.log(output) if classes else (output - given.y) ** 2 / 2
         return given.weights @ losses.sum(axis=1) + decay @ theta**2 / 2
 
     gradient = np.empty(len(theta))
-    total, _ = objective(theta, gradient, decay, rows.arrays, trainer.workspace(rows), cap)
+    total, _ = objective(theta, gradient, decay, rows.arrays, rows.work, classes)
     assert total == pytest.approx(loss(theta), rel=1e-10)
     assert gradient == pytest.approx(approx_fprime(theta, loss, 1e-7), abs=1e-3)
 
