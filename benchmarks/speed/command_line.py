@@ -43,6 +43,10 @@ def _reading(folder: Path) -> Iterator[Row]:
     yield Row(
         "read_table, ten times the rows", "ten times the time", seconds[1][0], 10 * seconds[0][0]
     )
+    wide = pd.DataFrame(random.normal(50, 20, (100, 3000)).round(4)).add_prefix("x")
+    wide.to_csv(path, index=False)
+    times = race(partial(read_table, path), partial(pd.read_csv, path))
+    yield Row("read_table, 100 x 3,000", "pandas.read_csv", *times)
 
 
 def _help() -> Row:

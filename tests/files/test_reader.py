@@ -77,6 +77,7 @@ SAME = {
     "group names": "What,Values,,\n" + CLEAN,
     "units": CLEAN.replace("zeta\n", "zeta\n,mg,Da,mV\n"),
     "totals": CLEAN + "Mean,4.3,11987,2\nSD,2,22000,10\n",
+    "counted means": CLEAN + "Mean (n=4),4.3,11987,2\n%RSD,2,22000,10\n",
     "empty rows": CLEAN.replace("\npectin", "\n\n  \npectin") + ",,,\n\n",
     "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "spaces": CLEAN.replace(",", " , "),
@@ -108,7 +109,9 @@ REFUSED = {
     "short row": (CLEAN.replace(",7.25", ""), "Row 3 has 3 cells"),
     "open quote": ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "Row 3 opens a quote"),
     "no header": ("1,2\n3,4\n", "Row 1 holds only numbers.* --header 1"),
-    "same names": ("a,a\n1,2\n", "Two of its columns are named 'a'"),
+    "same names": ("a,a\n1,2\n", "Two of the table's columns are named 'a'"),
+    "results are no units": ("a,b,c\nx,n.d.,<LOQ\ny,1,2\nz,3,4\n", "Row 2 of column 'b' holds"),
+    "two possible headers": (",5,,20,30\nA,1,2,3,4\nB,1,2,3,4\n", "Row 1 or row 2 .* --header"),
     "no date": ("a,b\n2024-02-30,1\n", "Row 2 of column 'a' holds '2024-02-30', which is no date"),
     "header only": ("a,b\n", "no rows of data below its header"),
     "empty": ("", r"table\.csv\. It is empty"),
@@ -180,6 +183,35 @@ def test_names_may_be_times_or_absent(read):
         "2",
     ]
     assert list(read(",a,b\n0,1,2\n1,3,4\n")) == ["column 1", "a", "b"]
+
+
+def test_a_header_of_two_rows(read):
+    table = read("Batch,Medium,Time (min),,\n,,5,10,20\nA,x,10,20,30\nB,y,11,21,31\n")
+    assert list(table) == ["Batch", "Medium", "5", "10", "20"]
+    assert list(table["Batch"]) == ["A", "B"]
+    assert list(read("Time,Released,\n,F1,F2\n5,10,20\n10,11,21\n")) == ["Time", "F1", "F2"]
+
+
+def test_a_repeated_name_stops_only_those_who_ask_for_it(read):
+    content = "F1,SD,F2,SD\n10,1,12,2\n"
+    assert list(read(content, columns=["F1", "F2"]).iloc[0]) == [10, 12]
+    with pytest.raises(DataError, match="columns are named 'SD'"):
+        read(content, columns=["sd"])
+
+
+def test_escape_codes_are_text(read):
+    assert read("\x1b[31ma,b\n\x1b[0mé,1\n").to_dict("list") == {
+        "\x1b[31ma": ["\x1b[0mé"],
+        "b": [1],
+    }
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+@pytest.mark.parametrize("shape", [(1500, 3), (3, 1500)])
+def test_long_and_wide_tables(read, shape, style):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=shape).round(5)).add_prefix("x")
+    table.iloc[-1, -1] = np.nan
+    assert_frame_equal(read(table.to_csv(index=False, **style)), table)
 
 
 def test_a_label_that_repeats_is_no_total(read):

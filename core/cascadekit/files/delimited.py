@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,20 +13,24 @@ from clevercsv import Detector
 from pyarrow import csv as arrow_csv
 
 from cascadekit.errors import DataError, ParameterError
-from cascadekit.files.grid import MAX_BYTES, Cells, Grid, check_shape, trimmed
+from cascadekit.files.grid import MAX_BYTES, PADDING, Cells, Grid, check_shape, trimmed
 
 # A few letters among digits cannot tell one code page from another: offered all of them,
 # detectors read the degree sign of a Western file as Chinese. Other code pages must be named.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 DELIMITERS = [",", ";", "\t", "|"]
-SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 30_000
+HEAD_LINES, SAMPLE_CHARACTERS = 60, 8000
 
 
 def decode(data: bytes, encoding: str | None, notify: Callable[[str], None]) -> str:
     """Return a file's text, and tell the user if its encoding is a guess."""
-    name = encoding
-    if name is None:
-        name = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=MAX_BYTES)["encoding"]
+    # Colour codes pasted from a terminal are text too, and say nothing of its encoding.
+    name = (
+        encoding
+        or chardet.detect(
+            data.replace(b"\x1b", b" "), include_encodings=ENCODINGS, max_bytes=MAX_BYTES
+        )["encoding"]
+    )
     if name is None:
         raise DataError(
             "It is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252. If it is "
@@ -46,12 +49,12 @@ def decode(data: bytes, encoding: str | None, notify: Callable[[str], None]) -> 
 
 def split(text: str, delimiter: str | None) -> Grid:
     """Return every row of the text, padded to the length of the longest."""
-    lines = re.split(r"\r\n?|\n", text[: 40 * SAMPLE_CHARACTERS].lstrip(), maxsplit=SAMPLE_LINES)
-    sample = "\n".join(line[:SAMPLE_CHARACTERS] for line in lines[:SAMPLE_LINES])
-    if not sample:
+    lines = io.StringIO(text[: 2**20].lstrip(), newline=None)
+    head = lines.readlines(SAMPLE_CHARACTERS)[:HEAD_LINES]
+    if not head:
         raise DataError("It is empty.")
     if delimiter is None:
-        dialect = Detector().detect(_first_lines(sample), delimiters=DELIMITERS)
+        dialect = Detector().detect("".join(head), DELIMITERS)
         if dialect is None:
             raise DataError("What separates its columns is unclear. Name it with --delimiter.")
         delimiter = dialect.delimiter or ","
@@ -59,14 +62,9 @@ def split(text: str, delimiter: str | None) -> Grid:
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
         raise ParameterError(f"The delimiter must be one character, or tab: got {delimiter!r}.")
     try:
-        return _parse(text, delimiter, lines[:SAMPLE_LINES])
+        return _parse(text, delimiter, head)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(f"It cannot be split into rows: {error}. Check its quotes.") from None
-
-
-def _first_lines(sample: str) -> str:
-    end = sample.find("\n", SAMPLE_CHARACTERS)
-    return sample if end < 0 else sample[:end]
 
 
 def _records(lines: Any, delimiter: str, strict: bool = False) -> Any:
@@ -76,7 +74,7 @@ def _records(lines: Any, delimiter: str, strict: bool = False) -> Any:
 def _parse(text: str, delimiter: str, head: list[str]) -> Grid:
     # Arrow takes the rows of the usual length, quickly, and hands over the others.
     seen = [len(next(_records([line], delimiter))) for line in head if line.strip()]
-    usual = max(set(seen), key=lambda length: (seen.count(length), length))
+    usual = max(set(seen), key=lambda length: seen.count(length) * length)
     check_shape(text.count("\n"), max(seen))
     names = [str(j) for j in range(usual)]
     odd: dict[int, str] = {}
@@ -108,7 +106,9 @@ def _parse(text: str, delimiter: str, head: list[str]) -> Grid:
         lengths[list(odd)] = [len(row) for row in rows]
         check_shape(len(lengths), int(lengths.max()))
         columns = _merged(columns, list(odd), rows)
-    return Grid([Cells(trimmed(column)) for column in columns], lengths, delimiter)
+    if any(mark in text for mark in {'"', *PADDING} - {delimiter, "\r", "\n"}):
+        columns = [trimmed(column) for column in columns]
+    return Grid([Cells(column) for column in columns], lengths, delimiter)
 
 
 def _check_quotes(text: str, delimiter: str) -> None:

@@ -1,7 +1,9 @@
 """A file's cells before anything is made of them, and the limits on their number."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from cascadekit.errors import DataError
@@ -53,6 +55,11 @@ class Grid(NamedTuple):
 def trimmed(text: Any) -> Any:
     """Return an array of text without the spaces around each cell."""
     return pc.utf8_trim(text, PADDING)
+
+
+def end_to_end(columns: Iterable[Any]) -> Any:
+    """Join columns of text, so that a wide table costs one call and not one for each column."""
+    return pa.chunked_array([part for column in columns for part in column.chunks], pa.string())
 
 
 def check_bytes(size: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -17,6 +18,22 @@ def folded(name: str) -> str:
 def words(name: str) -> list[str]:
     """Split `batchID`, `batch_id` or `Batch ID` into lower-case words."""
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def distinct_names(names: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Number the names that repeat. Returns all names, and what each of those stood for."""
+    counts, seen = Counter(names), Counter[str]()
+    result, repeated = [], {}
+    for name in names:
+        seen[name] += 1
+        own = name
+        if seen[name] > 1:
+            while (own := f"{name} ({seen[name]})") in counts:
+                seen[name] += 1
+        if counts[name] > 1:
+            repeated[own] = name
+        result.append(own)
+    return result, repeated
 
 
 def matches(names: Iterable[str], wanted: str) -> list[str]:

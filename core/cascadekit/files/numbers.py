@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError
-from cascadekit.files.grid import Cells
+from cascadekit.files.grid import Cells, end_to_end
 
 ABSENT = frozenset(["", "n/a", "N/A", "N/a", "#N/A", "NA", "NaN", "nan", "NULL", "null", "<NA>"])
 # Among labels, each of these may be a label: "Na" is sodium, and "-" the opposite of "+".
@@ -39,6 +39,8 @@ def _written_with(mark: str, thousands: str) -> str:
 
 _WRITTEN = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 _OTHER = {".": ",", ",": "."}
+_SWAP = bytes.maketrans(b".,", b",.")
+_TO_FLOAT = pc.CastOptions(pa.float64())
 _NAME = {".": "point", ",": "comma"}
 
 
@@ -80,8 +82,8 @@ class Marks(NamedTuple):
     def of(cls, columns: Sequence[Cells], given: str | None, delimiter: str | None) -> "Marks":
         if given is not None:
             return cls(given, given, given)
-        heads = [_typed(cells.keep(slice(0, 300))) for cells in columns]
-        text = pa.chunked_array([part for head in heads for part in head.chunks], pa.string())
+        head = slice(0, min(300, 5 + 20_000 // max(len(columns), 1)))
+        text = end_to_end(_typed(cells.keep(head)) for cells in columns).combine_chunks()
         text = pc.utf8_rtrim(text, "%" + _SPACE)
         digits = text.filter(matching(text, "[0-9]"))
         seen = [mark for mark, only in _only(digits).items() if only.any()]
@@ -108,11 +110,12 @@ class Numbers:
 
     def read(self, marks: Marks, required: bool) -> Array | None:
         """Return the numbers, or None if the column holds labels and numbers are not `required`."""
-        text = without(self.cells.values, MISSING)
-        typed = _typed(self.cells._replace(values=text))
-        all_stored = self.cells.stored is not None and typed.null_count == len(typed)
-        mark = "." if all_stored else marks.usual
-        values = _plain(text, mark)
+        values = _plain(self.cells.values, marks.usual) if self.cells.stored is None else None
+        if values is None:
+            text = without(self.cells.values, MISSING)
+            typed = _typed(self.cells._replace(values=text))
+            all_stored = self.cells.stored is not None and typed.null_count == len(typed)
+            values = _plain(text, "." if all_stored else marks.usual)
         if values is None:
             values = self._spelled(text, marks, required)
         if values is not None and (infinite := np.isinf(values)).any():
@@ -216,22 +219,28 @@ class Numbers:
 def _plain(text: Any, mark: str | None) -> Array | None:
     """Convert the usual column, of bare numbers with the file's mark, in one pass."""
     # Arrow is slow to fail, so the first cells are tried alone.
-    values = None
-    for part in (text[:64], text):
-        if mark == ",":
-            if pc.any(pc.match_substring(part, ".")).as_py():
-                return None
-            part = pc.replace_substring(part, ",", ".")
+    for part in (text[:64], text) if len(text) > 1000 else (text,):
         try:
-            values = part.cast(pa.float64()).to_numpy()
+            values = pc.cast(_swap_marks(part) if mark == "," else part, options=_TO_FLOAT)
         except pa.ArrowInvalid:
             return None
-    assert values is not None
+    values = values.to_numpy()
     if (values == np.floor(values)).all() and pc.all(_is_integer(text)).as_py():
         return pc.utf8_ltrim(text, "+").cast(pa.int64()).to_numpy()
     if mark is None and matching(text, r"\.").any():
         return None
     return values
+
+
+def _swap_marks(text: Any) -> Any:
+    """Exchange commas and points, so that decimal commas can be cast and points cannot."""
+    cells = text.combine_chunks()
+    valid, offsets, letters = cells.buffers()
+    swapped = pa.py_buffer(letters.to_pybytes().translate(_SWAP))
+    buffers = [valid, offsets, swapped]
+    return pa.chunked_array(
+        [pa.Array.from_buffers(pa.string(), len(cells), buffers, offset=cells.offset)]
+    )
 
 
 def _is_integer(text: Any) -> Any:

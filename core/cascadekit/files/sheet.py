@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from cascadekit.errors import DataError
 from cascadekit.files.layout import Layout
-from cascadekit.files.names import find_column, folded, matches
+from cascadekit.files.names import distinct_names, find_column, folded, matches
 from cascadekit.files.numbers import (
     ABSENT,
     MISSING,
@@ -40,10 +40,11 @@ class Sheet:
     """Names and cells. A fault in a column that nobody asks for stops nothing.
 
     Attributes:
-        names: The columns' names, in the file's order.
+        names: The columns' names, in the file's order. A second `SD` is `SD (2)`.
         rows: Each row's number in the file, as a spreadsheet shows it.
         unnamed: The names that were made up for columns without one.
         as_text: The columns that are labels whatever they look like.
+        units: What stood beside the numbers, such as `mg`, in the columns read so far.
     """
 
     def __init__(
@@ -53,18 +54,15 @@ class Sheet:
         delimiter: str | None,
         notify: Callable[[str], None],
     ) -> None:
-        self.names = [_tidy(name) for name in layout.names]
+        self.names, self._repeated = distinct_names([_tidy(name) for name in layout.names])
         self.rows, self.unnamed = pd.Index(layout.rows), layout.unnamed
         self.as_text: set[str] = set()
         self._cells = dict(zip(self.names, layout.columns, strict=True))
-        if len(self._cells) < len(self.names):
-            twice = pd.Index(self.names)[pd.Index(self.names).duplicated()][0]
-            raise DataError(f"Two of its columns are named {twice!r}. Rename one of them.")
         typed = [cells for cells in layout.columns if cells.values.type == pa.string()]
         self._marks = Marks.of(typed, decimal, delimiter)
         self._notify, self._said = notify, set[str]()
-        self._read: dict[str, pd.Series] = {}
-        self._percent: set[str] = set()
+        self._read: dict[str, Any] = {}
+        self.units: dict[str, str] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -81,18 +79,16 @@ class Sheet:
 
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """Return these columns, or all. `attrs["percent"]` names any that had percent signs."""
-        found = self.names if names is None else [self._find(name) for name in names]
-        table = pd.DataFrame({name: self.column(name) for name in found}, self.rows)
-        if percent := tuple(name for name in found if name in self._percent):
+        found = [self._find(name) for name in (self.names if names is None else names)]
+        table = pd.DataFrame({name: self._values(name) for name in found}, self.rows)
+        if percent := tuple(name for name in found if self.units.get(name) == "%"):
             table.attrs["percent"] = percent
         return table
 
     def column(self, name: str) -> pd.Series:
         """Return a column as what it holds: numbers, truth values, dates or labels."""
         name = self._find(name)
-        if name not in self._read:
-            self._read[name] = self._series(name, self._convert(name))
-        return self._read[name]
+        return self._series(name, self._values(name))
 
     def numbers(self, name: str) -> pd.Series:
         """Return a column that must hold numbers, truth values or dates."""
@@ -108,9 +104,20 @@ class Sheet:
     def labels(self, name: str) -> pd.Series:
         """Return a column as text, whatever it holds."""
         name = self._find(name)
-        codes, distinct = pd.factorize(without(self._text(name), ABSENT).to_pandas())
-        tidied = pd.Series([*map(_tidy, distinct), None]).array
-        return self._series(name, tidied.take(codes))
+        coded = self._text(name).combine_chunks().dictionary_encode()
+        distinct = [
+            None if cell in ABSENT else _tidy(cell) for cell in coded.dictionary.to_pylist()
+        ]
+        return self._series(
+            name, pa.array(distinct, pa.string()).take(coded.indices).to_pandas().array
+        )
+
+    def keys(self, name: str) -> pd.Series:
+        """Return a column that names things. `1.10` is not `1.1`, but `7` is a whole number."""
+        name = self._find(name)
+        self.check_labels(name)
+        whole = matching(self._text(name), "^(?:0|[1-9][0-9]{0,17})$").all()
+        return self.column(name) if whole else self.labels(name)
 
     def names_for(self, columns: "Columns") -> dict[str, str]:
         """Find each of a model's columns here: by position, if it was fitted on an array."""
@@ -136,6 +143,20 @@ class Sheet:
         }
         return pd.DataFrame(table, self.rows)
 
+    def check_units(self, name: str, unit: str) -> None:
+        """Refuse a column whose numbers are, or may well be, in another unit than this."""
+        name = self._find(name)
+        largest = self.numbers(name).abs().max()
+        if (own := self.units.get(name, unit)) != unit:
+            raise DataError(
+                f"Column {name!r} is in {own}, but the model was fitted on {unit}. Convert it."
+            )
+        if unit == "%" and name not in self.units and 0 < largest <= 1:
+            raise DataError(
+                f"The model was fitted on percentages, but column {name!r} looks like fractions. "
+                "Write 0.45 as 45, or if it means 0.45%, as text with its percent sign."
+            )
+
     def verbatim(self) -> pd.DataFrame:
         """Return every cell as it was written, but numbers with decimal commas as numbers."""
         table = {}
@@ -146,6 +167,11 @@ class Sheet:
                 with suppress(DataError):  # A column that is only passed on may hold anything.
                     table[name] = self.column(name)
         return pd.DataFrame(table, self.rows)
+
+    def text_columns(self) -> list[str]:
+        """Name the columns in which some cell has a word. No cell is checked."""
+        names = (name for name in self.names if name not in self._repeated)
+        return [name for name in names if matching(pc.unique(self._text(name)), r"\pL\pL").any()]
 
     def holds_dates(self, name: str) -> bool:
         """Tell whether a column holds dates, in any spelling."""
@@ -174,7 +200,16 @@ class Sheet:
                 )
 
     def _find(self, name: str) -> str:
-        return name if name in self._cells else find_column(self.names, name)
+        name = name if name in self._cells else find_column(self.names, name)
+        if name in self._repeated:
+            twice = self._repeated[name]
+            raise DataError(f"Two of the table's columns are named {twice!r}. Rename one of them.")
+        return name
+
+    def _values(self, name: str) -> Any:
+        if name not in self._read:
+            self._read[name] = self._convert(name)
+        return self._read[name]
 
     def _note(self, message: str) -> None:
         if message not in self._said:
@@ -193,15 +228,16 @@ class Sheet:
             return self.labels(name)
         if cells.values.type != pa.string():
             return cells.values.to_pandas(date_as_object=False).array
-        if _all_match(cells.values, "^(?i:true|false)$"):
+        numeric = looks_numeric(cells.values[0].as_py())
+        if not numeric and _all_match(cells.values, "^(?i:true|false)$"):
             truth = pc.equal(pc.ascii_lower(without(cells.values, MISSING)), "true")
             return pd.array(truth.to_pylist(), "boolean") if truth.null_count else truth.to_numpy()
-        if _all_match(cells.values, _ISO_DATE):
+        if not numeric and _all_match(cells.values, _ISO_DATE):
             return self._dates(name)
         numbers = Numbers(cells, name, self.rows, self._note)
         values = numbers.read(self._marks, required=False)
-        if numbers.unit == "%":
-            self._percent.add(name)
+        if numbers.unit:
+            self.units[name] = numbers.unit
         if values is None and self.holds_dates(name):
             self._note(f"Column {name!r} is read as labels: dates must be written as 2024-01-31.")
         return self.labels(name) if values is None else values
@@ -235,13 +271,12 @@ def _tidy(text: str) -> str:
 
 def _label_key(label: str) -> str:
     # Digits keep their gaps: batch 1_11 is not batch 11_1.
-    return re.sub(r"(?<=\w)\.$", "", folded(re.sub(r"(?<=\d)[ _](?=\d)", "|", label)))
+    label = re.sub(r"(?<=\d),(?=\d)", ".", re.sub(r"(?<=\d)[ _](?=\d)", "|", label))
+    return re.sub(r"(?<=\w)\.$", "", folded(label))
 
 
 def _all_match(text: Any, pattern: str) -> bool:
-    """Tell whether some cell is filled, and every filled one matches. No number may match."""
-    if looks_numeric(first := text[0].as_py()) and first.count(".") < 2:
-        return False
+    """Tell whether some cell is filled, and every filled one matches."""
     for part in (text[:20], text):  # Most columns fail at once.
         filled = without(part, MISSING).drop_null()
         if not np.all(matching(filled, pattern)):
