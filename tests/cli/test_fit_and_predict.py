@@ -45,6 +45,33 @@ def lab(tmp_path, monkeypatch):
     return table
 
 
+def test_units_and_labels_carry_over_to_another_dialect(lab):
+    spelt = {"dose": lab["dose"].map("{} mg".format), "zeta": lab["zeta"].map("{}%".format)}
+    lab.assign(**spelt, polymer=["PEG 1.5", "PEG 2.5"] * 20).to_csv("lab.csv", index=False)
+    run(LINE)
+
+    def plan(row):
+        Path("new.csv").write_text(f"dose;zeta;polymer\n{row}\n")
+        return "predict m new.csv"
+
+    same = printed(plan("2,5 mg;4%;PEG 1,5")).iloc[0]
+    assert same["outside_range"] == ""
+    assert same["predicted_size"] == printed(plan("2.5;4;PEG 1.5"))["predicted_size"][0]
+    assert "is in g, but the model was fitted on mg" in run(plan("2 g;4%;PEG 1.5"), 1).stderr
+    assert "looks like fractions" in run(plan("2;0.04;PEG 1.5"), 1).stderr
+
+
+def test_swapped_arguments_are_told_of_the_model():
+    run(LINE)
+    assert "Cannot load 'lab.csv'" in run("predict lab.csv m", 1).stderr
+
+
+def test_the_refusal_to_overwrite_names_the_output():
+    Path("link.csv").hardlink_to("lab.csv")
+    refusal = run("fit lab.csv --target size -o link.csv", 2).stderr
+    assert "The output 'link.csv' would overwrite an input" in refusal
+
+
 def test_predictions_and_scores_equal_scikit_learns(lab):
     result = json.loads(run(f"{LINE} --features DOSE,Zeta --score --json").stdout)
     X, y = lab[["dose", "zeta"]], lab["size"]

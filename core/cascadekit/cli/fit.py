@@ -90,6 +90,7 @@ def fit(
             model = support.recipe_model(recipe or DEFAULT_RECIPE, table.task, **settings)
             made = f"recipe {recipe or DEFAULT_RECIPE}"
     _fit(model, table, searching)
+    support.keep_units(model, sheet)
     _finish(model, table, made, score, data, output, as_json, report)
 
 

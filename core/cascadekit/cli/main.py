@@ -60,7 +60,7 @@ class Program(click.Group):
         """Run a command and exit with its status."""
         kwargs["standalone_mode"] = False
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: _tell("Warning", str(message))
             try:
                 status: Any = super().main(*args, **kwargs)
             except click.exceptions.NoArgsIsHelpError as error:
@@ -70,8 +70,12 @@ class Program(click.Group):
                 if os.environ.get(DEBUG):
                     raise
                 message, status = _explain(error)
-                note("Error: " + " ".join(line.strip() for line in message.splitlines()))
+                _tell("Error", message)
         sys.exit(status if type(status) is int else 0)
+
+
+def _tell(kind: str, message: str) -> None:
+    note(f"{kind}: {' '.join(filter(None, map(str.strip, message.splitlines())))}")
 
 
 def _explain(error: Exception) -> tuple[str, int]:

@@ -61,10 +61,10 @@ def predict(
     """
     from cascadekit import fitted_cascade
 
-    sheet = reading.open(data)
     model = support.load_model(saved, trust)
+    sheet = reading.open(data)
     cascade = fitted_cascade(model)
-    X = sheet.for_model(cascade.columns_)
+    X = support.features_for(cascade, sheet)
     support.note(f"Predicting by {cascade.task} from {listed(X.columns, 100)}.")
     added = _predictions(model, cascade.target_, X, interval)
     added[OUTSIDE] = support.outside_range(cascade, X)

@@ -36,7 +36,9 @@ PUBLISHED_EPOCHS = 200_000
     metavar="N",
     help="Draw the folds this often, for steadier scores on a small table.",
 )
-@click.option("--times", is_flag=True, help="Add the seconds per fit, which vary from run to run.")
+@click.option(
+    "--times", is_flag=True, help="Put the seconds per fit, which vary, among the scores."
+)
 @support.seed_option
 @support.jobs_option
 @support.json_option
@@ -97,6 +99,9 @@ def compare(
         )
     scores, verdict = evaluation.table, judge(evaluation, table.task)
     split = scores["split"].iloc[0]
+    if not times:  # They vary, and standard output is the same on every run.
+        seconds = scores["fit_seconds"].dropna().items()
+        support.note(f"Seconds per fit: {', '.join(f'{name} {s:.3f}' for name, s in seconds)}.")
     scores = scores.drop(columns=["split"] if times else ["split", "fit_seconds"])
     cap = f"{PAPER} is capped at {epochs:,} (published: {PUBLISHED_EPOCHS:,})"
     facts = table.facts() | {"Split": split, "Epochs": cap}

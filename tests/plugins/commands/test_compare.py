@@ -33,6 +33,7 @@ def test_the_example_repeats_until_the_seed_changes():
     assert "5 shuffled folds, replicates together" in first.stdout
     assert "CCM (paper) is capped at 20" in first.stdout
     assert "Comparing: 100%" in first.stderr
+    assert "Seconds per fit: MRM " in first.stderr
 
 
 def test_scores_equal_those_of_evaluate():

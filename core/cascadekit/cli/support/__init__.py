@@ -5,6 +5,8 @@ line and exits with status 1.
 """
 
 from cascadekit.cli.support.models import (
+    features_for,
+    keep_units,
     load_model,
     outside_range,
     recipe_model,
@@ -50,11 +52,13 @@ __all__ = [
     "TrainingTable",
     "choose_features",
     "drop_missing_target",
+    "features_for",
     "find_column",
     "find_columns",
     "folds_option",
     "jobs_option",
     "json_option",
+    "keep_units",
     "load_model",
     "note",
     "outside_range",

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from cascadekit.cli.support.training import Choice, TrainingTable
     from cascadekit.files.sheet import Sheet
 
+UNITS = "feature_units_"
+
 
 def load_model(path: Path, trust: Sequence[str] = ()) -> Any:
     """Open a saved model, with the types that `--trust` named."""
@@ -79,6 +81,27 @@ def table_for(specs: Sequence[Any], choice: Choice, sheet: Sheet) -> TrainingTab
         X = X[[name for name in sheet.names if name in X]]
     spelt = {name: c for c in asked if isinstance(c, str) for name in matches(X.columns, c)}
     return table._replace(X=X.rename(columns=spelt))
+
+
+def keep_units(model: Any, sheet: Sheet) -> None:
+    """Record in a fitted model the units that its table's cells had, for `features_for`."""
+    from cascadekit import fitted_cascade
+
+    cascade = fitted_cascade(model)
+    own = sheet.names_for(cascade.columns_)
+    if units := {name: sheet.units[own[name]] for name in own if own[name] in sheet.units}:
+        setattr(cascade, UNITS, units)
+
+
+def features_for(model: Any, sheet: Sheet) -> pd.DataFrame:
+    """Read the columns that a model was fitted on. Refuses 2 g where it learned from 2 mg."""
+    from cascadekit import fitted_cascade
+
+    cascade = fitted_cascade(model)
+    X = sheet.for_model(cascade.columns_)
+    for name, unit in getattr(cascade, UNITS, {}).items():
+        sheet.check_units(name, unit)
+    return X
 
 
 def outside_range(model: Any, X: pd.DataFrame) -> pd.Series:

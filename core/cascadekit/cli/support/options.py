@@ -38,7 +38,8 @@ class _File(click.Path):
         for other, written, owner in seen:
             if owner is not param and (written or self.written) and _same(path, other):
                 role = "another output" if written and self.written else "an input"
-                message = f"The output {str(path)!r} would overwrite {role}. Choose another name."
+                output = path if self.written else other
+                message = f"The output {str(output)!r} would overwrite {role}. Choose another name."
                 raise click.UsageError(message, ctx)
         seen.append((path, self.written, param))
         return path
