@@ -193,6 +193,6 @@ def _warn_of_fractions(profiles: Profiles) -> None:
         warnings.warn(
             f"The table was read as percent, but {low.sum()} of its profiles stay under 1.2, as "
             f"fractions would (first: {profiles.labels()[low.argmax()]}). If they are in "
-            "percent too, say so with scale='percent'.",
+            "percent too, say so with scale='percent' (--scale on the command line).",
             stacklevel=3,
         )

@@ -12,8 +12,12 @@ from cascadekit_plugins.release.scale import WHOLE_DOSE, find_scale
 
 Names = Hashable | Sequence[Hashable]
 
-# "30", "30 min", "t = 0,5 h", "T30", "Time (30 min)": a header that is a time, and its unit.
-TIME_HEADER = re.compile(r"(?:t|time)?[\s_=(]*(\d*[.,]?\d+)[\s_(]*([a-z]*)\.?\)?", re.IGNORECASE)
+# "30", "t = 0,5 h", "T30", "Day 7", "% released at 30 min", "2 h (%)": a time, and its unit.
+TIME_HEADER = re.compile(
+    r"(?:t|time|(?P<before>day|week|hour)|(?:% ?)?(?:released?|dissolved)(?:[ _](?:at|after))?)?"
+    r"[\s_=(]*(?P<number>\d*[.,]?\d+)[\s_(]*(?P<unit>[a-z]*)\.?\)?(?: ?[(\[]%[)\]])?\**",
+    re.IGNORECASE,
+)
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("min", "mins", "minute", "minutes"), 60),
@@ -132,12 +136,12 @@ def header_times(headers: Sequence[Hashable]) -> dict[Hashable, float]:
     found: dict[Hashable, tuple[float, int]] = {}
     for header in headers:
         if match := TIME_HEADER.fullmatch(str(header).strip()):
-            unit = match[2].lower()
+            unit = (match["unit"] or match["before"] or "").lower()
             if unit and unit not in SECONDS:
                 raise DataError(
                     f"The header {header!r} has an unknown unit. Use s, min, h, d or w."
                 )
-            found[header] = float(match[1].replace(",", ".")), SECONDS.get(unit, 0)
+            found[header] = float(match["number"].replace(",", ".")), SECONDS.get(unit, 0)
     units = {unit for value, unit in found.values() if value}
     if 0 in units and len(units) > 1:
         raise DataError("Some times in the header have a unit and some have none. Give each one.")

@@ -53,9 +53,7 @@ class Pair(NamedTuple):
     ) -> Self:
         first, second = (np.array(side, dtype=float, ndmin=2) for side in (reference, test))
         t = np.arange(first.shape[-1]) if times is None else np.asarray(times, dtype=float)
-        if (first.ndim, second.ndim) != (2, 2) or not first.shape[1:] == second.shape[
-            1:
-        ] == t.shape:
+        if not first.shape[1:] == second.shape[1:] == t.shape or t.ndim != 1:
             raise DataError(
                 "The reference and the test each need a value for each time (or a row of them for "
                 f"each unit): got shapes {np.shape(reference)} and {np.shape(test)} "

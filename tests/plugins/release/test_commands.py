@@ -43,6 +43,64 @@ def test_every_layout_gives_the_true_rates(run, table, options):
     assert [fit["parameters"]["k"] for fit in fits] == pytest.approx(list(RATES.values()))
 
 
+SUMMARISED = pd.concat(
+    pd.concat([part, part.head(2).assign(Tablet=["Mean", "SD"])])
+    for _, part in ROWS.groupby("Batch")
+)
+MEANS = COLUMNS.set_index("Time (min)").T
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        (COLUMNS.assign(Notes=["", "cloudy", "", ""], No=[1, 2, 3, 4], Spare=None), ""),
+        (COLUMNS.assign(**{"R SD": 2.5, "T SD": 3.5, "Time (h)": 1}), "--time time(min)"),
+        (COLUMNS.assign(a=1, b=2).rename(columns={"a": "SD", "b": "SD"}), ""),
+        (COLUMNS.assign(Temperature=37), "--release R,T"),
+        (MEANS.rename_axis("Time (min)").reset_index(), ""),
+        (MEANS.set_axis(["Day 10", "20 d*", "30 d (%)", "Released at 45 d"], axis=1), ""),
+        (SUMMARISED, "--by Batch"),
+    ],
+)
+def test_what_stands_around_wide_profiles_is_no_profile(run, table, options):
+    fits = run(table, "fit", f"--wide {options} --models first_order --json")["fits"]
+    assert [fit["parameters"]["k"] for fit in fits] == pytest.approx(list(RATES.values()))
+    assert {fit["points"] for fit in fits} <= {4, 48}
+
+
+def test_whatever_a_wide_table_loses_is_named(run):
+    options = "--wide --models higuchi"
+    assert "not read as times: 'final'" in run(
+        ROWS.assign(final=99), "fit", f"{options} --by Batch,Tablet"
+    )
+    untimed = COLUMNS.assign(**{"Time (min)": [10, None, 30, 45]})
+    assert "for want of a time: 1, from row 3" in run(untimed, "fit", options)
+    unnamed = ROWS.assign(Batch=ROWS["Batch"].mask(ROWS.index == 1))
+    assert "Row 3 has no name" in run(unnamed, "fit", f"{options} --by Batch", status=1)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        COLUMNS.set_axis(["Zeit", "T1", "T2"], axis=1),
+        MEANS.set_axis([1, 2]).rename_axis("Time").reset_index(),
+    ],
+)
+def test_a_wide_table_that_could_run_either_way_is_refused(run, table):
+    assert "or in the header" in run(table, "fit", "--wide", status=1)
+
+
+def test_a_grade_is_no_summary(run):
+    table = LONG.assign(Grain=LONG["Batch"].map({"R": "fine", "T": "average"}))
+    assert len(run(table, "fit", "--by Batch --models higuchi --json")["fits"]) == 2
+
+
+def test_names_that_look_like_numbers_stay_apart(run):
+    table = LONG.replace({"Batch": {"R": "1.1", "T": "1.10"}})
+    fits = run(table, "fit", "--by Batch --models higuchi --json")["fits"]
+    assert [fit["Batch"] for fit in fits] == ["1.1", "1.10"]
+
+
 def test_fit_prints_and_writes_everything(run, tmp_path):
     options = "--by Batch --bound weibull.b=2:5 --output o.csv --plot p.png --report r.html"
     assert "not reached" in run(LONG, "fit", options)

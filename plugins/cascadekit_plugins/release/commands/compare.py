@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cascadekit.cli import support
+from cascadekit_plugins.release.commands.layout import without_summary_rows
 from cascadekit_plugins.release.commands.options import (
     layout_options,
     plot_option,
@@ -78,7 +79,8 @@ def compare(
     if by is None and (unit or not wide):
         raise click.UsageError("Name the column that tells the products apart with --by.")
     named = [name for name in (by, unit) if name]
-    source = read_source(reading.open(data), time, release, named, wide, scale)
+    sheet = without_summary_rows(reading.open(data))
+    source = read_source(sheet, time, release, named, wide, scale)
     # In a wide table, a row or column is a unit of the product in --by, or else a product.
     product, within = [*dict.fromkeys([*source.by, source.each]), None][:2]
     columns = source.table, source.time, source.release, product

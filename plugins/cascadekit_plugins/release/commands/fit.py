@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cascadekit.cli import support
+from cascadekit_plugins.release.commands.layout import without_summary_rows
 from cascadekit_plugins.release.commands.options import (
     Source,
     layout_options,
@@ -86,7 +87,7 @@ def fit(
     """
     from cascadekit_plugins.release import fit_profiles
 
-    sheet = reading.open(data)
+    sheet = without_summary_rows(reading.open(data))
     layout = (options.pop(name) for name in ("time", "release", "by", "wide", "scale"))
     source = read_source(sheet, *layout)
     table, by = source.table, source.by

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,18 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from cascadekit import DataError
-from cascadekit.cli.support import OUTPUT, find_column, find_columns, note, replacing
+from cascadekit.cli.support import OUTPUT, find_columns, note, replacing
+from cascadekit_plugins.release.commands.layout import find_role, profile_columns, time_headers
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-# The surest patterns come first.
-USUAL_NAMES = {
-    "time": (r"\btime\b", r"^(minutes?|min|hours?|h|days?)\b", r"^t\b"),
-    "release": (r"\b(released?|dissolved)\b", r"\bdissolution\b"),
-}
-SUMMARY = re.compile(r"%? ?(mean|average|sd|std|stdev|sem|rsd|cv) ?\(?%?\)?", re.IGNORECASE)
 
 
 def _check_picture(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
@@ -54,7 +47,11 @@ def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
             help="The table has a column for each profile beside the times, or a row for each "
             "profile under times as headers.",
         ),
-        click.option("--release", metavar="COLUMN", help="Cumulative release, in a long table."),
+        click.option(
+            "--release",
+            metavar="COLUMN",
+            help="Cumulative release. With --wide, the columns to use, separated by commas.",
+        ),
         click.option("--time", metavar="COLUMN", help="The times. By default, found by name."),
     ):
         command = option(command)
@@ -81,77 +78,53 @@ def read_source(
     scale: str | None,
 ) -> Source:
     """Read just the columns that are needed, from the result of `Reading.open`."""
-    from cascadekit_plugins.release.profiles import header_times, wide_to_long
+    import pandas as pd
+
+    from cascadekit_plugins.release.profiles import wide_to_long
 
     by = find_columns(sheet.names, by)
     rest = [name for name in sheet.names if name not in by]
-    if wide and release:
-        raise click.UsageError("--release is for long tables, and --wide for wide ones: give one.")
-    if not wide:
-        time, release = _role(sheet, rest, "time", time), _role(sheet, rest, "release", release)
-        measured = [release]
-    elif time is None and not _usual(rest, "time", alone=True):
-        measured = list(map(str, header_times(rest)))
-        if len(measured) < 2:
-            raise DataError(
-                "Found no times. Name their column with --time, or write them as headers, "
-                "such as '30 min'."
-            )
+    chosen = find_columns(sheet.names, [release]) if wide and release else []
+    label = None
+    if wide and time is None and (headers := time_headers(sheet, rest)):
+        measured = chosen or headers
+        others = [name for name in rest if name not in headers]
+        if others and not by and _names_rows(sheet, others[0]):
+            by = [label := others.pop(0)]
+        if others:
+            note(f"Columns not read as times: {', '.join(map(repr, others))}.")
     else:
-        time = _role(sheet, rest, "time", time)
-        measured = _without_summaries([name for name in rest if name != time])
+        time = find_role(sheet, rest, "time", time)
+        if wide:
+            measured = chosen or profile_columns(sheet, [name for name in rest if name != time])
+        else:
+            measured = [release := find_role(sheet, rest, "release", release)]
     numeric = {name: sheet.numbers(name) for name in ([time] if time else []) + measured}
-    if sheet.frame(measured).attrs.get("percent"):
+    if signed := sheet.frame(measured).attrs.get("percent"):
         if scale == "fraction":
             raise DataError("The release is written with % signs, so it is not --scale fraction.")
-        scale = "percent"
-    label = None
-    if wide and time is None and not by:
-        label = next((name for name in rest if name not in measured and sheet.is_key(name)), None)
-        by = [label] if label else []
-    for name in by:
-        sheet.check_labels(name)
-    table = sheet.frame(by).assign(**numeric)
+        scale = "percent" if len(signed) == len(measured) else scale
+    table = pd.DataFrame({name: sheet.keys(name) for name in by} | numeric)
     if not wide:
-        _note_gaps(table, str(time), str(release))
+        _note_gaps(table[[time, release]].isna().any(axis=1), "a time or a release")
         return Source(table, str(time), str(release), by, None, scale)
+    filled = table[measured].notna().any(axis=1)
+    if time:
+        _note_gaps(filled & table[time].isna(), "a time")
+    for name in by:
+        if (unnamed := filled & table[name].isna()).any():
+            raise DataError(f"Row {unnamed.idxmax()} has no name in column {name!r}. Fill it in.")
     table = wide_to_long(table, time, by)
     return Source(table, "time", "release", [] if label else by, label or "profile", scale)
 
 
-def _usual(names: Sequence[str], role: str, alone: bool = False) -> list[str]:
-    """Return the columns whose names suggest this role; if `alone`, only those with no digit."""
-    spaced = {name: re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names}
-    matches = ([name for name in names if re.search(p, spaced[name])] for p in USUAL_NAMES[role])
-    found = next(filter(None, matches), list[str]())
-    plain = [name for name in found if not re.search(r"\d", name)]
-    return plain if alone else plain or found
+def _names_rows(sheet: Any, name: str) -> bool:
+    return bool(sheet.is_key(name) and sheet.labels(name).notna().all())
 
 
-def _role(sheet: Any, names: Sequence[str], role: str, given: str | None) -> str:
-    if given is not None:
-        return find_column(sheet.names, given)
-    if len(found := _usual(names, role)) != 1:
-        raise click.UsageError(
-            f"Name the column of {role} with --{role} ({', '.join(found or names[:12])}), "
-            "or pass --wide for a wide table."
-        )
-    return found[0]
-
-
-def _without_summaries(names: list[str]) -> list[str]:
-    """Leave out the mean and spread beside a wide table's units, or the spread beside a mean."""
-    kept = [name for name in names if not SUMMARY.fullmatch(name)]
-    kept = kept or [name for name in names if re.search("mean|average", name, re.IGNORECASE)]
-    if skipped := [name for name in names if name not in kept]:
-        note(f"Left out the summary columns {', '.join(skipped)}.")
-    return kept
-
-
-def _note_gaps(table: pd.DataFrame, time: str, release: str) -> None:
-    gaps = table.index[table[[time, release]].isna().any(axis=1)]
-    if len(gaps):
-        note(f"Rows left out for want of a time or a release: {len(gaps)}, from row {gaps[0]}.")
+def _note_gaps(gaps: pd.Series, what: str) -> None:
+    if gaps.any():
+        note(f"Rows left out for want of {what}: {gaps.sum()}, from row {gaps.idxmax()}.")
 
 
 def save_plot(figure: Figure, path: Path) -> None:
