@@ -84,6 +84,9 @@ def _alike(
     model: DiffusionModel, bounds: Bounds, profiles: Profiles, factors: Array
 ) -> Iterator[tuple[Array, Bounds]]:
     """Yield the points that share bounds in the equation's units: all, unless sizes differ."""
+    if not bounds:
+        yield np.ones(len(profiles.t), dtype=bool), bounds
+        return
     bounded = [name in bounds for name in model.parameters]
     kinds, kind = np.unique(np.where(bounded, factors, 1), axis=0, return_inverse=True)
     kind = kind.ravel()[profiles.owner]

@@ -29,9 +29,10 @@ def crossing_times(model: DiffusionModel, parameters: Array, limit: Array) -> Ar
     first = reached.argmax(axis=1)[rows, columns]
     low, high = grid[rows, np.maximum(first - 1, 0)], grid[rows, first]
     own, goal, each = values[:, rows], levels[columns, None] - 1e-12, np.arange(len(rows))
-    # Five cuts into eighths, and then a straight line, leave an error of about 1e-9.
-    for _ in range(5):
-        grid = low[:, None] + (high - low)[:, None] * np.arange(9) / 8
+    # Three cuts into 32 parts, or five into 8, and then a straight line, err by about 1e-9.
+    cuts, parts = (3, 32) if len(rows) < 40 else (5, 8)
+    for _ in range(cuts):
+        grid = low[:, None] + (high - low)[:, None] * np.arange(parts + 1) / parts
         gap = model.curve(grid, *own) - goal
         after = np.maximum((gap >= 0).argmax(axis=1), 1)
         low, high = grid[each, after - 1], grid[each, after]

@@ -17,7 +17,7 @@ class Space:
         unit_free: Whether a profile can be fitted with its last time as the unit. A bound such
             as k <= 10 rules that out, as it holds in the table's own unit.
         logged: The parameters whose coordinate is their logarithm.
-        box: The lowest and highest coordinates.
+        lowest, highest: The limits of the coordinates, as columns.
     """
 
     def __init__(self, model: DiffusionModel, bounds: Array) -> None:
@@ -36,7 +36,7 @@ class Space:
         floor = np.where(vital & ~self.logged & (low == 0), 1e-7 * np.minimum(high, 1), low)
         # A finite difference is a share of the value, or of this where the value is near zero.
         self.least_size = np.where(self.timed & (not self.unit_free), 1e-18, 1e-2)[:, None]
-        self.box = self.coordinates(np.column_stack([floor, high]))
+        self.lowest, self.highest = (self.coordinates(end[:, None]) for end in (floor, high))
 
     def coordinates(self, values: Array) -> Array:
         result = values.copy()
@@ -44,12 +44,10 @@ class Space:
         return result
 
     def values(self, coordinates: Array) -> Array:
-        result = coordinates.copy()
-        result[self.logged] = np.exp(coordinates[self.logged])
-        return result
+        return np.exp(coordinates.T, out=coordinates.copy().T, where=self.logged).T
 
     def clip(self, coordinates: Array) -> Array:
-        return np.minimum(np.maximum(coordinates, self.box[:, :1]), self.box[:, 1:])
+        return np.minimum(np.maximum(coordinates, self.lowest), self.highest)
 
     def _vanishes_at_zero(self) -> Array:
         """Mark the parameters that leave a flat line or a step when they are zero."""
