@@ -39,7 +39,11 @@ def test_add_shares_nothing_and_changes_nothing():
 
 
 def test_the_graph_round_trips_with_its_parent_order():
-    model = Cascade().add("a", "ridge").add("b", "svr", columns=[0, 2], target="log1p")
+    model = (
+        Cascade(groups="lab", cv=3)
+        .add("a", "ridge")
+        .add("b", "svr", columns=[0, 2], target="log1p")
+    )
     model = model.add("c", "tree", ["b", "a"], "only")
     graph = model.graph
     assert isinstance(graph, nx.DiGraph)

@@ -27,7 +27,7 @@ from cascadekit.graph import wiring
 from cascadekit.graph.fed import output_names
 from cascadekit.graph.foreign import as_stage
 from cascadekit.graph.node import SETTINGS, Node
-from cascadekit.graph.traits import deep_params
+from cascadekit.graph.traits import deep_params, group_column
 from cascadekit.tables.dataset import Dataset, Target, Task
 from cascadekit.tables.door import query_table
 from cascadekit.tables.table import Columns, Table
@@ -117,16 +117,23 @@ class Cascade(BaseEstimator):
     def graph(self) -> Any:
         """A `networkx.DiGraph` of copies of the stages.
 
-        Nodes have `stage`, `kind`, `feeder`, `columns` and `target`; edges have `order`.
+        Nodes have `stage`, `kind`, `feeder`, `columns` and `target`; edges have `order`; and the
+        graph's own attributes are the cascade's settings.
         """
-        return wiring.to_networkx(self.stages)
+        graph = wiring.to_networkx(self.stages)
+        graph.graph.update({name: getattr(self, name) for name in SETTINGS[1:]})
+        return graph
 
     @classmethod
     def from_graph(cls, graph: Any, **settings: Any) -> "Cascade":
-        """Make a cascade of a `networkx.DiGraph` whose nodes have a `stage`: see `graph`."""
+        """Make a cascade of a `networkx.DiGraph` whose nodes have a `stage`: see `graph`.
+
+        `settings` override those that the graph carries.
+        """
         nodes = wiring.from_networkx(graph)
         wiring.build_stages(nodes, wiring.task_of_graph(nodes))
-        return cls(nodes, **settings)
+        carried = {name: graph.graph[name] for name in SETTINGS[1:] if name in graph.graph}
+        return cls(nodes, **carried | settings)
 
     @property
     def task(self) -> Task:
@@ -135,8 +142,8 @@ class Cascade(BaseEstimator):
 
     @property
     def group_column(self) -> str | None:
-        """The column of groups: `groups`, or else that of a cascade used as a stage."""
-        inner = (getattr(node.stage, "group_column", None) for node in self._nodes())
+        """The column of groups: `groups`, or else the one that a stage names."""
+        inner = (group_column(node.stage) for node in self._nodes())
         return self.groups or next(filter(None, inner), None)
 
     def plan(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Plan:

@@ -1,9 +1,11 @@
+import importlib
 import subprocess
 import sys
 import textwrap
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -111,3 +113,36 @@ def test_two_processes_share_a_folder_and_changed_code_is_refitted(tmp_path):
     assert study() == set()
     write("Second", 1)
     assert study() == {"Second"}
+
+
+def test_classes_that_no_file_describes_are_told_apart_by_what_they_refer_to(tmp_path):
+    X, y = linear_data()
+    log, helpers = [], {"__name__": "__main__", "Ridge": Ridge}
+    source = """
+def make(shift):
+    class Shifted(Ridge):
+        def fit(self, X, y):
+            log.append(len(y))
+            return super().fit(X, helper(y) + shift)
+    return Shifted()
+"""
+    exec(source, helpers | {"log": log}, helpers)
+
+    def level(stage, helper):
+        exec(f"def helper(y): return {helper}", helpers["make"].__globals__)
+        return Cascade(memory=tmp_path).add("a", stage).fit(X, y).predict(X).mean() - y.mean()
+
+    first = helpers["make"](1)
+    assert [level(first, "y"), level(first, "y"), len(log)] == pytest.approx([1, 1, 1])
+    assert level(helpers["make"](2), "y") == pytest.approx(2)
+    assert level(first, "y + 5") == pytest.approx(6)
+
+
+def test_a_reloaded_plugin_is_refitted(tmp_path, monkeypatch):
+    X, y = linear_data()
+    monkeypatch.syspath_prepend(tmp_path)
+    for shift in (1, 200):
+        (tmp_path / "reloaded.py").write_text(PLUGIN.format(name="Stage", shift=shift))
+        stage = importlib.reload(importlib.import_module("reloaded")).Stage()
+        model = Cascade(memory=tmp_path / "cache").add("a", stage).fit(X, y)
+        assert model.predict(X).mean() == pytest.approx(y.mean() + shift)

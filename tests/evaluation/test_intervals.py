@@ -51,3 +51,10 @@ def test_an_impossible_level_is_refused(level, message):
     X, y = linear_data(15)
     with pytest.raises(ParameterError, match=message):
         Cascade().add("a", "ridge").fit(X, y).predict_interval(X, level)
+
+
+def test_rows_without_weight_do_not_widen_the_intervals():
+    X, y = linear_data()
+    counted = np.arange(60) % 4 > 0
+    model = Cascade().add("a", "ridge").fit(X, np.where(counted, y, 1e3), sample_weight=counted)
+    assert np.ptp(model.predict_interval(X), axis=1).max() < 2

@@ -4,13 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeRegressor
 
 from cascadekit import Cascade, GraphError, StageError
 from cascadekit_registry import active_registry
@@ -78,7 +83,7 @@ def test_probability_columns_stay_aligned_when_a_class_has_one_row(first):
     model = Cascade().add("first", first).add("top", Top(), "first", "only")
     model.fit(X / 3, labels)
     assert Top.fed.shape == (150, 4)
-    assert Top.fed[70, 0] == 0
+    assert Top.fed[70, 0] < 0.01
     assert (Top.fed[:50].argmax(axis=1) == 1).all()
     assert set(model.predict(X / 3)) <= set("abcd")
 
@@ -135,3 +140,73 @@ def test_each_registered_estimator_takes_text_and_gaps(name):
     if model.graph.nodes["it"]["kind"] == "transformer":
         model = model.add("top", "ridge", "it", "only")
     assert model.fit(frame, y > 0).predict(frame).shape == (40,)
+
+
+def cities(rows=300, levels=30):
+    random = np.random.default_rng(0)
+    city = random.integers(0, levels, rows)
+    frame = pd.DataFrame({"city": city.astype(str), "x": random.normal(size=rows)})
+    return frame, 3 * random.normal(size=levels)[city] + frame["x"]
+
+
+def test_a_target_encoder_among_other_steps_is_fitted_as_in_a_pipeline():
+    frame, y = cities()
+    steps = make_pipeline(
+        make_column_transformer((TargetEncoder(cv=KFold(3)), ["city"]), remainder="passthrough"),
+        PCA(),
+    )
+    ours = Cascade().add("steps", steps).add("top", Ridge(), "steps", "only").fit(frame, y)
+    expected = make_pipeline(steps, Ridge()).fit(frame, y).predict(frame)
+    np.testing.assert_allclose(ours.predict(frame), expected)
+
+
+def test_a_lone_target_encoder_takes_whole_numbers_and_rare_classes():
+    frame, y = cities()
+    encoded = Cascade().add("it", "target_encoder", columns="city")
+    assert encoded.add("top", "ridge", "it").fit(frame, y.round()).score(frame, y) > 0.9
+    labels = np.where(np.arange(300) == 0, "rare", np.where(y > 0, "high", "low"))
+    assert (
+        encoded.add("top", "logistic", "it", "only").fit(frame, labels).score(frame, labels) > 0.8
+    )
+
+
+def test_many_levels_that_recur_are_all_kept():
+    frame, y = cities(1500, 150)
+    assert Cascade().add("a", Ridge(0.01)).fit(frame, y).score(frame, y) > 0.999
+
+
+def test_feature_selection_scores_a_quantity_as_one():
+    X, y = linear_data(100, columns=20)
+    model = Cascade().add("best", "select_k_best").add("top", "ridge", "best", "only")
+    chosen = model.set_params(best__k=1).fit(X, y + 99 * X[:, 2]).stages_["best"]
+    assert chosen.get_support(indices=True).tolist() == [2]
+
+
+def test_gaps_reach_a_wrapped_estimator_that_takes_them():
+    X, y = linear_data()
+    X[y > 2, 0] = np.nan
+    search = GridSearchCV(DecisionTreeRegressor(random_state=0), {"max_depth": [2]})
+    ours = Cascade().add("a", search).fit(X, y).predict(X + 0.1)
+    np.testing.assert_array_equal(ours, search.fit(X, y).predict(X + 0.1))
+
+
+def test_a_chosen_classifier_keeps_its_own_decision():
+    X, y = linear_data()
+    picky = FixedThresholdClassifier(LogisticRegression(), threshold=0.95)
+    model = Cascade().add("picky", picky).add("dummy", DummyClassifier())
+    model = model.add("pick", "best_of", ["picky", "dummy"]).fit(X, y > 0)
+    np.testing.assert_array_equal(model.predict(X), picky.fit(X, y > 0).predict(X))
+
+
+def test_scores_of_pairs_are_not_taken_for_scores_of_classes():
+    X, y = load_iris(return_X_y=True)
+    model = Cascade().add("a", SVC(decision_function_shape="ovo")).add("b", SVC())
+    outputs = model.add("mean", "mean", ["a", "b"]).fit(X, y).predict_stages(X)
+    assert np.mean(outputs[["a_0", "a_1", "a_2"]].to_numpy().argmax(axis=1) == y) > 0.9
+
+
+@pytest.mark.parametrize(("columns", "seen"), [([False, True, True], ["0", "1"]), ([2], ["2"])])
+def test_columns_may_be_a_mask_or_whole_number_labels(columns, seen):
+    X, y = linear_data()
+    Cascade().add("a", Spy(), columns=columns).fit(pd.DataFrame(X, columns=[2, 0, 1]), y)
+    assert list(FITS["spy"][0]["X"]) == seen

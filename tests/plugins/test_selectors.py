@@ -33,6 +33,7 @@ def over(parents, selector):
     [
         (None, metrics.root_mean_squared_error, min),
         ("r2", metrics.r2_score, max),
+        (metrics.r2_score, metrics.r2_score, max),
         (metrics.median_absolute_error, metrics.median_absolute_error, min),
     ],
 )

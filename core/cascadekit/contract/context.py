@@ -106,12 +106,21 @@ Ask = Callable[[str, Index | None], Array]
 
 
 class Query:
-    """Rows to predict: features, no target, and the parents' outputs on request."""
+    """Rows to predict: features, no target, and the parents' outputs on request.
 
-    __slots__ = ("X", "_ask", "parents")
+    `own_rows` is true where a stage that is not cross-fitted is asked for its training rows.
+    """
 
-    def __init__(self, X: Table, parents: tuple[str, ...] = (), ask: Ask | None = None) -> None:
-        self.X, self.parents, self._ask = X, parents, ask
+    __slots__ = ("X", "_ask", "own_rows", "parents")
+
+    def __init__(
+        self,
+        X: Table,
+        parents: tuple[str, ...] = (),
+        ask: Ask | None = None,
+        own_rows: bool = False,
+    ) -> None:
+        self.X, self.parents, self._ask, self.own_rows = X, parents, ask, own_rows
 
     def __len__(self) -> int:
         return len(self.X)

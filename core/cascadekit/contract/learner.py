@@ -1,7 +1,7 @@
 """Bases for stages that work on plain arrays, in a cascade and on their own."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
@@ -121,6 +121,8 @@ class ArrayStage(Stage):
 
 class Learner(ArrayStage):
     """What `Regressor` and `Classifier` have in common."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit outside a cascade. `groups` stay whole in the learner's own tuning."""

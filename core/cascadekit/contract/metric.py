@@ -1,6 +1,7 @@
 """What a metric is, and how one is found by name."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,22 @@ class Metric:
 
 
 def find_metric(metric: Any, task: Task | None) -> Metric:
-    """Resolve a registered name, a `Metric` or a loss function. None gives the task's default."""
+    """Resolve a registered name, a `Metric` or a function. None gives the task's default."""
     name = DEFAULT_METRICS[task or "regression"][0] if metric is None else metric
     found = active_registry().load("metric", name) if isinstance(name, str) else name
     if not callable(found):
         raise ParameterError(f"A metric is a registered name or a function: got {metric!r}.")
-    found = found if isinstance(found, Metric) else Metric(found)
+    found = found if isinstance(found, Metric) else Metric(found, _rises_when_better(found, task))
     if task and found.task not in (None, task):
         raise ParameterError(f"The metric {name!r} is for {found.task}, not for {task}.")
     return found
+
+
+@lru_cache(maxsize=64)
+def _rises_when_better(function: Callable[..., Any], task: Task | None) -> bool:
+    """Tell a score from a loss by what it gives a perfect prediction and a poor one."""
+    y = np.eye(2)[[0, 1, 0, 1]] if task == "classification" else np.array([[1.0], [2], [3], [4]])
+    try:
+        return bool(function(y, y) > function(y, y[::-1]))
+    except Exception:  # It needs other shapes; on real rows it either works or names its fault.
+        return False

@@ -18,7 +18,7 @@ class Selector(Stage):
     """Write `weigh`. The output is the weighted sum of the parents; a weight of 0 drops one.
 
     Attributes:
-        metric: A registered name or a loss function. By default RMSE, or for classes log loss;
+        metric: A registered name or a function. By default RMSE, or for classes log loss;
             but accuracy if a parent has no probabilities.
         scores_: Each parent's held-out score.
         weights_: Each parent's weight.
@@ -71,6 +71,10 @@ class Selector(Stage):
 
     def reads(self, parents: Sequence[str]) -> Sequence[str]:
         return [name for name in parents if self.weights_[name]]
+
+    def stands_for(self, parents: Sequence[str]) -> str | None:
+        only = len(self.reads(parents)) == 1 and type(self).output is Selector.output
+        return self.choice_ if only else None
 
     def output(self, query: Query) -> Array:
         first, *rest = [w * query.parent(name) for name, w in self.weights_.items() if w]

@@ -68,6 +68,10 @@ class Stage(BaseEstimator):
         """Return the position of each row's class."""
         return self.output(query).argmax(axis=1)
 
+    def stands_for(self, parents: Sequence[str]) -> str | None:
+        """Name the parent whose output this stage only passes on, which then decides the class."""
+        return None
+
     def unfitted(self) -> Self:
         """Return a copy to train."""
         return fresh(self)

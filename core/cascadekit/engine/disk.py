@@ -1,8 +1,10 @@
 """A folder of cached values with a size limit, safe for several processes at once."""
 
 import hashlib
+import io
 import os
 import pickle
+import pkgutil
 import time
 import uuid
 from contextlib import suppress
@@ -11,6 +13,7 @@ from typing import Any
 
 import cloudpickle
 
+from cascadekit.engine.fingerprint import described, fingerprint, is_loose
 from cascadekit.errors import ParameterError
 
 _SUFFIX = ".cascadekit-fit"
@@ -37,15 +40,16 @@ class DiskStore:
             if content[:_CHECKSUM_BYTES] == _checksum(key, payload):
                 with suppress(OSError):
                     path.touch()
-                return pickle.loads(payload)
+                return _Unpickler(io.BytesIO(payload)).load()
         return default
 
     def put(self, key: str, value: Any) -> None:
         """Store a value, unless it cannot be pickled or is larger than the whole store."""
         try:
-            payload = cloudpickle.dumps(value)
+            _Pickler(buffer := io.BytesIO()).dump(value)
         except (pickle.PicklingError, TypeError):
             return
+        payload = buffer.getvalue()
         if len(payload) > self.max_bytes:
             return
         partial = self.folder / (uuid.uuid4().hex + _PARTIAL)
@@ -77,6 +81,19 @@ class DiskStore:
             with suppress(OSError):
                 path.unlink()
             total -= size
+
+
+class _Pickler(cloudpickle.Pickler):
+    def persistent_id(self, value: Any) -> tuple[str, str] | None:
+        # Loading a class by value would overwrite the methods of the user's own.
+        if isinstance(value, type) and is_loose(value):
+            return fingerprint(value, "disk"), f"{value.__module__}:{value.__qualname__}"
+        return None
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, names: tuple[str, str]) -> Any:
+        return described.get(names[0]) or pkgutil.resolve_name(names[1])
 
 
 def _checksum(key: str, payload: bytes) -> bytes:

@@ -133,7 +133,7 @@ class Engine:
         index, fed = _align(test.index, names, (yield jobs) if jobs else [])
         if not len(index):
             return index, self.data.y[:0]
-        return self.work(work.apply, vertex.call, stage, self.data, index, fed)
+        return self.work(work.apply, vertex.call, stage, self.data, index, fed, train is test)
 
     def model(self, vertices: dict[str, Vertex], rows: Rows) -> Job:
         """A `Predictor` with every stage trained on `rows`."""
@@ -214,6 +214,11 @@ def average(index: Index, outputs: Sequence[Output]) -> Output:
 
 
 def _out_of_rows(vertex: Vertex, rows: Rows) -> PlanError:
+    if rows.rules.unsorted:
+        return PlanError(
+            f"Stage {vertex.call.name!r} needs more forward splits than cv gives, and they can be "
+            'made only of rows in time order. Sort the rows oldest first, or use feeding="flat".'
+        )
     left = f"{len(rows)} row(s)"
     if rows.rules.grouped:
         left += f" in {len(np.unique(rows.rules.units[rows.index]))} group(s)"

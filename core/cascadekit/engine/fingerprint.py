@@ -4,9 +4,10 @@ import hashlib
 import sys
 import types
 import uuid
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import attrs
 import cloudpickle
@@ -47,8 +48,11 @@ def fingerprint(value: Any, depth: Depth) -> str:
         params = _params(value)
     elif attrs.has(type(value)):
         params = attrs.asdict(value, recurse=False)
+    elif depth == "seed":
+        return _code(type(value), depth)
     else:
-        return _code(type(value), depth) + ("" if depth == "seed" else _pickled(value))
+        plain = hasattr(value, "fit") and isinstance(value.__getstate__(), dict | None)
+        return _code(type(value), depth) + _pickled(value.__getstate__() if plain else value)
     # `memory` is a cache in a pipeline or a cascade, but could mean anything in another estimator.
     idle = ("n_jobs", "memory") if "steps" in params or "feeding" in params else ("n_jobs",)
     kept = (name for name in params if name not in idle)
@@ -69,23 +73,72 @@ def _code(code: Any, depth: Depth) -> str:
     if isinstance(code, types.FunctionType):
         # By value for a lambda or a closure, which covers the values that it refers to.
         name += _pickled(code)
-        return name + (_source(code.__module__) if depth == "disk" else "")
+        return name + (_once(code, "source", _source, code.__module__) if depth == "disk" else "")
     if depth == "process":
         return f"{name}@{id(code)}"
-    homes = [cls.__module__ for cls in code.__mro__ if cls.__module__ not in ("builtins", "abc")]
-    # A class in a notebook or a function is not described by any file.
-    loose = [cls for cls in code.__mro__ if cls.__module__ == "__main__" or "<" in cls.__qualname__]
-    return name + digest(*map(_source, homes), *map(_members, loose))
+    classes = [cls for cls in code.__mro__ if cls.__module__ not in ("builtins", "abc")]
+    sources = [_once(cls, "source", _source, cls.__module__) for cls in classes]
+    name += digest(*sources, *(_definition(cls, set()) for cls in filter(is_loose, classes)))
+    described[name] = code
+    return name
 
 
-def _members(cls: type) -> str:
-    return repr(
-        [
-            (name, _instructions(item.__code__) if hasattr(item, "__code__") else item)
-            for name, item in vars(cls).items()
-            if hasattr(item, "__code__") or type(item) in SCALARS
-        ]
-    )
+def is_loose(cls: type) -> bool:
+    """Tell whether a class comes from a notebook or a function, so that no file describes it."""
+    return cls.__module__ == "__main__" or "<" in cls.__qualname__
+
+
+described: WeakValueDictionary[str, type] = WeakValueDictionary()
+"""The classes of this process, by their fingerprints for the disk."""
+
+_first_seen: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()
+
+
+def _once(owner: Any, name: str, describe: Any, *args: Any) -> str:
+    """Describe something of a class or function as it was when first asked for."""
+    known = _first_seen.setdefault(owner, {})
+    if name not in known:
+        known[name] = describe(*args)
+    return known[name]
+
+
+def _definition(code: Any, seen: set[int]) -> str:
+    """Describe a class or function by its instructions, and by all that they refer to."""
+    if id(code) in seen:
+        return code.__qualname__
+    seen.add(id(code))
+    is_class = isinstance(code, type)
+    if is_class:
+        parts, used = [], {k: v for k, v in vars(code).items() if _is_code(v) or k[0] != "_"}
+    else:
+        parts = [repr(_instructions(code.__code__)), fingerprint(code.__defaults__, "disk")]
+        known = code.__globals__
+        used = {name: known[name] for name in _names(code.__code__) if name in known}
+        cells = zip(code.__code__.co_freevars, code.__closure__ or (), strict=True)
+        used |= {name: cell.cell_contents for name, cell in cells}
+    for name, value in sorted(used.items()):
+        value = getattr(value, "fget", getattr(value, "__func__", value))
+        if isinstance(value, type | types.FunctionType) and value.__module__ == code.__module__:
+            parts.append(name + _definition(value, seen))
+        elif isinstance(value, types.ModuleType):
+            parts.append(_once(code, name, _source, value.__name__))
+        elif is_class or isinstance(value, list | dict | set):
+            # Logs and counters change with every fit, and say nothing about the next one.
+            parts.append(
+                name + _once(code, f"{name}@{is_class or id(value)}", fingerprint, value, "disk")
+            )
+        else:
+            parts.append(name + fingerprint(value, "disk"))
+    return digest(*parts)
+
+
+def _is_code(value: Any) -> bool:
+    return isinstance(value, types.FunctionType | property | staticmethod | classmethod)
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = (_names(item) for item in code.co_consts if isinstance(item, types.CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def _instructions(code: types.CodeType) -> Any:
@@ -96,21 +149,19 @@ def _instructions(code: types.CodeType) -> Any:
     return code.co_code, code.co_names, constants
 
 
-def _source(module: str) -> str:
-    package = sys.modules.get((module or "").partition(".")[0])
-    return _package_source(package) if package else ""
-
-
-@cache
-def _package_source(package: types.ModuleType) -> str:
+def _source(module: str | None) -> str:
     """Hash the whole package, since a stage's behaviour also lives in the modules it calls."""
-    files = [path for top in getattr(package, "__path__", ()) for path in Path(top).rglob("*.py")]
-    if not files and Path(file := getattr(package, "__file__", None) or "").is_file():
-        files = [Path(file)]
-    state = hashlib.sha256(str(vars(package).get("__version__")).encode())
-    for path in sorted(files):
-        state.update(path.read_bytes())
-    return state.hexdigest()
+    package = vars(sys.modules.get((module or "").partition(".")[0], sys.modules["builtins"]))
+    files = [path for top in package.get("__path__", ()) for path in Path(top).rglob("*.py")]
+    if not files and Path(package.get("__file__") or "").is_file():
+        files = [Path(package["__file__"])]
+    stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(files))
+    return f"{package.get('__version__')}{_contents(stamps)}"
+
+
+@lru_cache(maxsize=64)
+def _contents(stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path, *_ in stamps)).hexdigest()
 
 
 def _pickled(value: Any) -> str:

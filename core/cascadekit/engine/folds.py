@@ -42,6 +42,8 @@ class Rules:
     classes: Index | None
     forward: bool = False
     gap: int = 0
+    # Forward splits of rows that are not stored oldest first: no others can be made like them.
+    unsorted: bool = False
 
 
 @define(slots=False, eq=False)
@@ -94,7 +96,7 @@ class Rows:
             where = np.searchsorted(partition.index, where)
         train, test = partition.train.take(where, axis=1), partition.test.take(where, axis=1)
         usable = train.any(axis=1) & test.any(axis=1)
-        if usable.sum() >= 2:
+        if usable.sum() >= 2 or self.rules.unsorted:
             return partition, train[usable], test[usable]
         train, test = _fresh(self.index, self.rules, self.positions_key)
         return Partition(self.index, train, test, self.key), train, test
@@ -131,9 +133,17 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
         rules.folds = int(np.clip(len(train), 2, FRESH_FOLDS))
         last_trained = len(index) - 1 - train[:, ::-1].argmax(axis=1)
         gap = int((test.argmax(axis=1) - last_trained).min()) - 1
-        rules.forward, rules.gap = gap >= 0, max(gap, 0)
+        rules.unsorted = gap < 0 and _expanding(train, test)
+        rules.forward, rules.gap = gap >= 0 or rules.unsorted, max(gap, 0)
     key = digest(train, test, rules.folds, seed)
     return Rows(index, rules, Partition(index, train, test, key))
+
+
+def _expanding(train: Array, test: Array) -> bool:
+    """Tell whether each training set holds the one before it, and that one's test rows."""
+    order = np.argsort(train.sum(axis=1))
+    earlier, later = order[:-1], order[1:]
+    return len(train) > 1 and not ((train[earlier] | test[earlier]) & ~train[later]).any()
 
 
 def unsplit(data: Dataset) -> Rows:

@@ -25,24 +25,29 @@ class Predictor:
 
     def output(self, X: Table) -> Array:
         """Return the output stage's matrix."""
-        return self._started(X).ask(self.last, None)
+        return self._started(X, self.last).ask(self.last, None)
 
     def decide(self, X: Table) -> Array:
         """Return the position of each row's class."""
-        run = self._started(X)
+        name = self.last
+        while chosen := self.stages[name].stands_for(self.parents[name]):
+            name = chosen
+        run = self._started(X, name)
         try:
-            return self.stages[self.last].decide(Query(X, self.parents[self.last], run.ask))
+            return self.stages[name].decide(Query(X, self.parents[name], run.ask))
         except Exception as error:
-            raise run.blamed(self.last, error) from error
+            raise run.blamed(name, error) from error
 
     def outputs(self, X: Table) -> dict[str, Array]:
         """Return every stage's matrix."""
         run = _Run(self, X)
         return {name: run.ask(name, None) for name in self.stages}
 
-    def _started(self, X: Table) -> "_Run":
+    def _started(self, X: Table, until: str) -> "_Run":
         run = _Run(self, X)
         for name in self.sure:
+            if name == until:
+                break
             run.ask(name, None)
         return run
 

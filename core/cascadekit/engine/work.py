@@ -42,7 +42,13 @@ def train(
 
 
 def apply(
-    shares_cores: bool, call: Call, stage: Stage, data: Dataset, index: Index, fed: dict[str, Array]
+    shares_cores: bool,
+    call: Call,
+    stage: Stage,
+    data: Dataset,
+    index: Index,
+    fed: dict[str, Array],
+    own_rows: bool,
 ) -> tuple[Index, Array]:
     """Return the rows at `index` with a trained stage's output for them."""
 
@@ -51,7 +57,7 @@ def apply(
 
     X = data.X if len(index) == len(data) else data.X.take(index)
     try:
-        output = stage.output(Query(X, call.parents, ask))
+        output = stage.output(Query(X, call.parents, ask, own_rows))
         return index, checked(output, stage, len(index), data.y.shape[1])
     except Exception as error:
         raise blame(call.name, "predicting", error) from error

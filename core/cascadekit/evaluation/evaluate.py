@@ -14,6 +14,7 @@ from cascadekit.errors import ParameterError
 from cascadekit.evaluation.results import Evaluation, Outcome
 from cascadekit.evaluation.trial import Trial
 from cascadekit.graph.node import resolve
+from cascadekit.graph.traits import is_a
 
 
 def evaluate(
@@ -42,7 +43,8 @@ def evaluate(
         models: Estimators or registered names: a dict by name, a list, or just one.
         X: The features.
         y: The target.
-        cv: The outer folds: a number, a splitter or a list of splits.
+        cv: The outer folds: a number, a splitter or a list of splits. A number gives forward
+            splits if a model's own `cv` is a `TimeSeriesSplit`.
         groups: An array, or a column of X, which no model then sees. By default, the models' own.
         sample_weight: Weights for every fit and every score.
         datasets: In place of X and y: `(X, y)` or `(X, y, groups)` by name.
@@ -63,8 +65,11 @@ def evaluate(
         raise ParameterError("With datasets, give (X, y, groups) for each, and no sample_weight.")
     if not isinstance(repeats, Integral) or repeats < 1:
         raise ParameterError(f"repeats must be a whole number of at least 1: got {repeats!r}.")
+    forward = [m.cv for m in named.values() if is_a(getattr(m, "cv", None), "TimeSeriesSplit")]
+    if forward and isinstance(cv, Integral):  # Shuffled folds would test it on its own past.
+        cv = type(forward[0])(cv, gap=max(splitter.gap for splitter in forward))
     if repeats > 1 and not isinstance(cv, Integral):
-        raise ParameterError("repeats needs cv as a number. Or pass a RepeatedKFold as cv.")
+        raise ParameterError("repeats needs a number of shuffled folds. Or pass a RepeatedKFold.")
     cv = list(cv) if isinstance(cv, Iterator) else cv
     first = seed_of(random_state)
     seeds = range(first, first + repeats)

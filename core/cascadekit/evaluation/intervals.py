@@ -15,6 +15,7 @@ def cv_plus(folded: Folded, X: Table, level: float) -> Array:
 
     Each held-out row votes for its fold model's prediction, plus and minus its own error. A row
     has one vote however often it was tested. With groups, each group has one, shared by its rows.
+    A row of weight 0 has none.
     """
     data = folded.data
     if data.target.classes is not None:
@@ -22,6 +23,11 @@ def cv_plus(folded: Folded, X: Table, level: float) -> Array:
     if not isinstance(level, Real) or not 0 < level < 1:
         raise ParameterError(f"level must lie between 0 and 1, such as 0.9: got {level!r}.")
     tested = np.concatenate(folded.tests)
+    fold = np.repeat(np.arange(len(folded.tests)), [len(test) for test in folded.tests])
+    errors = np.abs(data.y[tested] - np.concatenate(folded.outputs))
+    if data.weights is not None:
+        counted = data.weights[tested] > 0
+        tested, fold, errors = tested[counted], fold[counted], errors[counted]
     voters = tested if data.groups is None else data.groups[tested]
     counts = np.bincount(voters)
     votes, total = 1.0 / counts[voters], np.count_nonzero(counts)
@@ -32,8 +38,6 @@ def cv_plus(folded: Folded, X: Table, level: float) -> Array:
             f"{total} held-out {unit} support intervals up to level {total / (total + 1):.3f}, "
             f"not {level}. Ask for a lower level, or fit on more {unit}."
         )
-    fold = np.repeat(np.arange(len(folded.tests)), [len(test) for test in folded.tests])
-    errors = np.abs(data.y[tested] - np.concatenate(folded.outputs))
     centres = np.stack([model.output(X) for model in folded.models], axis=1)
     bounds = np.empty((len(X), data.y.shape[1], 2))
     for j in range(data.y.shape[1]):

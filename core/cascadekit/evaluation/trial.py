@@ -57,6 +57,7 @@ class Trial:
         groups = split_off_groups(X, groups, next(iter(columns), None))[1]
         ids = {column for model in models for column in _id_columns(model)}
         self._X, self._hidden = X, {column, *columns, *ids} & set(getattr(X, "columns", ()))
+        self._wrapped: dict[int, Cascade] = {}
         self._tables: dict[frozenset[str], Bulk] = {}
         features = self.table_for(None).value
         if groups is None:
@@ -71,6 +72,12 @@ class Trial:
         self.split = describe(plans[0], cv)
         self.split += f", {len(seeds)} repeats" if len(seeds) > 1 else ""
         self.split += ", outer folds shared as inner ones" if share_folds else ""
+
+    def alone(self, estimator: Any) -> Cascade:
+        """Return a plain estimator as a cascade, which gives it seeds, encoding and safe folds."""
+        if id(estimator) not in self._wrapped:
+            self._wrapped[id(estimator)] = Cascade().add("model", estimator)
+        return self._wrapped[id(estimator)]
 
     def table_for(self, model: Any) -> Bulk:
         """Return X without the columns of groups and ids, but for those that `model` names."""
@@ -99,10 +106,10 @@ class _Fold:
         if task not in (None, data.target.task):
             raise GraphError(f"The model is for {task}, and this target for {data.target.task}.")
         if not isinstance(model, Cascade):
-            if isinstance(model, Learner | CascadeBuilder) or _group_columns(model):
+            if isinstance(model, Learner | CascadeBuilder):
                 X = self.trial.table_for(model)
                 return Work(_fit_alone, (model, X, data, self.train.index, self.test.index))
-            model = Cascade().add("model", model)
+            model = self.trial.alone(model)
         seed = seed_of(model.random_state)
         if self.trial.share_folds:
             train, test, key = self.train, self.test, self.trial.key
@@ -113,15 +120,14 @@ class _Fold:
             test = Rows(np.arange(len(train), len(data)), train.rules, train.inherited)
         run = Run(model.stages, data, train, seed, model.feeding, cache, key)
         last = run.vertices[run.last].stage
-        if data.target.classes is None or last.kind == "selector":
+        if data.target.classes is None:
             [(covered, output)] = yield [run.output(train, test)]
             if len(covered) < len(test):
                 raise PlanError(f"Stage {run.last!r} is fed no rows. Use fewer levels.")
-            decisions = output.argmax(axis=1)
-        else:
-            [predictor] = yield [run.model(train)]
-            table = data.X.take(test.index)
-            output, decisions = predictor.output(table), predictor.decide(table)
+            return Tested(output)
+        [predictor] = yield [run.model(train)]
+        table = data.X.take(test.index)
+        output, decisions = predictor.output(table), predictor.decide(table)
         return _tested(output, decisions, classes, self.trial.data, last.has_probabilities)
 
     @cached_property
@@ -181,18 +187,13 @@ def _fit_alone(
 
 def _tested(output: Array, decisions: Index, classes: Index, data: Dataset, known: bool) -> Tested:
     """Give a fold's output a column for every class of the whole data set."""
-    if data.target.classes is None:
-        return Tested(output)
     widened = np.zeros((len(output), data.y.shape[1]))
     widened[:, classes] = output
     return Tested(widened, classes[decisions], known)
 
 
 def _group_columns(model: Any) -> set[str]:
-    if isinstance(model, Cascade):
-        return {model.group_column} if model.group_column else set()
-    params = traits.deep_params(model).items()
-    return {v for k, v in params if k.rpartition("__")[2] == "groups" and isinstance(v, str)}
+    return set(filter(None, [traits.group_column(model)]))
 
 
 def _id_columns(model: Any) -> set[str]:

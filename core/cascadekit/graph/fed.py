@@ -54,6 +54,8 @@ class Fed(Stage):
         self.inner.check(Wiring({}, wiring.task, wiring.weighted))
         if self.feeder is not None:
             self.feeder.check(Wiring(wiring.parents, wiring.task or self.task, wiring.weighted))
+        if self.feeder is not None and self.feeder.teaches and self.kind == "transformer":
+            raise GraphError("A transformer cannot be taught: it would pass the target on.")
         if self.transform is None:
             return
         if self.transform not in TARGET_TRANSFORMS:
@@ -80,7 +82,7 @@ class Fed(Stage):
 
     def output(self, query: Query) -> Array:
         X, fed = self._inputs(query)
-        output = self.inner.output(Query(X))
+        output = self.inner.output(Query(X, own_rows=query.own_rows))
         if self.transform is not None:
             output = TARGET_TRANSFORMS[self.transform][1](output)
         if self.feeder is None or fed is None or self.kind == "transformer":
@@ -101,7 +103,13 @@ class Fed(Stage):
         return self.inner.exposed()
 
     def _own_columns(self, X: Table) -> Table:
-        return X if self.columns is None else X.select(self.columns)
+        if self.columns is None:
+            return X
+        if all(isinstance(flag, bool) for flag in self.columns):
+            return X.select(np.flatnonzero(self.columns).tolist())
+        # A DataFrame's labels may be numbers, and a label goes before a position.
+        labels = X.columns.names if X.columns.named else ()
+        return X.select([str(key) if str(key) in labels else key for key in self.columns])
 
     def _inputs(self, query: Query) -> tuple[Table, Table | None]:
         X = self._own_columns(query.X)

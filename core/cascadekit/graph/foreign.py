@@ -2,24 +2,21 @@
 
 import zlib
 from copy import copy
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from sklearn import config_context
 
 from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
 from cascadekit.contract.parameters import check_params, fresh
 from cascadekit.contract.stage import Stage
-from cascadekit.engine.folds import FRESH_FOLDS, split_plan
 from cascadekit.errors import GraphError, StageError
-from cascadekit.graph import traits
+from cascadekit.graph import inner_folds, traits
 from cascadekit.tables.encoder import Encoder
-from cascadekit.tables.table import Table
-
-_TEST_EVERY_ROW = ("StackingRegressor", "StackingClassifier", "TargetEncoder")
+from cascadekit.tables.table import Table, side_by_side
 
 
 def as_stage(estimator: Any) -> Stage:
@@ -43,12 +40,15 @@ class Foreign(Stage):
         parts = traits.parts_of(estimator, params)
         self.task = traits.task_of(estimator)
         self.kind = "transformer" if self.task is None else "learner"
-        self.cross_fitted = not self.frozen and (
-            self.task is not None
-            or any(
-                traits.is_a(part, "TargetEncoder") or getattr(part, "cross_fitted", False)
-                for part in parts
-            )
+        self.encodes_target = traits.is_a(estimator, "TargetEncoder")
+        self.cross_fitted = not self.frozen and bool(
+            self.task or self.encodes_target or getattr(estimator, "cross_fitted", False)
+        )
+        # A target encoder among other steps hides the targets in `fit_transform` alone. Fitting
+        # the whole per fold instead would give a PCA beside it another basis in each.
+        self.feeds_own_output = not self.cross_fitted and any(
+            traits.is_a(part, "TargetEncoder") or getattr(part, "cross_fitted", False)
+            for part in parts[1:]
         )
         self.has_probabilities = hasattr(estimator, "predict_proba")
         self.uses_names = self.frozen or traits.reads_cells(parts, params)
@@ -61,12 +61,7 @@ class Foreign(Stage):
         # scikit-learn reads n_jobs=None as one thread, and LightGBM as all of them.
         serial = (1, None) if type(parts[-1]).__module__.startswith("sklearn.") else (1,)
         self.threaded = {k: v for k, v in params.items() if leaf[k] == "n_jobs" and v not in serial}
-        self.splitters = [
-            key for prefix, _ in traits.steps_of(estimator) if (key := f"{prefix}cv") in params
-        ]
-        self.group_column = params.get("groups") if isinstance(params.get("groups"), str) else None
-        self.own_groups = "groups" in params
-        self.uses_splits = bool(self.splitters)
+        self.uses_splits = "cv" in leaf.values()
 
     def check(self, wiring: Wiring) -> None:
         check_params(self.estimator)
@@ -83,23 +78,31 @@ class Foreign(Stage):
         return other
 
     def exposed(self) -> Any:
-        return self.estimator
+        return self.per_target_ or self.estimator
 
     def train(self, rows: Training) -> None:
         self.classes_, self.width_ = rows.target.classes, rows.y.shape[1]
         self.encoder_: Encoder | None = None
         self.only_class_: int | None = None
         self.per_target_: list[Any] = []
+        self.own_output_: Any = None
+        self.present_ = np.flatnonzero(rows.y.any(axis=0))
         if self.frozen:
             return
         stays_sparse = self.takes_sparse and sparse.issparse(rows.X.values)
         if not self.uses_names and not stays_sparse:
             self.encoder_ = Encoder(rows.X, rows.weights, fill=not self.takes_gaps)
-        if self.task == "classification" and np.count_nonzero(rows.y.any(axis=0)) == 1:
+        if self.task == "classification" and len(self.present_) == 1:
             self.only_class_ = int(rows.y[0].argmax())  # Most classifiers refuse a single class.
             return
         self._configure(rows)
-        self._fit(rows)
+        has_rules = rows.groups is not None or rows.forward
+        if has_rules and inner_folds.make_safe(self.estimator, rows):
+            with config_context(enable_metadata_routing=True):
+                inner_folds.request_weights(self.estimator)
+                self._fit(rows, {"groups": rows.groups})
+        else:
+            self._fit(rows, {})
         if rows.shares_cores and self.threaded:
             self.estimator.set_params(**self.threaded)
 
@@ -109,32 +112,40 @@ class Foreign(Stage):
         }
         if rows.shares_cores:
             settings |= dict.fromkeys(self.threaded, 1)
-        if rows.groups is not None and self.group_column not in (None, *rows.X.columns.names):
-            settings["groups"] = None  # The column is hidden by now; its groups go to `fit`.
-        if self.splitters and (rows.forward or (rows.groups is not None and not self.own_groups)):
-            steps = dict(traits.steps_of(self.estimator))
-            settings |= {key: _safe_splits(steps[key[:-2]], rows) for key in self.splitters}
+        # Left to guess, these two take a quantity for classes.
+        if self.encodes_target:
+            settings["target_type"] = "continuous"
+        scorer = getattr(getattr(self.estimator, "score_func", None), "__name__", None)
+        if scorer == "f_classif" and rows.target.classes is None:
+            from sklearn.feature_selection import f_regression
+
+            settings["score_func"] = f_regression
         if settings:
             self.estimator.set_params(**settings)
 
-    def _fit(self, rows: Training) -> None:
-        extras = {
+    def _fit(self, rows: Training, extras: dict[str, Any]) -> None:
+        extras |= {
             keyword: values.copy()
             for argument, values in (("sample_weight", rows.weights), ("groups", rows.groups))
             if values is not None
             for keyword in traits.fit_keywords(self.estimator, argument)[0]
         }
         y = rows.y
-        if self.classes_ is not None and self.task != "regression":
+        binary = self.classes_ is not None and self.width_ == 2
+        takes_numbers = self.task == "regression" or self.encodes_target
+        if self.classes_ is not None and not takes_numbers:
             y = rows.target.decode(y)
-        elif self.width_ == 1:
-            y = y[:, 0]
-        elif self.task == "regression" and not _takes_several_targets(self.estimator):
+        elif self.width_ == 1 or (self.encodes_target and binary):
+            y = y[:, -1]
+        elif takes_numbers and not _takes_several_targets(self.estimator):
             self.per_target_ = [fresh(self.estimator) for _ in range(self.width_)]
             for estimator, column in zip(self.per_target_, y.T, strict=True):
                 estimator.fit(self._given(rows.X), column.copy(), **extras)
             return
-        self.estimator.fit(self._given(rows.X), y.copy(), **extras)
+        if self.feeds_own_output:
+            self.own_output_ = self.estimator.fit_transform(self._given(rows.X), y.copy(), **extras)
+        else:
+            self.estimator.fit(self._given(rows.X), y.copy(), **extras)
 
     def _given(self, X: Table) -> Any:
         # Always a copy: estimators with copy=False write to their input.
@@ -154,24 +165,23 @@ class Foreign(Stage):
     def output(self, query: Query) -> Array:
         if self.task == "classification":
             return self._probabilities(query)
-        if self.per_target_:
-            return np.column_stack([e.predict(self._given(query.X)) for e in self.per_target_])
-        method = self.estimator.transform if self.task is None else self.estimator.predict
-        output = method(self._given(query.X))
-        if sparse.issparse(output):
-            return sparse.csr_array(output, dtype=np.float64)
-        return np.ascontiguousarray(output, dtype=np.float64).reshape(len(query), -1)
+        if query.own_rows and self.own_output_ is not None:
+            return _matrix(self.own_output_, len(query))
+        method = "transform" if self.task is None else "predict"
+        estimators = self.per_target_ or [self.estimator]
+        outputs = [getattr(estimator, method)(self._given(query.X)) for estimator in estimators]
+        return side_by_side([_matrix(output, len(query)) for output in outputs])
 
     def decide(self, query: Query) -> Array:
         if self.only_class_ is not None:
             return np.full(len(query), self.only_class_)
-        return self._positions(self.estimator.predict(self._given(query.X)))
+        return self._positions(np.asarray(self.estimator.predict(self._given(query.X))))
 
     def _probabilities(self, query: Query) -> Array:
         output = np.zeros((len(query), self.width_))
         if self.only_class_ is None and self.has_probabilities:
             scores = self.estimator.predict_proba(self._given(query.X))
-        elif self.only_class_ is None and hasattr(self.estimator, "decision_function"):
+        elif self.only_class_ is None and _scores_classes(self.estimator):
             scores = self.estimator.decision_function(self._given(query.X))
             if scores.ndim == 1:
                 scores = np.column_stack([np.zeros(len(scores)), scores])
@@ -179,7 +189,8 @@ class Foreign(Stage):
         else:
             output[np.arange(len(query)), self.decide(query)] = 1.0
             return output
-        output[:, self._positions(self.estimator.classes_)] = scores
+        known = getattr(self.estimator, "classes_", None)
+        output[:, self.present_ if known is None else self._positions(np.asarray(known))] = scores
         return output
 
     def _positions(self, labels: Array) -> Array:
@@ -198,16 +209,14 @@ def _takes_several_targets(estimator: Any) -> bool:
     return tags is not None and tags.target_tags.multi_output
 
 
-def _safe_splits(step: Any, rows: Training) -> Any:
-    """Return folds that respect groups and time, in place of an estimator's own."""
-    cv = step.cv
-    if cv is None or isinstance(cv, Integral):
-        splits = rows.splits()
-        tested = sum(len(test) for _, test in splits)
-        if not traits.is_a(step, *_TEST_EVERY_ROW) or tested == len(rows):
-            return splits or cv
-        # Its own folds stay within this fit's rows, so what it feeds is honest all the same.
-        return cv if rows.groups is None else split_plan(rows.data(), FRESH_FOLDS, 0).splits() or cv
-    if rows.groups is not None and "Group" in type(cv).__name__:
-        return list(cv.split(rows.X.values, rows.target.decode(rows.y), rows.groups))
-    return cv
+def _scores_classes(estimator: Any) -> bool:
+    """Tell whether there is a decision function with a column per class, not per pair."""
+    *_, (_, last) = traits.steps_of(getattr(estimator, "best_estimator_", estimator))
+    by_pairs = getattr(last, "decision_function_shape", None) == "ovo" and len(last.classes_) > 2
+    return hasattr(estimator, "decision_function") and not by_pairs
+
+
+def _matrix(output: Any, rows: int) -> Array:
+    if sparse.issparse(output):
+        return sparse.csr_array(output, dtype=np.float64)
+    return np.ascontiguousarray(output, dtype=np.float64).reshape(rows, -1)

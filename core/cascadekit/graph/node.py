@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from attrs import frozen
 
 from cascadekit.contract.feeder import Feeder
@@ -65,6 +66,7 @@ class Node:
             raise GraphError(f"Stage {name!r} has a feeder but nothing to feed it: give `after`.")
         if columns is not None:
             columns = (columns,) if isinstance(columns, str) else tuple(columns)
+            columns = tuple(key.item() if isinstance(key, np.generic) else key for key in columns)
         assert not isinstance(feeder, str)
         return cls(name, stage, parents, feeder, columns, target)
 

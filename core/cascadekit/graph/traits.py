@@ -8,6 +8,7 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils import get_tags
 
+from cascadekit.contract.stage import Stage
 from cascadekit.tables.dataset import Task
 
 _ARRAY_LIBRARIES = ("sklearn.", "lightgbm.", "xgboost.")
@@ -19,6 +20,9 @@ _READ_CELLS = {
     "OrdinalEncoder",
     "TargetEncoder",
 }
+
+# These hand their input on unchecked, whatever their tags say.
+_HAND_ON = ("Pipeline", "BaseSearchCV", "TransformedTargetRegressor", "_BaseHeterogeneousEnsemble")
 
 
 def tags_of(estimator: Any) -> Any:
@@ -52,10 +56,47 @@ def parts_of(estimator: Any, params: dict[str, Any]) -> list[Any]:
     return [estimator, *inner]
 
 
-def is_a(part: Any, *names: str) -> bool:
+def children(estimator: Any) -> list[Any]:
+    """Return the unfitted estimators that an estimator holds directly."""
+    if is_a(estimator, "FrozenEstimator"):
+        return []
+    state = getattr(estimator, "__dict__", {})
+    waiting = [value for name, value in state.items() if name == name.strip("_") != "cv"]
+    found = []
+    while waiting:
+        item = waiting.pop()
+        if type(item) in (list, tuple):
+            waiting += item
+        elif hasattr(item, "fit") and not isinstance(item, type):
+            found.append(item)
+    return found
+
+
+def group_column(estimator: Any) -> str | None:
+    """Return the column of groups that an estimator names, or one that it holds."""
+    own = getattr(estimator, "group_column", getattr(estimator, "groups", None))
+    if isinstance(own, str) and keeps_groups_whole(estimator):
+        return own
+    return next(filter(None, map(group_column, children(estimator))), None)
+
+
+def keeps_groups_whole(estimator: Any) -> bool:
+    """Tell whether `fit` takes groups and uses them, which scikit-learn's own leave to a `cv`."""
+    return names(estimator, "fit", "groups") and not type(estimator).__module__.startswith(
+        "sklearn."
+    )
+
+
+def names(estimator: Any, method: str, argument: str) -> bool:
+    """Tell whether a method has an argument of this name."""
+    function = getattr(type(estimator), method, None)
+    return function is not None and argument in _arguments(function)[0]
+
+
+def is_a(part: Any, *classes: str) -> bool:
     """Test for scikit-learn classes by name, which saves importing their modules."""
     return any(
-        cls.__name__ in names and cls.__module__.startswith("sklearn.")
+        cls.__name__ in classes and cls.__module__.startswith("sklearn.")
         for cls in type(part).__mro__
     )
 
@@ -63,9 +104,11 @@ def is_a(part: Any, *names: str) -> bool:
 def reads_cells(parts: list[Any], params: dict[str, Any]) -> bool:
     """Tell whether an estimator may look at names, dtypes or text."""
     by_name = (params[key] for key in params if key.endswith(("monotonic_cst", "_features")))
+    later = {id(step) for _, step in list(steps_of(parts[0]))[1:] if isinstance(step, Stage)}
     return any(
         not type(part).__module__.startswith(_ARRAY_LIBRARIES) or is_a(part, *_READ_CELLS)
         for part in parts
+        if id(part) not in later
     ) or any(not isinstance(value, str) and hasattr(value, "__len__") for value in by_name)
 
 
@@ -74,7 +117,7 @@ def takes(parts: list[Any], tag: str) -> bool:
     return all(
         getattr(getattr(tags_of(part), "input_tags", None), tag, False)
         for part in parts
-        if not is_a(part, "Pipeline")
+        if not is_a(part, *_HAND_ON)
     )
 
 
@@ -89,14 +132,14 @@ def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 @lru_cache(maxsize=256)
-def _fit_arguments(fit: Any) -> tuple[frozenset[str], bool]:
-    arguments = inspect.signature(fit).parameters
+def _arguments(method: Any) -> tuple[frozenset[str], bool]:
+    arguments = inspect.signature(method).parameters
     return frozenset(arguments), any(a.kind is a.VAR_KEYWORD for a in arguments.values())
 
 
 def _accepts(estimator: Any, argument: str) -> bool:
-    names, open_ended = _fit_arguments(type(estimator).fit)
-    if argument in names:
+    named, open_ended = _arguments(type(estimator).fit)
+    if argument in named:
         return True
     if not open_ended or argument != "sample_weight":
         return False

@@ -1,6 +1,7 @@
 """Checks a graph of nodes, and converts it to and from networkx."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from cascadekit.contract.context import Wiring
@@ -11,6 +12,7 @@ from cascadekit.graph.traits import task_of
 from cascadekit.tables.dataset import Task
 
 MAX_STAGES = 2000
+_OPTIONS = ("stage", "feeder", "columns", "target")
 
 
 def kind_of(node: Node) -> str:
@@ -116,6 +118,13 @@ def from_networkx(graph: Any) -> tuple[Node, ...]:
         given, edges = graph.nodes[name], graph.pred[name]
         if "stage" not in given:
             raise GraphError(f"Node {name!r} of the graph has no `stage` attribute.")
+        for key in given.keys() - set(_OPTIONS):
+            if near := get_close_matches(str(key), _OPTIONS, 1, 0.85):
+                raise GraphError(
+                    f"Node {name!r} has the attribute {key!r}. Did you mean {near[0]!r}?"
+                )
+        if any("feeder" in edge for edge in edges.values()):
+            raise GraphError(f"An edge into {name!r} has a `feeder`. Give it to the node.")
         after = sorted(edges, key=lambda parent: edges[parent].get("order", len(graph)))
         feeder = given.get("feeder") if after else None
         nodes.append(

@@ -99,7 +99,9 @@ class Dataset:
             return self.groups
         values = self.X.values
         if not isinstance(values, np.ndarray):
-            return pd.factorize(values @ (_hash_factors(values.shape[1]) / 2.0**64))[0]
+            return pd.factorize(np.nan_to_num(values @ (_hash_factors(values.shape[1]) / 2.0**64)))[
+                0
+            ]
         # In a wide table a few columns usually tell all rows apart.
         units = _equal_rows(values[:, :: 1 + values.shape[1] // 16])
         return units if values.shape[1] < 16 or units[-1] == len(units) - 1 else _equal_rows(values)

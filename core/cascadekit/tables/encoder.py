@@ -5,15 +5,17 @@ import numpy as np
 from cascadekit.arrays import Array
 from cascadekit.tables.table import Table
 
-MAX_LEVELS = 64
+MIN_LEVELS, MAX_LEVELS = 64, 512
+MAX_CELLS = 2**24
 
 
 class Encoder:
     """One-hot encodes categories, fills missing numbers with the mean, and may standardise.
 
     Columns keep their order, and a category expands in place. A missing category is a level of
-    its own. An unseen one, or one outside the 64 most frequent, is all zeros. One-hot columns are
-    never scaled: a rare level would then outweigh every measurement.
+    its own, and an unseen one is all zeros. So are the rarest levels of a column with over 64:
+    those seen once, and those past 512 or past 16 million cells. One-hot columns are never scaled:
+    a rare level would then outweigh every measurement.
 
     Attributes:
         names: The name of each column of the result.
@@ -52,7 +54,8 @@ class Encoder:
                 found.append((name, j, False, 0.0))
                 continue
             codes, counts = np.unique(values[:, j], return_counts=True)
-            for code in codes[np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])]:
+            kept = max(MIN_LEVELS, min(np.sum(counts > 1), MAX_LEVELS, MAX_CELLS // len(values)))
+            for code in codes[np.sort(np.argsort(-counts, kind="stable")[:kept])]:
                 label = "missing" if np.isnan(code) else levels[int(code)]
                 found.append((f"{name}={label}", j, True, code))
         self.names, origin, one_hot, level_codes = zip(*found, strict=True)
