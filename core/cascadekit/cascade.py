@@ -191,7 +191,11 @@ class Cascade(BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Return each row's probability of each of `classes_`."""
         table = self.table(X)
-        return self.predictor_.output(table)
+        output = self.predictor_.output(table)
+        if output.min() < 0:  # A selector may pass on a regressor's estimates of the 0/1 columns.
+            output = output.clip(0)
+            output /= output.sum(axis=1, keepdims=True)
+        return output
 
     def predict_stages(self, X: Any) -> pd.DataFrame:
         """Return every stage's output: a column per target, class or transformed feature."""

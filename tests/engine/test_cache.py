@@ -5,11 +5,12 @@ import textwrap
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from cascadekit import Cache, Cascade
+from cascadekit import Cache, Cascade, evaluate
 from tests.spies import FITS, Spy, forget, linear_data
 
 
@@ -146,3 +147,16 @@ def test_a_reloaded_plugin_is_refitted(tmp_path, monkeypatch):
         stage = importlib.reload(importlib.import_module("reloaded")).Stage()
         model = Cascade(memory=tmp_path / "cache").add("a", stage).fit(X, y)
         assert model.predict(X).mean() == pytest.approx(y.mean() + shift)
+
+
+def test_estimators_that_differ_only_in_their_requests_are_told_apart():
+    X, y = linear_data()
+    with config_context(enable_metadata_routing=True):
+        models = {
+            wanted: make_pipeline(
+                StandardScaler().set_fit_request(sample_weight=wanted),
+                Ridge().set_fit_request(sample_weight=True),
+            )
+            for wanted in (True, False)
+        }
+        assert evaluate(models, X, y, sample_weight=y**4 / 1e4).table["rmse"].nunique() == 2

@@ -6,6 +6,8 @@ import pytest
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import VotingRegressor
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from cascadekit import Cascade, PlanError, evaluate
 from tests.spies import FITS, PREDICTIONS, Spy, linear_data, numbered
@@ -61,3 +63,9 @@ def test_evaluate_inherits_time():
     result = evaluate(Cascade(cv=TimeSeriesSplit(2)).add("a", Spy()), X, Y)
     assert "forward in time" in result.table["split"].iloc[0]
     assert all(a.max() < b.min() for a, b in PREDICTIONS["spy"])
+
+
+def test_weights_reach_a_pipeline_inside_a_search():
+    search = GridSearchCV(make_pipeline(FunctionTransformer(), Spy()), {"spy__alpha": [1]})
+    Cascade().add("it", search).fit(X, Y, sample_weight=X[:, 0] + 1)
+    assert all((fit["weights"] == fit["rows"] + 1).all() for fit in FITS["spy"])

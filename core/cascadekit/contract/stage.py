@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from cascadekit.arrays import Array
 from cascadekit.contract.context import Query, Training, Wiring
 from cascadekit.contract.parameters import check_params, fresh
+from cascadekit.tables.dataset import Task
 
 
 class Stage(BaseEstimator):
@@ -28,7 +29,7 @@ class Stage(BaseEstimator):
     """
 
     kind = "learner"
-    task = None  # type: Task | None
+    task: Task | None = None
     cross_fitted = True
     takes_feeder = False
     lazy = True

@@ -21,6 +21,9 @@ from cascadekit.tables.dataset import Dataset
 
 Depth = Literal["seed", "process", "disk"]
 
+# `set_fit_request` and `set_output` change a fit, yet are no parameters.
+_CONFIGURED = ("_metadata_request", "_sklearn_output_config")
+
 
 def fingerprint(value: Any, depth: Depth) -> str:
     """Describe a stage or a parameter.
@@ -46,6 +49,8 @@ def fingerprint(value: Any, depth: Depth) -> str:
         return fingerprint([value.func, value.args, value.keywords], depth)
     if hasattr(value, "get_params") and not is_a(value, "FrozenEstimator"):
         params = _params(value)
+        if depth != "seed":
+            params = params | {k: repr(getattr(value, k)) for k in _CONFIGURED if hasattr(value, k)}
     elif attrs.has(type(value)):
         params = attrs.asdict(value, recurse=False)
     elif depth == "seed":

@@ -58,7 +58,7 @@ class Trial:
         ids = {column for model in models for column in _id_columns(model)}
         self._X, self._hidden = X, {column, *columns, *ids} & set(getattr(X, "columns", ()))
         self._wrapped: dict[int, Cascade] = {}
-        self._tables: dict[frozenset[str], Bulk] = {}
+        self._tables: dict[frozenset[str | None], Bulk] = {}
         features = self.table_for(None).value
         if groups is None:
             implied = (model.groups_of(X) for model in models if hasattr(model, "groups_of"))
@@ -110,7 +110,7 @@ class _Fold:
                 X = self.trial.table_for(model)
                 return Work(_fit_alone, (model, X, data, self.train.index, self.test.index))
             model = self.trial.alone(model)
-        seed = seed_of(model.random_state)
+        seed = seed_of(fresh(model.random_state))
         if self.trial.share_folds:
             train, test, key = self.train, self.test, self.trial.key
             classes = np.arange(data.y.shape[1])

@@ -97,10 +97,11 @@ class Foreign(Stage):
             return
         self._configure(rows)
         has_rules = rows.groups is not None or rows.forward
-        if has_rules and inner_folds.make_safe(self.estimator, rows):
+        routed = has_rules and inner_folds.make_safe(self.estimator, rows)
+        if routed or (rows.weights is not None and inner_folds.hides_pipeline(self.estimator)):
             with config_context(enable_metadata_routing=True):
                 inner_folds.request_weights(self.estimator)
-                self._fit(rows, {"groups": rows.groups})
+                self._fit(rows, {"groups": rows.groups} if routed else {})
         else:
             self._fit(rows, {})
         if rows.shares_cores and self.threaded:

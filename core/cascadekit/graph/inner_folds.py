@@ -51,6 +51,12 @@ def make_safe(estimator: Any, rows: Training) -> bool:
     return routed
 
 
+def hides_pipeline(estimator: Any) -> bool:
+    """Tell whether a wrapper holds a pipeline, whose steps only routing can give weights to."""
+    holds_one = any(traits.is_a(part, "Pipeline") for part, _ in _walk(estimator, True))
+    return holds_one and not traits.is_a(estimator, "Pipeline")
+
+
 def request_weights(estimator: Any) -> None:
     """With routing on, have every part that can take weights ask for them."""
     for part, _ in _walk(estimator, True):

@@ -15,6 +15,7 @@ _ARRAY_LIBRARIES = ("sklearn.", "lightgbm.", "xgboost.")
 # These choose or read the caller's own columns, so they get the table as it came.
 _READ_CELLS = {
     "ColumnTransformer",
+    "FrozenEstimator",
     "FunctionTransformer",
     "OneHotEncoder",
     "OrdinalEncoder",
@@ -36,7 +37,7 @@ def tags_of(estimator: Any) -> Any:
 def task_of(estimator: Any) -> Task | None:
     """Return the task of a learner, and None for a transformer."""
     kind = getattr(tags_of(estimator), "estimator_type", None)
-    if kind == "classifier":
+    if kind == "classifier" or is_a(estimator, "ClassifierMixin"):
         return "classification"
     if kind == "regressor":
         return "regression"
