@@ -96,7 +96,7 @@ def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network,
     first, second = np.zeros((inputs, width)), np.zeros((outputs, width))
     first[:, :hidden] = generator.uniform(-0.5, 0.5, (inputs, hidden))
     second[:, :hidden] = generator.uniform(-0.5, 0.5, (outputs, hidden))
-    bias = generator.uniform(-0.5, 0.5, outputs)
+    bias = generator.uniform(-0.5, 0.5, (outputs,))
     run = partial(
         run_epochs,
         np.ascontiguousarray(np.column_stack([X, np.ones(len(X))])),
