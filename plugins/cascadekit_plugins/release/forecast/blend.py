@@ -15,7 +15,8 @@ class CautiousBlend(NonNegative):
         outputs = np.stack([rows.parent(name) for name in rows.parents], axis=-1)
         gain = (abs(outputs @ start - rows.y) - abs(outputs @ tuned - rows.y)).mean(axis=1)
         share = evidence(gain if rows.weights is None else gain * rows.weights, rows)
-        return start + share * (tuned - start)
+        # A trace of weight would keep a useless parent running.
+        return tuned if share > 0.98 else start + share * (tuned - start)
 
 
 def evidence(gain: Array, rows: Training) -> float:

@@ -177,8 +177,8 @@ class ReleaseCascade(CascadeBuilder):
 
         Both edges are possible curves. The first call fits the cascade once per fold.
         """
-        cascade = fitted_cascade(self)
-        whole, table, folded = WHOLE_DOSE[self.scale_], cascade.table(X), cascade.fitted_folds()
+        table, folded = fitted_cascade(self).table(X), self.fitted_folds()
+        whole = WHOLE_DOSE[self.scale_]
         tested, held_out = folded.held_out()
         data = folded.data.take(tested)
         assert data.groups is not None
@@ -194,6 +194,13 @@ class ReleaseCascade(CascadeBuilder):
         )
         predicted = self.predict(X)
         return np.column_stack([np.minimum(lower, predicted), np.maximum(upper, predicted)])
+
+    def fitted_folds(self) -> Any:
+        """See `Cascade.fitted_folds`."""
+        cascade = fitted_cascade(self)
+        if len(np.unique(cascade.folded_.data.units)) < 3:
+            raise DataError("Held-out scores and bands need at least 3 profiles or groups.")
+        return cascade.fitted_folds()
 
     def similarity(self, reference: ArrayLike, curve: ArrayLike) -> float:
         """Return the f2 of two curves in this model's scale, on all their points."""

@@ -95,7 +95,9 @@ class CurveStage(Stage):
         fraction = (rows.y[:, 0] / self.whole_).round(10)
         profile, first = profiles_of(X, rows.groups)
         X, measured = X.take(first), grid.Measured(profile, times, fraction)
-        self.early_, self.scaling_ = Early(X, measured, knots, self.early), Scaling(X, self.by_rank)
+        self.early_ = Early(X, measured, knots, self.early)
+        X = self.early_.features(X)
+        self.scaling_ = Scaling(X, self.by_rank)
         self.knots_ = np.union1d(knots, list(self.early_.times.values()))
         groups = profile[first] if rows.groups is None else rows.groups[first]
         kin, weights = np.bincount(groups)[groups], weights / weights.mean()
@@ -105,7 +107,7 @@ class CurveStage(Stage):
     def output(self, query: Query) -> Array:
         X, times = split_time(query.X, self.time_)
         X, which = distinct(X)
-        scaled = np.array_split(self.scaling_(X), 1 + len(X) // BATCH)
+        scaled = np.array_split(self.scaling_(self.early_.features(X)), 1 + len(X) // BATCH)
         curves = grid.possible(np.concatenate([self.infer(part) for part in scaled]))
         curves = self.early_.bend(curves, self.knots_, X)
         return self.whole_ * grid.read(curves, self.knots_, which, times)[:, None]

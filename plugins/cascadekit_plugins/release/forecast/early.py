@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cascadekit import Array, Table
-from cascadekit_plugins.release.forecast.grid import Measured
+from cascadekit import Array, Columns, Table
+from cascadekit_plugins.release.forecast.grid import Measured, angle
 
 # With fewer profiles, an ordinary column could match the release at some time by chance.
 MIN_PROFILES = 8
 # A column matches if it misses the profiles by less than this share of its own spread.
-MAX_MISMATCH = 0.3
+# Once one does, its neighbours are believed more readily.
+MISMATCH, MISMATCH_OF_OTHERS = 0.3, 0.6
 WHOLES = (1.0, 100.0)
 
 
@@ -30,7 +31,7 @@ class Early:
         tried = np.unique(np.r_[knots[1:], np.geomspace(knots[1], knots[-1], 160)])
         tried = tried if given is None else np.array(list(given.values()), dtype=float)
         released = measured.at(tried)
-        found = []
+        found, sure = [], given is not None
         for place, name in enumerate(X.columns.names if given is None else given):
             cells = X.dense()[:, X.columns.position(name)]
             known = ~np.isnan(cells)
@@ -40,19 +41,36 @@ class Early:
             cells, curves = cells[known, None], released[known][:, slots]
             # The column need not be in the scale of the target.
             misses = np.array([abs(cells - whole * curves).mean(axis=0) for whole in WHOLES])
-            unit, slot = np.unravel_index(misses.argmin(), misses.shape)
+            unit = misses.min(axis=1).argmin()
+            # By the root of the misses, so that a few coarsely sampled profiles do not move it.
+            slot = np.sqrt(abs(cells - WHOLES[unit] * curves)).mean(axis=0).argmin()
             spread = abs(cells - np.median(cells)).mean()
-            if given is not None or misses.min() < MAX_MISMATCH * spread:
+            if given is not None or misses.min() < MISMATCH_OF_OTHERS * spread:
                 found.append((float(tried[slots[slot]]), name, WHOLES[unit]))
+                sure |= misses.min() < MISMATCH * spread
+        found = found if sure else []
         self.times = {name: time for time, name, _ in sorted(found)}
         self.wholes = np.array([whole for *_, whole in sorted(found)])
+
+    def _measured(self, X: Table) -> Array:
+        return (X.select(list(self.times)).dense() / self.wholes).clip(0, 1)
+
+    def features(self, X: Table) -> Table:
+        """Spread out small measurements, and add the last rise, which tells a burst from a rate."""
+        if not self.times:
+            return X
+        values, angles = X.dense().copy(), angle(self._measured(X))
+        values[:, [X.columns.position(name) for name in self.times]] = angles
+        rise = np.diff(angles[:, -2:])
+        added = Table(rise, Columns(("early rise",) * rise.shape[1]), X.complete)
+        return Table(values, X.columns, X.complete).join(added)
 
     def bend(self, curves: Array, knots: Array, X: Table) -> Array:
         """Stretch each curve between its measurements. `knots` must include their times."""
         if not self.times:
             return curves
         slots = np.searchsorted(knots, list(self.times.values()))
-        measured = (X.select(list(self.times)).dense() / self.wholes).clip(0, 1)
+        measured = self._measured(X)
         # A slight tilt tells apart the times at which a curve is level.
         tilted = (curves + 1e-6 * np.sqrt(knots / knots[-1])) / (1 + 1e-6)
         bent = curves.copy()

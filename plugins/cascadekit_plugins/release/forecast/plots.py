@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cascadekit import Array, fitted_cascade
+from cascadekit import Array
 from cascadekit.plots import canvas, literal
 from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
 from cascadekit_plugins.release.forecast.formulations import profiles_of, split_time
@@ -38,7 +38,7 @@ def plot_forecast(
 
 def plot_held_out(model: ReleaseCascade) -> Figure:
     """Draw training profiles, best to worst, as predicted by models that never saw them."""
-    folded = fitted_cascade(model).fitted_folds()
+    folded = model.fitted_folds()
     tested, predicted = folded.held_out()
     data = folded.data.take(tested)
     formulations, times = split_time(data.X, model.time_)

@@ -59,8 +59,9 @@ def read_measurements(sheet: Any, described: Any, roles: Roles) -> Measurements:
     by, groups = (n and support.find_column(described.names, n) for n in (roles.by, roles.groups))
     labels = [name for name in (by, groups) if name]
     X = support.choose_features(described, [*taken, *labels], roles.features, roles.drop)
-    if by is None and not roles.features and (by := _identifier(X)):
-        support.note(f"Column {by!r} names the profiles. To learn from it, name it in --features.")
+    if not roles.features and (found := _identifier(X)):
+        support.note(f"Column {found!r} names the profiles. To learn from it, use --features.")
+        by, X = (found, X) if by is None else (by, X.drop(columns=found))
     for name in labels:
         described.check_labels(name)
         X[name] = described.labels(name)

@@ -48,7 +48,7 @@ def facts_of(model: ReleaseCascade) -> dict[str, str]:
 
 def held_out_scores(model: ReleaseCascade) -> pd.DataFrame:
     """Score the model beside one rising curve for all formulations, on the same folds."""
-    folded = fitted_cascade(model).fitted_folds()
+    folded = model.fitted_folds()
     times, y = numbers_in(folded.data.X, model.time_), folded.data.y
     by_time = [
         IsotonicRegression(out_of_bounds="clip").fit(times[a], y[a, 0]).predict(times[b])[:, None]
@@ -80,7 +80,7 @@ def usable_level(model: ReleaseCascade, asked: float | None) -> float | None:
 
 def held_out(model: ReleaseCascade, measured: Any) -> pd.DataFrame:
     """Return the training rows, which are `Measurements`, with their held-out predictions."""
-    predicted = fitted_cascade(model).fitted_folds().held_out()[1][:, 0]
+    predicted = model.fitted_folds().held_out()[1][:, 0]
     return _beside(measured.X, {measured.y.name: measured.y.to_numpy(), "predicted": predicted})
 
 
