@@ -1,5 +1,8 @@
 """A trained network, and the problem that it is trained on."""
 
+import math
+from typing import Any
+
 import numpy as np
 from attrs import define
 from scipy.special import expit, softmax
@@ -72,3 +75,10 @@ def row_losses(y: Array, output: Array, classes: bool) -> Array:
     if classes:
         return -np.log(np.maximum((y * output).sum(axis=1), 1e-15))
     return ((y - output) ** 2).mean(axis=1)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    cells = np.zeros(size + 16, dtype)
+    return cells[-cells.ctypes.data % 64 // cells.itemsize :][:size].reshape(shape)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from cascadekit import Array, kernel
-from cascadekit_plugins.learners.ann_network import Network, Problem
+from cascadekit_plugins.learners.ann_network import Network, Problem, aligned
 
 # The compiled loops take this many hidden units at a stride, and any remainder far more slowly.
 LANES = 32
@@ -41,51 +41,60 @@ def run_epochs(
     second: Array,
     bias: Array,
     scratch: Array,
-    deltas: Array,
     target: float,
     curve: Array,
 ) -> int:
     """Train in place until `curve` is full or its latest entry meets `target`; count the epochs.
 
-    The last column of `X` is 1, `units` is 0 for padding, and `shares` weighs each squared
-    error in the curve. `scratch` has two rows of hidden units, and `deltas` a cell per output.
+    `X` has an even number of columns, the bias among them. `units` is 0 for padding, `shares`
+    weighs each squared error in the curve, and `scratch` has two rows of hidden units.
+
+    Each row waits for the one before it, so the time goes into that chain of loops. To shorten it,
+    the first layer takes a row's update in the same pass that reads the next row.
     """
     rows, inputs = X.shape
     outputs, width = second.shape
     active, back = scratch[0], scratch[1]
-    for epoch in range(len(curve)):
+    last = done = 0
+    while done < len(curve):
         total = 0.0
         for row in range(rows):
             for j in range(width):
-                active[j], back[j] = first[inputs - 1, j], 0.0
-            for i in range(inputs - 1):
-                x = X[row, i]
+                active[j] = 0.0
+            for i in range(0, inputs, 2):
+                old0, old1, x0, x1 = X[last, i], X[last, i + 1], X[row, i], X[row, i + 1]
                 for j in range(width):
-                    active[j] += x * first[i, j]
+                    w0, w1 = first[i, j] + old0 * back[j], first[i + 1, j] + old1 * back[j]
+                    first[i, j], first[i + 1, j] = w0, w1
+                    active[j] += x0 * w0 + x1 * w1
+            net = bias[0]
             for j in range(width):
-                active[j] = sigmoid(active[j]) * units[j]
+                value = sigmoid(active[j]) * units[j]
+                active[j], back[j] = value, 0.0
+                net += value * second[0, j]
             for k in range(outputs):
-                net = bias[k]
-                for j in range(width):
-                    net += active[j] * second[k, j]
+                if k:
+                    net = bias[k]
+                    for j in range(width):
+                        net += active[j] * second[k, j]
                 output = sigmoid(net)
                 error = y[row, k] - output
                 total += shares[row, k] * error * error
-                deltas[k] = rates[row] * error * output * (1.0 - output)
-            for k in range(outputs):
-                delta = deltas[k]
+                delta = rates[row] * error * output * (1.0 - output)
                 bias[k] += delta
                 for j in range(width):
                     back[j] += delta * (second[k, j] * active[j] * (1.0 - active[j]))
                     second[k, j] += delta * active[j]
-            for i in range(inputs):
-                x = X[row, i]
-                for j in range(width):
-                    first[i, j] += x * back[j]
-        curve[epoch] = total
+            last = row
+        curve[done] = total
+        done += 1
         if total <= target:
-            return epoch + 1
-    return len(curve)
+            break
+    for j in range(width):
+        for i in range(inputs):
+            first[i, j] += X[last, i] * back[j]
+        back[j] = 0.0
+    return done
 
 
 def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network, Array]:
@@ -93,13 +102,13 @@ def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network,
     X, y, weights = problem.X, problem.y, problem.weights
     inputs, outputs, width = X.shape[1] + 1, y.shape[1], -(-hidden // LANES) * LANES
     generator = np.random.default_rng(problem.seed)
-    first, second = np.zeros((inputs, width)), np.zeros((outputs, width))
-    first[:, :hidden] = generator.uniform(-0.5, 0.5, (inputs, hidden))
+    first, second = aligned((inputs + inputs % 2, width), float), aligned((outputs, width), float)
+    first[:inputs, :hidden] = generator.uniform(-0.5, 0.5, (inputs, hidden))
     second[:, :hidden] = generator.uniform(-0.5, 0.5, (outputs, hidden))
     bias = generator.uniform(-0.5, 0.5, (outputs,))
     run = partial(
         run_epochs,
-        np.ascontiguousarray(np.column_stack([X, np.ones(len(X))])),
+        np.ascontiguousarray(np.column_stack([X, np.ones(len(X)), np.zeros((len(X), inputs % 2))])),
         np.array(y, order="C"),
         np.outer(weights / weights.sum(), problem.unit**2 / outputs),
         learning_rate * weights,
@@ -107,8 +116,7 @@ def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network,
         first,
         second,
         bias,
-        np.empty((2, width)),
-        np.empty(outputs),
+        aligned((2, width), float),
         float(problem.target_rms) ** 2,
     )
     stride = max(WORK_PER_CALL // (len(X) * (first.size + second.size)), 1)
@@ -119,5 +127,10 @@ def train(problem: Problem, hidden: int, learning_rate: float) -> tuple[Network,
         left = 0 if parts[-1][-1] <= problem.target_rms**2 else left - len(curve)
     direct = np.zeros((inputs, outputs))
     direct[-1] = bias
-    network = Network(first[None, :, :hidden], second.T[None, :hidden], direct[None], "sigmoid")
+    network = Network(
+        first[None, :inputs, :hidden].copy(),
+        second.T[None, :hidden].copy(),
+        direct[None],
+        "sigmoid",
+    )
     return network, np.sqrt(np.concatenate(parts))

@@ -1,25 +1,15 @@
 """One network under training: its rows, its weights, and the decay of each weight."""
 
-import math
-from typing import Any
-
 import numpy as np
 
 from cascadekit import Array, Index
 from cascadekit_plugins.learners.ann_kernels import minimize
-from cascadekit_plugins.learners.ann_network import Network, Problem
+from cascadekit_plugins.learners.ann_network import Network, Problem, aligned
 
 BLOCK, LANES = 384, 64
 MEMORY = 16
 # A hidden unit whose outgoing weights are all smaller than this does nothing.
 IDLE = 0.02
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return zeros that start on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape)
-    cells = np.zeros(size + 16, dtype)
-    return cells[-cells.ctypes.data % 64 // cells.itemsize :][:size].reshape(shape)
 
 
 class Blocks:
