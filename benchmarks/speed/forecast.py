@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import differential_evolution
+from scipy.optimize import OptimizeResult, differential_evolution
 from scipy.stats import norm
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -43,7 +43,7 @@ def _design() -> Iterator[Row]:
     def fitted() -> Cascade:
         return Cascade().add("gp", "gaussian_process").fit(X, y)
 
-    def evolved(loss) -> object:
+    def evolved(loss) -> OptimizeResult:
         return differential_evolution(
             lambda points: loss(points.reshape(6, -1).T).squeeze(),
             box,
@@ -52,7 +52,7 @@ def _design() -> Iterator[Row]:
             seed=0,
         )
 
-    def by_hand() -> object:
+    def by_hand() -> OptimizeResult:
         kernel = ConstantKernel() * Matern(np.ones(6), nu=2.5)
         process = GaussianProcessRegressor(kernel, alpha=1e-6, normalize_y=True).fit(X, y)
 
@@ -63,12 +63,18 @@ def _design() -> Iterator[Row]:
 
         return evolved(loss)
 
-    times = race(lambda: suggest(fitted(), "min", bounds=bounds), by_hand)
-    yield Row(
-        "fit and suggest, 40 x 6", "GaussianProcessRegressor + differential_evolution", *times
-    )
+    def ours() -> pd.DataFrame:
+        return suggest(fitted(), "min", bounds=bounds)
+
+    found = hartmann6(np.vstack([ours()[list(bounds)], by_hand().x]))
+    peer = "GaussianProcessRegressor + differential_evolution"
+    note = "true values of the suggestions: {:.2f} and {:.2f}".format(*found)
+    yield Row("fit and suggest, 40 x 6", peer, *race(ours, by_hand), note=note)
     model = fitted()
-    times = race(
-        lambda: optimize(model, "min", bounds=bounds, level=None), lambda: evolved(model.predict)
-    )
-    yield Row("optimize, 6 inputs", "differential_evolution on the same model", *times)
+
+    def best() -> float:
+        return optimize(model, "min", bounds=bounds, level=None)["predicted"].item()
+
+    times = race(best, lambda: evolved(model.predict))
+    note = f"least predictions found: {best():.4f} and {evolved(model.predict).fun:.4f}"
+    yield Row("optimize, 6 inputs", "differential_evolution on the same model", *times, note=note)

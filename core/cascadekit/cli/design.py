@@ -137,7 +137,7 @@ def _model(options: dict[str, Any], model: Any) -> tuple[Any, Any]:
         model = Cascade(random_state=options["seed"]).add("model", options["learner"])
     model.fit(data.X, data.y, groups=data.groups)
     waiting = sheet.rows.difference(data.y.index)
-    return model, sheet.take(waiting).for_model(model.columns_) if len(waiting) else None
+    return model, support.features_for(model, sheet.take(waiting)) if len(waiting) else None
 
 
 def _target(model: Any, options: dict[str, Any]) -> Any:

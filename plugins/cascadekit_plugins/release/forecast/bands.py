@@ -34,8 +34,8 @@ class Bands:
         """Return the lower and the upper edge for curves that are given at `knots`."""
         if not isinstance(level, Real) or not 0 < level < 1:
             raise ParameterError(f"level must lie between 0 and 1, such as 0.9: got {level!r}.")
-        # A new group is one voter more, and may be the worst. Its rows are not all the worst,
-        # though, so half a vote is set aside for it.
+        # A guarantee would set aside a whole vote for the new group, as if all its rows were the
+        # worst. Half a vote gives up the guarantee, and allows 90% bands from five groups.
         needed = level * (self.voters + 0.5) - 1e-9
         if needed > self.voters:
             raise ParameterError(

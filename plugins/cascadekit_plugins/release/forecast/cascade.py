@@ -59,6 +59,7 @@ class ReleaseCascade(CascadeBuilder):
         cv: A number of folds, a splitter or a list of splits. Profiles stay whole.
         early_: The early measurements that were found.
         last_time_: The last time at which a release was measured.
+        units_: The units in which the columns of a file were written, if the command fitted it.
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -96,6 +97,7 @@ class ReleaseCascade(CascadeBuilder):
         cascade = self.recipe(str(time), scale)
         self.adopt(cascade.fit(features, release.iloc[kept], sample_weight, units))
         stage = cascade.stages_["sigmoid"]
+        self.units_: dict[str, str] = {}
         self.time_, self.scale_ = str(time), scale
         self.early_, self.last_time_ = stage.early_.times, float(stage.knots_[-1])
         return self

@@ -142,4 +142,6 @@ def _learn(
         random_state=options["seed"],
     )
     with support.progress("Learning the curves"):
-        return model.fit(given.X, given.y), given
+        model.fit(given.X, given.y)
+    model.units_ = given.units
+    return model, given

@@ -91,7 +91,7 @@ class CurveStage(Stage):
         used = np.flatnonzero((times > 0) & (weights > 0))
         knots = grid.knots_for(times[used])
         rows, X, times, weights = rows.take(used), X.take(used), times[used], weights[used]
-        # Rounded, so that percent and fractions break a tree's ties alike.
+        # Rounded, so that the last digit of a release breaks no tie in a tree.
         fraction = (rows.y[:, 0] / self.whole_).round(10)
         profile, first = profiles_of(X, rows.groups)
         X, measured = X.take(first), grid.Measured(profile, times, fraction)

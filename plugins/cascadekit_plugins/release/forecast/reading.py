@@ -9,6 +9,7 @@ import pandas as pd
 
 from cascadekit import DataError
 from cascadekit.cli import support
+from cascadekit_plugins.release.commands.layout import without_summary_rows
 from cascadekit_plugins.release.commands.options import Source, read_source
 from cascadekit_plugins.release.forecast.formulations import same_rows
 from cascadekit_plugins.release.profiles import header_times
@@ -27,6 +28,7 @@ class Measurements(NamedTuple):
     by: str | None
     groups: str | None
     scale: str | None
+    units: dict[str, str]
 
 
 class Roles(NamedTuple):
@@ -44,6 +46,7 @@ class Roles(NamedTuple):
 
 def read_measurements(sheet: Any, described: Any, roles: Roles) -> Measurements:
     """Read the profiles in `sheet`, and their formulations from it or from `described`."""
+    sheet = without_summary_rows(sheet)
     here = [roles.by] if roles.by and (described is None or not roles.wide) else []
     source = read_source(sheet, roles.time, roles.release, here, roles.wide, roles.scale)
     table = source.table
@@ -68,7 +71,8 @@ def read_measurements(sheet: Any, described: Any, roles: Roles) -> Measurements:
     if source.time in X:
         raise DataError(f"The name {source.time!r} is needed for the times. Rename that column.")
     X = X.loc[rows].assign(**{source.time: table[source.time].to_numpy()})
-    return Measurements(X, table[source.release], source.time, by, groups, source.scale)
+    units = {name: unit for name, unit in described.units.items() if name in X}
+    return Measurements(X, table[source.release], source.time, by, groups, source.scale, units)
 
 
 def _own_rows(sheet: Any, source: Source, roles: Roles) -> tuple[pd.Index, list[str]]:

@@ -90,6 +90,8 @@ def forecast(model: ReleaseCascade, sheet: Any, times: Any, level: float | None)
     own = [name for name in sheet.names if name.casefold() == model.time_.casefold()]
     if own and times is None:
         X[model.time_] = sheet.numbers(own[0])
+        if model.time_ in model.units_:
+            sheet.check_units(own[0], model.units_[model.time_])
     else:
         if times is None:
             measured = numbers_in(fitted_cascade(model).folded_.data.X, model.time_)
@@ -112,7 +114,11 @@ def forecast(model: ReleaseCascade, sheet: Any, times: Any, level: float | None)
 
 def _formulations(model: ReleaseCascade, sheet: Any) -> pd.DataFrame:
     table = fitted_cascade(model).folded_.data.X
-    return sheet.for_model(split_time(table, model.time_)[0].columns)
+    X = sheet.for_model(split_time(table, model.time_)[0].columns)
+    for name, unit in model.units_.items():
+        if name in X:
+            sheet.check_units(name, unit)
+    return X
 
 
 def _beside(table: pd.DataFrame, added: dict[Any, Any]) -> pd.DataFrame:

@@ -96,3 +96,16 @@ def test_mistakes_are_named(arguments, message):
     result = run(*arguments)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+def test_summary_rows_are_no_profiles():
+    with open("rows.csv", "a") as file:
+        file.write("Mean,,,,0,1,2,3,4,5,6\nSD,,,,0,1,1,1,1,1,1\n")
+    assert set(read("rows.csv", wide=True)["id"]) == {"F0", "F1", "F2", "F3"}
+
+
+def test_another_unit_in_the_new_table_is_refused():
+    for name, unit in (("long.csv", " mg"), ("new.csv", " g")):
+        table = pd.read_csv(name)
+        table.assign(salt=table["salt"].astype(str) + unit).to_csv(name, index=False)
+    assert "'salt' is in g, but the model was fitted on mg" in run("long.csv", "new.csv").stderr

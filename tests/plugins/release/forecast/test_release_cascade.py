@@ -82,10 +82,13 @@ def test_a_row_does_not_depend_on_the_others(model, simulate):
 
 def test_units_of_time_and_release_do_not_matter(model, simulate):
     X, y = simulate()
-    other = quick(scale="percent", by="id", cv=3).fit(X.assign(Time=X["Time"] * 86400), 100 * y)
     times = np.array([0.1, 1, 3, 20])
-    expected = 100 * model.predict_curves(X[::7], times)
-    np.testing.assert_allclose(other.predict_curves(X[::7], times * 86400), expected, atol=0.01)
+    expected = model.predict_curves(X[::7], times)
+    seconds = clone(model).fit(X.assign(Time=X["Time"] * 86400), y)
+    np.testing.assert_allclose(seconds.predict_curves(X[::7], times * 86400), expected, atol=1e-6)
+    # Another `scale` is another parameter, which gives the trees another seed.
+    percent = quick(scale="percent", by="id", cv=3).fit(X, 100 * y)
+    np.testing.assert_allclose(percent.predict_curves(X[::7], times), 100 * expected, atol=1)
 
 
 def test_profiles_stay_whole_without_groups_or_by(simulate):
