@@ -42,7 +42,11 @@ class Scorer:
     def score(self, proposal: Proposal) -> Output:
         """Fill in a proposal's scores and times, and return its held-out output."""
         bench, clock, trial = self.bench, self.clock, proposal.trial
-        kind, expected = proposal.candidate.kind, self._expected(proposal)
+        # Wrappers of one class may hold stages that each have their own code to load.
+        kind, expected = (
+            (proposal.candidate.kind, proposal.candidate.setup),
+            self._expected(proposal),
+        )
         setup = 0.0 if kind in self._loaded else proposal.candidate.setup
         splits = 1 + self._others + self.growth
         self.need(max(setup / _SETUP_SHARE, setup + expected * splits))

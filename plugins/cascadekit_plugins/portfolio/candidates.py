@@ -14,6 +14,7 @@ from attrs import evolve
 from cascadekit.search import Candidate, Problem
 from cascadekit_plugins.portfolio import costs
 from cascadekit_plugins.portfolio.blend import CautiousBlend
+from cascadekit_plugins.portfolio.bounded import Bounded
 
 LARGE = 10_000
 _MAX_ROTATED = 16
@@ -30,9 +31,13 @@ def candidates(problem: Problem) -> Iterator[Candidate]:
     learners = [candidate for family in families for candidate in family(problem)]
     yield from learners
     if _is_skewed(problem):
-        for first in learners:
-            if first.tier == 0:
-                yield evolve(first, name=f"log_{first.name}", target="log", tier=1, feeders=())
+        yield from (_logged(first) for first in learners if first.tier == 0)
+
+
+def _logged(plain: Candidate) -> Candidate:
+    space = {f"stage__{name}": values for name, values in plain.space.items()}
+    stage, name = Bounded(plain.make()), f"log_{plain.name}"
+    return Candidate(name, stage, {}, plain.seconds, plain.setup, 1, space, target="log")
 
 
 def _is_skewed(problem: Problem) -> bool:

@@ -5,6 +5,7 @@ from cascadekit_registry import Register, hookimpl
 CASCADEKIT_CONTRACT = 1
 
 STAGES = {
+    "bounded": "bounded:Bounded",
     "cautious_blend": "blend:CautiousBlend",
     "symmetric_boosting": "boosting:SymmetricBoosting",
     "symmetric_boosting_classifier": "boosting:SymmetricBoostingClassifier",

@@ -18,6 +18,7 @@ from cascadekit import Cascade
 from cascadekit_plugins.portfolio import boosting, forest
 from cascadekit_plugins.portfolio.blend import CautiousBlend
 from cascadekit_plugins.portfolio.boosting import SymmetricBoosting, SymmetricBoostingClassifier
+from cascadekit_plugins.portfolio.bounded import Bounded
 from cascadekit_plugins.portfolio.forest import QuickForest, QuickForestClassifier
 from cascadekit_plugins.portfolio.process_classifier import GaussianProcessClassifier
 
@@ -84,6 +85,12 @@ def test_classifiers_give_good_probabilities(model, classes):
     inputs, labels = load_wine(return_X_y=True)
     a, b, seen, unseen = train_test_split(inputs, labels % classes, random_state=0)
     assert log_loss(unseen, model.fit(a, seen).predict_proba(b)) < 0.25
+
+
+def test_a_bounded_stage_is_unchanged_within_the_range_and_clipped_beyond():
+    inputs = np.linspace(0, 2, 20)[:, None]
+    model = Cascade().add("log", Bounded(), target="log").fit(inputs, np.exp(inputs[:, 0]))
+    np.testing.assert_allclose(model.predict([[-9.0], [1.0], [9.0]]), np.exp([0, 1, 2]))
 
 
 def blended(stages, **settings):
