@@ -219,5 +219,5 @@ def _scores_classes(estimator: Any) -> bool:
 
 def _matrix(output: Any, rows: int) -> Array:
     if sparse.issparse(output):
-        return sparse.csr_array(output, dtype=np.float64)
+        return sparse.csr_matrix(output, dtype=np.float64)
     return np.ascontiguousarray(output, dtype=np.float64).reshape(rows, -1)

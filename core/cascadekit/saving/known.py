@@ -15,6 +15,7 @@ SCORE_FUNCTIONS = (
 
 _OURS = {
     "cascadekit": "Cascade CascadeSearch Columns Encoder Metric Table",
+    "cascadekit.design": "QuadraticSurface",
     "cascadekit.engine.folds": "Partition Rows Rules",
     "cascadekit.engine.predictor": "Predictor",
     "cascadekit.evaluation.folded": "Folded",
@@ -53,7 +54,10 @@ _PARTS = {
     "sklearn.multioutput": "MultiOutputRegressor",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.pipeline": "Pipeline",
-    "sklearn.preprocessing": "FunctionTransformer LabelBinarizer LabelEncoder OrdinalEncoder",
+    "sklearn.preprocessing": (
+        "FunctionTransformer LabelBinarizer LabelEncoder MinMaxScaler OrdinalEncoder "
+        "PolynomialFeatures"
+    ),
     "sklearn.tree": "ExtraTreeClassifier ExtraTreeRegressor",
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",

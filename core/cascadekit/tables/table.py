@@ -128,4 +128,4 @@ def side_by_side(blocks: Sequence[Any]) -> Any:
         return blocks[0]
     if all(isinstance(block, np.ndarray) for block in blocks):
         return np.concatenate(blocks, axis=1)
-    return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")

@@ -6,7 +6,7 @@ from cascadekit import Array, Training
 from cascadekit_plugins.selectors.blends import NonNegative
 
 
-class CautiousBlend(NonNegative):
+class AgreedBlend(NonNegative):
     """Starts from equal weights, and tunes them only as far as the groups agree."""
 
     def weigh(self, losses: Array, rows: Training) -> Array:

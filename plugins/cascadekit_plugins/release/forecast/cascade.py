@@ -22,7 +22,7 @@ from cascadekit import (
 )
 from cascadekit_plugins.release.forecast import grid
 from cascadekit_plugins.release.forecast.bands import Bands
-from cascadekit_plugins.release.forecast.blend import CautiousBlend
+from cascadekit_plugins.release.forecast.blend import AgreedBlend
 from cascadekit_plugins.release.forecast.curves import EARLY
 from cascadekit_plugins.release.forecast.formulations import (
     distinct,
@@ -117,7 +117,7 @@ class ReleaseCascade(CascadeBuilder):
         )
         for name, stage in stages.items():
             cascade = cascade.add(name, stage)
-        return cascade.add("blend", CautiousBlend(metric="mae"), after=list(stages))
+        return cascade.add("blend", AgreedBlend(metric="mae"), after=list(stages))
 
     def groups_of(self, X: Any) -> Index:
         """Number the rows that must be held out together: groups, or else profiles."""
