@@ -95,7 +95,7 @@ class Foreign(Stage):
         if self.task == "classification" and len(self.present_) == 1:
             self.only_class_ = int(rows.y[0].argmax())  # Most classifiers refuse a single class.
             return
-        self._configure(rows)
+        own = self._configure(rows)
         has_rules = rows.groups is not None or rows.forward
         routed = has_rules and inner_folds.make_safe(self.estimator, rows)
         if routed or (rows.weights is not None and inner_folds.hides_pipeline(self.estimator)):
@@ -104,25 +104,27 @@ class Foreign(Stage):
                 self._fit(rows, {"groups": rows.groups} if routed else {})
         else:
             self._fit(rows, {})
-        if rows.shares_cores and self.threaded:
-            self.estimator.set_params(**self.threaded)
+        for estimator in (self.per_target_ or [self.estimator]) if own else ():
+            estimator.set_params(**own)
 
-    def _configure(self, rows: Training) -> None:
+    def _configure(self, rows: Training) -> dict[str, Any]:
+        """Set seeds for good and other parameters for this fit. Return the latter as they were."""
         settings: dict[str, Any] = {
             key: (rows.seed + zlib.crc32(key.encode())) % 2**31 for key in self.unseeded
         }
-        if rows.shares_cores:
-            settings |= dict.fromkeys(self.threaded, 1)
+        lent: dict[str, Any] = dict.fromkeys(self.threaded if rows.shares_cores else (), 1)
         # Left to guess, these two take a quantity for classes.
         if self.encodes_target:
-            settings["target_type"] = "continuous"
+            lent["target_type"] = "continuous"
         scorer = getattr(getattr(self.estimator, "score_func", None), "__name__", None)
         if scorer == "f_classif" and rows.target.classes is None:
             from sklearn.feature_selection import f_regression
 
-            settings["score_func"] = f_regression
-        if settings:
-            self.estimator.set_params(**settings)
+            lent["score_func"] = f_regression
+        params = self.estimator.get_params() if lent else {}
+        if settings or lent:
+            self.estimator.set_params(**settings, **lent)
+        return {key: params[key] for key in lent}
 
     def _fit(self, rows: Training, extras: dict[str, Any]) -> None:
         extras |= {

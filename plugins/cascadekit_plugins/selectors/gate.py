@@ -70,7 +70,8 @@ class Gate(Selector):
         confidence = self._confidence(rows.X, cheap)
         self.threshold_ = np.inf if self.threshold is None else self.threshold
         if self.threshold is None:
-            allowed += self.tolerance * abs(allowed)
+            # Stopping just short of the next miss costs one more miss, on average, on new rows.
+            allowed += max(self.tolerance - classify / len(rows), 0) * abs(allowed)
             steps = np.unique(np.quantile(confidence, np.linspace(0, 1, 101), method="lower"))
             if classify:  # Misses are few, so a lucky hit of the cheap stage must not pay for one.
                 truth = rows.y.argmax(axis=1)
