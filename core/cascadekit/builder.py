@@ -1,6 +1,6 @@
 """The base of estimators that choose their own graph while they are fitted."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -17,6 +17,8 @@ class CascadeBuilder(BaseEstimator):
 
     A parameter `task` is `"regression"`, `"classification"`, or None to decide from `y`.
     """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def adopt(self, cascade: Cascade) -> None:
         """Keep a fitted cascade as the result of `fit`."""

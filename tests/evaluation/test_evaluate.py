@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.svm import SVC
 
-from cascadekit import Cascade, ParameterError, StageError, evaluate
+from cascadekit import Cascade, CascadeSearch, ParameterError, StageError, evaluate
 from cascadekit.evaluation.statistics import holm, rank
 from cascadekit_plugins import KNN, KNNClassifier
 from cascadekit_plugins.release import ReleaseCascade
@@ -155,3 +155,9 @@ def test_a_release_models_profiles_stay_whole_and_their_ids_hidden():
     assert evaluate(models, frame, y, cv=2).table["error"].isna().all()
     assert all("id" not in fit["X"] for fit in FITS["spy"])
     assert all(not set(a) & set(b) for a, b in PREDICTIONS["spy"])
+
+
+def test_a_search_without_a_task_is_scored_on_the_task_that_it_would_choose():
+    X, y = linear_data()
+    search = CascadeSearch(time_budget=None, max_candidates=1, stages=["logistic"])
+    assert evaluate(search, X, (y > 0).astype(int), cv=2).table["accuracy"].iloc[0] > 0.8

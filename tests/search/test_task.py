@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cascadekit.search.task import infer_task
+from cascadekit.evaluation.task import infer_task
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,11 +1,9 @@
 """Names stages and data by their content, for seeds and for the cache."""
 
 import hashlib
-import sys
 import types
 import uuid
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -16,6 +14,7 @@ from scipy import sparse
 
 from cascadekit.contract.parameters import SCALARS
 from cascadekit.engine.folds import digest
+from cascadekit.engine.source import source_hash
 from cascadekit.graph.traits import is_a
 from cascadekit.tables.dataset import Dataset
 
@@ -78,11 +77,13 @@ def _code(code: Any, depth: Depth) -> str:
     if isinstance(code, types.FunctionType):
         # By value for a lambda or a closure, which covers the values that it refers to.
         name += _pickled(code)
-        return name + (_once(code, "source", _source, code.__module__) if depth == "disk" else "")
+        return name + (
+            _once(code, "source", source_hash, code.__module__) if depth == "disk" else ""
+        )
     if depth == "process":
         return f"{name}@{id(code)}"
     classes = [cls for cls in code.__mro__ if cls.__module__ not in ("builtins", "abc")]
-    sources = [_once(cls, "source", _source, cls.__module__) for cls in classes]
+    sources = [_once(cls, "source", source_hash, cls.__module__) for cls in classes]
     name += digest(*sources, *(_definition(cls, set()) for cls in filter(is_loose, classes)))
     described[name] = code
     return name
@@ -126,7 +127,7 @@ def _definition(code: Any, seen: set[int]) -> str:
         if isinstance(value, type | types.FunctionType) and value.__module__ == code.__module__:
             parts.append(name + _definition(value, seen))
         elif isinstance(value, types.ModuleType):
-            parts.append(_once(code, name, _source, value.__name__))
+            parts.append(_once(code, name, source_hash, value.__name__))
         elif is_class or isinstance(value, list | dict | set):
             # Logs and counters change with every fit, and say nothing about the next one.
             parts.append(
@@ -152,21 +153,6 @@ def _instructions(code: types.CodeType) -> Any:
         for item in code.co_consts
     ]
     return code.co_code, code.co_names, constants
-
-
-def _source(module: str | None) -> str:
-    """Hash the whole package, since a stage's behaviour also lives in the modules it calls."""
-    package = vars(sys.modules.get((module or "").partition(".")[0], sys.modules["builtins"]))
-    files = [path for top in package.get("__path__", ()) for path in Path(top).rglob("*.py")]
-    if not files and Path(package.get("__file__") or "").is_file():
-        files = [Path(package["__file__"])]
-    stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(files))
-    return f"{package.get('__version__')}{_contents(stamps)}"
-
-
-@lru_cache(maxsize=64)
-def _contents(stamps: tuple[tuple[Path, int, int], ...]) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path, *_ in stamps)).hexdigest()
 
 
 def _pickled(value: Any) -> str:

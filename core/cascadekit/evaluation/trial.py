@@ -22,8 +22,9 @@ from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Steps
 from cascadekit.engine.workers import Bulk, Work
 from cascadekit.errors import DataError, GraphError, PlanError
+from cascadekit.evaluation.task import infer_task
 from cascadekit.graph import traits
-from cascadekit.tables.dataset import Dataset, Target, Task, guess_task, split_off_groups
+from cascadekit.tables.dataset import Dataset, Target, Task, split_off_groups
 from cascadekit.tables.door import as_frame
 
 
@@ -208,4 +209,4 @@ def _task_of(model: Any) -> Task | None:
 
 def _common_task(models: Sequence[Any], y: Any) -> Task:
     tasks = {task for model in models if (task := _task_of(model))}
-    return tasks.pop() if len(tasks) == 1 else guess_task(y)
+    return tasks.pop() if len(tasks) == 1 else infer_task(y)

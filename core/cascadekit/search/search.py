@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
@@ -16,12 +16,13 @@ from cascadekit.contract.parameters import Rule, component, fresh, integer, numb
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.folds import describe, split_plan
 from cascadekit.errors import ParameterError, StageError, hint
+from cascadekit.evaluation.task import infer_task
+from cascadekit.graph.traits import group_column
 from cascadekit.search.bench import Bench
 from cascadekit.search.candidate import Problem, gather, listed
 from cascadekit.search.clock import Clock
 from cascadekit.search.explorer import Explorer
 from cascadekit.search.progress import reporter
-from cascadekit.search.task import infer_task
 from cascadekit.search.trial import Trial, leaderboard
 from cascadekit.tables.dataset import Dataset
 
@@ -65,8 +66,6 @@ class CascadeSearch(CascadeBuilder):
     memory: Any = None
     progress: Any = param(None, one_of(True, False), Rule("a function", callable))
     random_state: Any = None
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and fit the best cascade on all rows. Ctrl-C ends the search early."""
@@ -116,7 +115,7 @@ class CascadeSearch(CascadeBuilder):
 
     def _group_column(self) -> str | None:
         stages = (getattr(item, "stage", item) for _, item in listed(self.stages))
-        inherited = (getattr(stage, "group_column", None) for stage in stages)
+        inherited = map(group_column, stages)
         return self.groups or next(filter(None, inherited), None)
 
     @property

@@ -42,7 +42,8 @@ def _parameters(bench: Bench) -> None:
     # With a seed of its own, and one thread, the engine leaves a stage's parameters as they are.
     seeded = _with_seed(given, 3)
     before = {k: fingerprint(v, "seed") for k, v in seeded.get_params(deep=False).items()}
-    after = bench.train(bench.rows(), seeded).exposed().get_params(deep=False)
+    trained = bench.train(bench.rows(), seeded).exposed()  # A list if fitted once per target.
+    after = (trained[0] if isinstance(trained, list) else trained).get_params(deep=False)
     for name, value in after.items():
         if type(value) in SCALARS or type(params.get(name)) in SCALARS:
             require(

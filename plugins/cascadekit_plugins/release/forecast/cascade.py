@@ -1,7 +1,7 @@
 """`ReleaseCascade`: from a formulation to its release curve."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -61,8 +61,6 @@ class ReleaseCascade(CascadeBuilder):
         last_time_: The last time at which a release was measured.
         units_: The units in which the columns of a file were written, if the command fitted it.
     """
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     time: Any = None
     scale: str | None = param(None, one_of(*WHOLE_DOSE))
