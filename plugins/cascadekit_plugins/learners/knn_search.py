@@ -10,7 +10,7 @@ from cascadekit_plugins.learners import knn_kernels, knn_tree
 
 TREE_COLUMNS = 5
 MANY_ROWS = 4000
-SCAN_CELLS = 2**17
+SCAN_CELLS = 2**16
 
 
 class Neighbours:
@@ -38,7 +38,13 @@ class Neighbours:
         out = np.empty((len(X), self.tallies.shape[1] - 2, high - low + 1))
         rows = (self.points, self.stretch, self.tallies)
         if self.tree is not None:
-            knn_tree.descend(X, *self.tree, *rows, low, high, out)
+            if len(X) < MANY_ROWS:
+                knn_tree.descend(X, *self.tree, *rows, low, high, out)
+                return out
+            # Neighbouring queries read the same leaves, which are then still in the CPU's cache.
+            order = knn_tree.leaves_of(X, *self.tree[:2]).argsort()
+            knn_tree.descend(X[order], *self.tree, *rows, low, high, out)
+            out[order] = out.copy()
             return out
         count = len(self.points)
         # This many lanes balance the cost of ranking them with that of reading the best ones.

@@ -35,6 +35,16 @@ def grow(points: Array, stretch: Array) -> tuple[Index, Array, Array, Array]:
         slots, columns, nodes = slots[order], columns.take(order, axis=1), 2 * nodes
 
 
+def leaves_of(X: Array, lower: Array, upper: Array) -> Index:
+    """Return the leaf on whose side of every split each row lies."""
+    column = (lower[1::2] - upper[::2]).argmax(axis=1)
+    edge = lower[1::2][np.arange(len(column)), column]
+    rows, node = np.arange(len(X)), np.ones(len(X), dtype=np.intp)
+    while node[0] < len(column):
+        node = 2 * node + (X[rows, column[node]] >= edge[node])
+    return node
+
+
 @kernel()
 def descend(
     X: Array,

@@ -150,3 +150,9 @@ def test_estimator_checks(model):
     reason = "K counts rows: a row of weight 2 is one neighbour, where its two copies are two"
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     check_estimator(model, expected_failed_checks=dict.fromkeys(checks, reason))
+
+
+def test_a_large_batch_on_a_tree_comes_back_in_the_callers_order():
+    X, new = np.random.default_rng(0).normal(size=(2, 5000, 3))
+    expected = KNeighborsRegressor(3).fit(X, X[:, 0]).predict(new)
+    np.testing.assert_allclose(KNN(k=3, scale=False).fit(X, X[:, 0]).predict(new), expected)
