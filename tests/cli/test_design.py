@@ -65,3 +65,10 @@ def test_mistakes_are_named(arguments, message):
     result = CliRunner().invoke(main, arguments)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+def test_an_input_named_twice_is_refused():
+    twice = ["--levels", "B=0,1", "--levels", "b=2"]
+    result = CliRunner().invoke(main, ["optimize", "m.cascade", "--goal", "max", *twice])
+    assert result.exit_code == 2
+    assert "'B' is given twice" in result.output

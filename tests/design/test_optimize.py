@@ -89,7 +89,7 @@ def test_several_targets_and_classes(table):
         ("SA-V - 2*SA <= 3", [Linear({"SA-V": 1, "SA": -2}, high=3)]),
         ("LA/GA = .5 5-FU + 1e1", [Linear({"LA/GA": 1, "5-FU": -0.5}, 10, 10)]),
         ("5-FU >= -1", [Linear({"5-FU": 1}, -1, math.inf)]),
-        ("1 < T=1 < 2", [Linear({"T=1": -1}, high=-1), Linear({"T=1": 1}, high=2)]),
+        ("1 <= T=1 <= 2", [Linear({"T=1": -1}, high=-1), Linear({"T=1": 1}, high=2)]),
     ],
 )
 def test_constraints_are_read_with_awkward_names(text, expected):
@@ -134,3 +134,23 @@ def test_a_quadratic_surface_ranks_combinations_that_were_never_run():
     assert free["c"].item() == pytest.approx(5 - 5 / 14, abs=1e-3)
     with pytest.raises(DataError, match="10 terms, and the table has only 9"):
         QuadraticSurface().fit(run[:9], y[:9])
+
+
+def test_a_strict_constraint_rules_out_its_limit(bowl):
+    levels = {"a": [0, 0.3, 0.9]}
+    for rule, best in [("a <= 0.3", 0.3), ("a < 0.3", 0), ("a > 0.3", 0.9)]:
+        assert optimize(bowl, "max", levels=levels, constraints=rule)["a"].item() == best
+    assert 0.1999 < optimize(bowl, "max", constraints="a < 0.2")["a"].item() < 0.2
+    with pytest.raises(ParameterError, match="No inputs meet all the constraints"):
+        optimize(bowl, "max", levels=levels, constraints="a > 0.9")
+
+
+def test_levels_are_checked_in_any_container(bowl):
+    with pytest.raises(ParameterError, match="never saw 'z' in 'kind'"):
+        optimize(bowl, "max", levels={"kind": pd.Categorical(["x", "z"])}, constraints=None)
+    assert optimize(bowl, "max", levels={"kind": iter("x")}, constraints=None)["kind"][0] == "x"
+
+
+def test_a_product_is_refused_without_a_hint_at_its_own_column():
+    with pytest.raises(ParameterError, match=r"from '\*b <= 1' on.*10'\.$"):
+        parse("a*b <= 1", ABC)

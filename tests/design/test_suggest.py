@@ -85,3 +85,10 @@ def test_the_loop_keeps_its_books():
     assert loop.best["dose"] == 2
     with pytest.raises(DataError, match="need as many finite responses"):
         loop.tell(third, [1, 2, 3])
+
+
+def test_pending_experiments_may_be_a_dict_or_a_polars_table(bowl):
+    first = suggest(bowl)[["a", "b", "c", "kind"]]
+    expected, columns = suggest(bowl, pending=first), first.to_dict("list")
+    for pending in (columns, pytest.importorskip("polars").DataFrame(columns)):
+        pd.testing.assert_frame_equal(suggest(bowl, pending=pending), expected)

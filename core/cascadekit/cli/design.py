@@ -146,7 +146,7 @@ def _target(model: Any, options: dict[str, Any]) -> Any:
         if goal is not None or not hasattr(model, "predict_curves"):
             raise click.UsageError("--curve is for a model of release, and goes without --goal.")
         pairs = [_split(point, "--curve", "1=20,4=55") for point in curve.split(",")]
-        return {_number(time, "--curve"): _number(value, "--curve") for time, value in pairs}
+        return _once([(_number(t, "--curve"), _number(v, "--curve")) for t, v in pairs], "--curve")
     if goal is None or target.classes is not None:
         return goal
     goal = goal.lower() if goal.lower() in ("max", "min") else _number(goal, "--goal")
@@ -159,7 +159,7 @@ def _settings(model: Any, options: dict[str, Any]) -> dict[str, Any]:
 
     def named(option: str, flag: str, example: str) -> dict[str, str]:
         pairs = (_split(item, flag, example) for item in options[option])
-        return {support.find_column(columns.names, name): text for name, text in pairs}
+        return _once([(support.find_column(columns.names, n), text) for n, text in pairs], flag)
 
     def value(name: str, text: str, flag: str) -> Any:
         if name not in columns.levels:
@@ -182,6 +182,14 @@ def _settings(model: Any, options: dict[str, Any]) -> dict[str, Any]:
         "n": options["count"],
         "random_state": options["seed"],
     }
+
+
+def _once(pairs: list[tuple[Any, Any]], flag: str) -> dict[Any, Any]:
+    keys = [key for key, _ in pairs]
+    for key in keys:
+        if keys.count(key) > 1:
+            raise click.BadParameter(f"{key!r} is given twice. Keep one.", param_hint=flag)
+    return dict(pairs)
 
 
 def _split(text: str, flag: str, example: str, sign: str = "=") -> tuple[str, str]:

@@ -14,11 +14,12 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 
 @frozen
 class Linear:
-    """Keeps a weighted sum of columns from `low` to `high`."""
+    """Keeps a weighted sum of columns from `low` to `high`, or with `strict` between them."""
 
     weights: Mapping[str, float]
     low: float = -math.inf
     high: float = math.inf
+    strict: bool = False
 
 
 def mixture(columns: Iterable[str], total: float = 1.0) -> Linear:
@@ -45,14 +46,15 @@ def parse(text: str, names: Iterable[str]) -> list[Linear]:
         if not found or (sides[-1] and not found["sign"]):
             rest = text[place:].strip()
             word = re.split(r"[<>=+*]", rest.lstrip("+-* "))[0].strip()
+            near = hint(word, names) if word[:1].isalpha() and word not in names else ""
             raise ParameterError(
                 f"Cannot read the constraint {text!r} from {rest!r} on. Write sums of columns and "
-                f"numbers, as in '2*a + b <= 10'. {hint(word, names)}"
+                f"numbers, as in '2*a + b <= 10'. {near}".rstrip()
             )
         size = float(found["factor"] or found["constant"] or 1)
         sides[-1][found["name"]] += -size if found["sign"] == "-" else size
         if found["relation"]:
-            relations.append(found["relation"][0])
+            relations.append(found["relation"])
             sides.append(defaultdict(float))
         place = found.end()
     if not relations or not sides[-1]:
@@ -62,8 +64,8 @@ def parse(text: str, names: Iterable[str]) -> list[Linear]:
         weights = {key: left[key] - right[key] for key in [*left, *right] if key is not None}
         limit = right[None] - left[None]
         low, high = (
-            -math.inf if relation in "<≤" else limit,
-            math.inf if relation in ">≥" else limit,
+            -math.inf if relation[0] in "<≤" else limit,
+            math.inf if relation[0] in ">≥" else limit,
         )
-        constraints.append(Linear(weights, low, high))
+        constraints.append(Linear(weights, low, high, strict=relation in ("<", ">")))
     return constraints

@@ -14,6 +14,7 @@ from cascadekit.design.problem import DIRECTIONS, check_count
 from cascadekit.design.space import Constraints, Levels, Ranges, Space, choices
 from cascadekit.design.suggest import SAME, suggest
 from cascadekit.errors import DataError, ParameterError, hint
+from cascadekit.tables.door import as_frame
 
 RESPONSE = "response"
 
@@ -103,7 +104,8 @@ class FeedbackLoop:
 
     def tell(self, experiments: pd.DataFrame, responses: ArrayLike) -> None:
         """Record results, of any experiments. A response of NaN drops an experiment that failed."""
-        experiments, values = pd.DataFrame(experiments), np.ravel(responses).astype(float)
+        experiments = pd.DataFrame(as_frame(experiments))
+        values = np.ravel(responses).astype(float)
         for name in [name for name in self.names if name not in experiments]:
             raise DataError(f"The experiments lack the input {name!r}.")
         if len(values) != len(experiments) or np.isinf(values).any():

@@ -185,7 +185,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _check_levels(name: str, given: Any, known: tuple[Any, ...] | None) -> None:
-    for level in given if isinstance(given, list | tuple | set | np.ndarray | pd.Series) else ():
+    for level in given:
         if known is None and not isinstance(level, Real | np.bool_):
             raise ParameterError(f"{name!r} holds numbers, and cannot be {level!r}.")
         if known is not None and level not in known:

@@ -17,7 +17,7 @@ from cascadekit.errors import ParameterError, hint
 
 Ranges = Mapping[str, tuple[float, float]]
 Levels = Mapping[str, Iterable[Any]]
-Constraints = str | Linear | Iterable[str | Linear]
+Constraints = str | Linear | Iterable[str | Linear] | None
 
 MAX_INPUTS = 500
 # Up to this many combinations of levels, a search tries them all.
@@ -50,7 +50,9 @@ class Space:
         self._constrain(constraints)
 
     def _constrain(self, given: Constraints) -> None:
-        listed = [given] if isinstance(given, str | Linear) else list(given)
+        listed = (
+            [given] if isinstance(given, str | Linear) else list(() if given is None else given)
+        )
         if not all(isinstance(item, str | Linear) for item in listed):
             raise ParameterError(
                 f"A constraint is text, such as 'a + b <= 1', or a Linear: {given!r}."
@@ -73,7 +75,9 @@ class Space:
         size = abs(self.matrix) @ abs(corners).max(axis=0)
         size[size == 0] = 1
         self.matrix /= size[:, None]
-        self.least, self.most = limits.T / size
+        # Wider than the tolerance, so that "dose > 0" rules out a dose of 0.
+        margin = 3 * TOLERANCE * np.array([rule.strict for rule in rules], dtype=float)
+        self.least, self.most = limits.T / size + [margin, -margin]
         self.slopes = self.matrix * (self.high - self.low) * self.continuous
 
     @property
@@ -168,8 +172,8 @@ class Space:
             points = np.vstack([points, self._corners(64, rng)])
         if not len(points):
             raise ParameterError(
-                "No inputs meet all the constraints within their bounds and levels. An input that "
-                "is given neither keeps to its range in the training data."
+                "No inputs meet all the constraints within their bounds and levels. An input "
+                "without bounds or levels keeps to its range in the training data."
             )
         return points
 
@@ -227,4 +231,5 @@ def choices(
             raise ParameterError(
                 f"Give {name!r} bounds, levels or a fixed value: only one of them."
             )
+    levels = {name: _levels(name, given).tolist() for name, given in levels.items()}
     return bounds, levels | {name: [value] for name, value in fixed.items()}

@@ -13,6 +13,7 @@ from cascadekit.design.problem import MAX_KNOWN, Problem, check_count
 from cascadekit.design.solver import SPACING, Solver
 from cascadekit.design.space import Constraints, Levels, Ranges, Space
 from cascadekit.errors import DataError, ParameterError
+from cascadekit.tables.door import as_frame
 
 STRATEGIES = ("improvement", "uncertainty")
 # An experiment this near to another, in every input's range, would only repeat it.
@@ -29,7 +30,7 @@ def suggest(
     levels: Levels | None = None,
     fixed: Any = None,
     constraints: Constraints = (),
-    pending: pd.DataFrame | None = None,
+    pending: Any = None,
     random_state: Any = None,
 ) -> pd.DataFrame:
     """Return a batch of `n` new experiments, with each one's `predicted` value and its `std`.
@@ -52,6 +53,7 @@ def suggest(
     space = problem.space(bounds, levels, fixed, constraints)
     batch = _Batch(problem, space, strategy == "improvement", n, rng)
     if pending is not None:
+        pending = pd.DataFrame(as_frame(pending))
         for name in [name for name in space.names if name not in pending]:
             raise DataError(f"The pending experiments lack the input {name!r}.")
         points, inside = space.locate(pending)
