@@ -23,6 +23,14 @@ from cascadekit import (
 from cascadekit_plugins.release.forecast import grid
 from cascadekit_plugins.release.forecast.bands import Bands
 from cascadekit_plugins.release.forecast.blend import AgreedBlend
+from cascadekit_plugins.release.forecast.checks import (
+    as_frame,
+    per_row,
+    refuse_changing,
+    refuse_clock_times,
+    refuse_cut_profiles,
+    refuse_lone_rows,
+)
 from cascadekit_plugins.release.forecast.curves import EARLY
 from cascadekit_plugins.release.forecast.formulations import (
     distinct,
@@ -75,17 +83,18 @@ class ReleaseCascade(CascadeBuilder):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the curves. A row without a time or a release is left out."""
-        frame = _frame(X)
+        frame = as_frame(X)
         time = time_column(frame.columns, self.time)
-        release = _per_row(y, "y", frame)
+        refuse_clock_times(frame, time)
+        release = per_row(y, "y", frame)
         if release.dtype.kind not in "fiu":
             raise DataError(f"The release must hold numbers, and it holds {release.dtype}.")
         kept = (release.notna().to_numpy() & frame[time].notna().to_numpy()).nonzero()[0]
         scale = find_scale(release.iloc[kept].to_numpy(float), self.scale)
         if sample_weight is not None:
-            sample_weight = _per_row(sample_weight, "sample_weight", frame).iloc[kept]
+            sample_weight = per_row(sample_weight, "sample_weight", frame).iloc[kept]
         if not isinstance(groups, str | None):
-            groups = _per_row(groups, "groups", frame).iloc[kept]
+            groups = per_row(groups, "groups", frame).iloc[kept]
         features, units = self._features_and_units(frame.iloc[kept], groups)
         if len(np.unique(units)) < 2:
             raise DataError(
@@ -93,6 +102,12 @@ class ReleaseCascade(CascadeBuilder):
                 "To describe a single profile, use fit_profiles."
             )
         cascade = self.recipe(str(time), scale)
+        if isinstance(self.cv, list | tuple) and len(kept) < len(frame):
+            # The splits count the rows that were given, and some of those are left out.
+            rows = np.arange(len(frame))
+            cascade.cv = [
+                tuple(np.isin(kept, rows[part]).nonzero()[0] for part in split) for split in self.cv
+            ]
         self.adopt(cascade.fit(features, release.iloc[kept], sample_weight, units))
         stage = cascade.stages_["sigmoid"]
         self.units_: dict[str, str] = {}
@@ -108,6 +123,12 @@ class ReleaseCascade(CascadeBuilder):
             "sigmoid": SigmoidCurves(*common),
             "svr": SupportVectorCurves(*common),
         }
+        if not isinstance(self.learners, Mapping | None):
+            raise ParameterError(
+                f"learners must be a dict of regressors by name: got {self.learners!r}."
+            )
+        for name in (self.learners or {}).keys() & {*stages, "blend"}:
+            raise ParameterError(f"A built-in stage is called {name!r}. Rename that learner.")
         for name, learner in {"trees": None, **(self.learners or {})}.items():
             stages[name] = RegressorCurves(*common, learner)
         cascade = Cascade(
@@ -119,7 +140,7 @@ class ReleaseCascade(CascadeBuilder):
 
     def groups_of(self, X: Any) -> Index:
         """Number the rows that must be held out together: groups, or else profiles."""
-        return self._features_and_units(_frame(X), None)[1]
+        return self._features_and_units(as_frame(X), None)[1]
 
     def _features_and_units(self, frame: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, Any]:
         column, groups = (groups, None) if isinstance(groups, str) else (self.groups, groups)
@@ -134,7 +155,8 @@ class ReleaseCascade(CascadeBuilder):
             if frame[name].isna().any():
                 raise DataError(f"Column {name!r} is empty in row {frame[name].isna().idxmax()}.")
         features = frame.drop(columns=roles)
-        formulations = features.drop(columns=time_column(features.columns, self.time))
+        time = time_column(features.columns, self.time)
+        formulations = features.drop(columns=time)
         alike = same_rows(formulations)
         if column is not None:
             named = same_rows(frame[[column]])
@@ -142,15 +164,18 @@ class ReleaseCascade(CascadeBuilder):
             if pairs is not None and not np.array_equal(named, same_rows(pairs[[1]])):
                 raise DataError(f"The groups that were passed differ from column {column!r}.")
             groups = frame[column]
+        profile = alike if self.by is None else same_rows(frame[[self.by]])
+        if groups is not None:
+            curves = same_rows(pd.DataFrame({0: profile, 1: alike}))
+            refuse_cut_profiles(curves, features[time], groups)
         if self.by is None:
-            _refuse_lone_rows(formulations, alike)
+            refuse_lone_rows(formulations, alike)
             return features, alike if groups is None else groups
-        profile = same_rows(frame[[self.by]])
         if groups is not None:
             within = same_rows(pd.DataFrame({0: profile, 1: groups.to_numpy()}))
-            _refuse_changing(formulations, within)
+            refuse_changing(formulations, within)
             return features, groups
-        _refuse_changing(formulations, profile)
+        refuse_changing(formulations, profile)
         # Replicates of one formulation give each other away, so they stay together too.
         replicates = pd.factorize(alike[np.unique(profile, return_index=True)[1]])[0]
         return features, replicates[
@@ -170,6 +195,8 @@ class ReleaseCascade(CascadeBuilder):
     def predict(self, X: Any) -> Array:
         """Predict each row's release, whatever other rows are asked for."""
         predicted = super().predict(X)
+        if isinstance(X, pd.DataFrame) or hasattr(X, "to_pandas"):
+            refuse_clock_times(as_frame(X), self.time_)
         return predicted.clip(0, WHOLE_DOSE[self.scale_])  # The blend's weights sum to 1 + 1e-16.
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
@@ -222,9 +249,11 @@ class ReleaseCascade(CascadeBuilder):
             )
 
     def _crossed(self, formulations: Any, times: ArrayLike) -> tuple[pd.DataFrame, tuple[int, int]]:
-        fitted_cascade(self)
-        frame, times = _frame(formulations).rename(columns=str), np.atleast_1d(times)
-        if times.ndim != 1 or not times.size or times.dtype.kind not in "fium":
+        names = [name for name in fitted_cascade(self).columns_.names if name != self.time_]
+        frame, times = as_frame(formulations).rename(columns=str), np.atleast_1d(times)
+        if isinstance(formulations, np.ndarray) and frame.shape[1] == len(names):
+            frame = frame.set_axis(names, axis=1).infer_objects()
+        if times.ndim != 1 or not times.size or times.dtype.kind not in "fiu":
             raise DataError(f"times must be a list of numbers: got {times!r}.")
         rows = frame.take(np.repeat(np.arange(len(frame)), len(times)))
         return rows.assign(**{self.time_: np.tile(times, len(frame))}), (len(frame), len(times))
@@ -233,43 +262,3 @@ class ReleaseCascade(CascadeBuilder):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = tags.input_tags.sparse = False
         return tags
-
-
-def _frame(X: Any) -> pd.DataFrame:
-    """Take a table, or one formulation as a dict or a row."""
-    if isinstance(X, pd.Series) or (isinstance(X, Mapping) and not any(map(np.ndim, X.values()))):
-        X = [dict(X)]
-    return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
-
-
-def _per_row(values: Any, name: str, frame: pd.DataFrame) -> pd.Series:
-    table = (
-        values.to_frame() if isinstance(values, pd.Series) else pd.DataFrame(np.atleast_1d(values))
-    )
-    if table.shape != (len(frame), 1):
-        raise DataError(
-            f"X has {len(frame)} rows, so {name} needs as many single values: got the shape "
-            f"{np.shape(values)}. For a wide table, use wide_to_long first."
-        )
-    return table.iloc[:, 0].infer_objects().rename(getattr(values, "name", None))
-
-
-def _refuse_changing(formulations: pd.DataFrame, profile: Index) -> None:
-    """A column that changes along most profiles, such as a standard deviation, is an outcome."""
-    several = np.count_nonzero(np.bincount(profile) > 1)
-    for name in formulations:
-        cells = pd.Series(same_rows(formulations[[name]]))
-        if (changing := (cells.groupby(profile).nunique() > 1).sum()) > several / 2:
-            raise DataError(
-                f"Column {name!r} changes within {changing} of {profile.max() + 1} profiles, so it "
-                "does not describe their formulations. Leave it out, or correct `by`."
-            )
-
-
-def _refuse_lone_rows(formulations: pd.DataFrame, alike: Index) -> None:
-    if len(alike) > 2 and np.count_nonzero(np.bincount(alike) == 1) > 0.75 * len(alike):
-        raise DataError(
-            "Most rows differ from all others in more than time, so the profiles cannot be found. "
-            f"Leave out columns that change along a profile ({formulations.nunique().idxmax()!r} "
-            "changes most), or name the column of profiles with by=."
-        )
