@@ -101,7 +101,7 @@ def compare(
     split = scores["split"].iloc[0]
     if not times:  # They vary, and standard output is the same on every run.
         seconds = scores["fit_seconds"].dropna().items()
-        support.note(f"Seconds per fit: {', '.join(f'{name} {s:.3f}' for name, s in seconds)}.")
+        support.note(f"Seconds per fit: {', '.join(f'{name} {s:.2g}' for name, s in seconds)}.")
     scores = scores.drop(columns=["split"] if times else ["split", "fit_seconds"])
     cap = f"{PAPER} is capped at {epochs:,} (published: {PUBLISHED_EPOCHS:,})"
     facts = table.facts() | {"Split": split, "Epochs": cap}
