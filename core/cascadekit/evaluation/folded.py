@@ -56,15 +56,21 @@ class Folded:
 
     def stage_scores(self, metric: Any = None) -> dict[str, float]:
         """Return the held-out score of each stage that predicts."""
-        data, score = self.data, find_metric(metric, self.data.target.task)
+        return self.stage_scores_by([metric])[0]
+
+    def stage_scores_by(self, metrics: Sequence[Any]) -> list[dict[str, float]]:
+        """Return `stage_scores` for each of `metrics`, running the fold models only once."""
+        data = self.data
+        found = [find_metric(metric, data.target.task) for metric in metrics]
         folds = [
             (test, model.outputs(data.X.take(test)))
             for model, test in zip(self.models, self.tests, strict=True)
         ]
-        scores = {}
+        scores: list[dict[str, float]] = [{} for _ in found]
         for name, stage in self.models[0].stages.items():
             if stage.kind != "transformer":
                 rows, output = average(self.rows.index, [(test, by[name]) for test, by in folds])
                 weights = None if data.weights is None else data.weights[rows]
-                scores[name] = score(data.y[rows], output, weights)
+                for by_stage, score in zip(scores, found, strict=True):
+                    by_stage[name] = score(data.y[rows], output, weights)
         return scores

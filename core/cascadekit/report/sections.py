@@ -20,8 +20,8 @@ EFFECTS_DRAWN = 3
 def held_out_scores(model: Any) -> pd.DataFrame:
     """Return a row per stage with its held-out scores. The last row is the model's own."""
     cascade = fitted_cascade(model)
-    folded = cascade.fitted_folds()
-    scores = {metric: folded.stage_scores(metric) for metric in DEFAULT_METRICS[cascade.task]}
+    metrics = DEFAULT_METRICS[cascade.task]
+    scores = dict(zip(metrics, cascade.fitted_folds().stage_scores_by(metrics), strict=True))
     return pd.DataFrame(scores).rename_axis("stage")
 
 
