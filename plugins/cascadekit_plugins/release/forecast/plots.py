@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cascadekit import Array
-from cascadekit.plots import canvas, literal
+from cascadekit.plots import literal, panels
 from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
 from cascadekit_plugins.release.forecast.formulations import profiles_of, split_time
 from cascadekit_plugins.release.scale import WHOLE_DOSE
@@ -62,15 +62,13 @@ def _times(last: float) -> Array:
 
 
 def _panels(model: ReleaseCascade, titles: list[Any]) -> tuple[Figure, list[Any]]:
-    across = 2 if len(titles) == 4 else min(len(titles), 3)
-    down = -(-len(titles) // across)
-    figure, first = canvas(size=(2.2 + 2.2 * across, 1.5 + 1.8 * down))
-    first.remove()
-    axes = [figure.add_subplot(down, across, place + 1) for place in range(len(titles))]
+    figure, axes = panels(None, len(titles), (2.2, 1.8))
+    figure.set_size_inches(
+        figure.get_size_inches() + np.array([2.2, 1.5])
+    )  # For legend and labels.
     for ax, title in zip(axes, titles, strict=True):
         ax.title.set(**literal(title, 32), fontsize=9)
         ax.set_ylim(np.array([-0.03, 1.08]) * WHOLE_DOSE[model.scale_])
-        ax.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("", fontsize=10).set(**literal(model.time_))
     figure.supylabel(f"Release ({model.scale_})", fontsize=10)
     return figure, axes
