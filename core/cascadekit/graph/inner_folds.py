@@ -61,10 +61,9 @@ def request_weights(estimator: Any) -> None:
     """With routing on, have every part that can take weights ask for them."""
     for part, _ in _walk(estimator, True):
         for method in ("fit", "score"):
-            if hasattr(part, f"set_{method}_request") and traits.names(
-                part, method, "sample_weight"
-            ):
-                getattr(part, f"set_{method}_request")(sample_weight=True)
+            request = getattr(part, f"set_{method}_request", None)
+            if request is not None and traits.has_argument(part, method, "sample_weight"):
+                request(sample_weight=True)
 
 
 def _walk(estimator: Any, same_rows: bool) -> Iterator[tuple[Any, bool]]:

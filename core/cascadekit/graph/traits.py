@@ -62,7 +62,8 @@ def children(estimator: Any) -> list[Any]:
     if is_a(estimator, "FrozenEstimator"):
         return []
     state = getattr(estimator, "__dict__", {})
-    waiting = [value for name, value in state.items() if name == name.strip("_") != "cv"]
+    params = {name for name in state if name[0] != "_" and name[-1] != "_"} - {"cv"}
+    waiting = [value for name, value in state.items() if name in params]
     found = []
     while waiting:
         item = waiting.pop()
@@ -83,12 +84,11 @@ def group_column(estimator: Any) -> str | None:
 
 def keeps_groups_whole(estimator: Any) -> bool:
     """Tell whether `fit` takes groups and uses them, which scikit-learn's own leave to a `cv`."""
-    return names(estimator, "fit", "groups") and not type(estimator).__module__.startswith(
-        "sklearn."
-    )
+    is_sklearn = type(estimator).__module__.startswith("sklearn.")
+    return has_argument(estimator, "fit", "groups") and not is_sklearn
 
 
-def names(estimator: Any, method: str, argument: str) -> bool:
+def has_argument(estimator: Any, method: str, argument: str) -> bool:
     """Tell whether a method has an argument of this name."""
     function = getattr(type(estimator), method, None)
     return function is not None and argument in _arguments(function)[0]
