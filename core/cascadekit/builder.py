@@ -6,11 +6,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
+from cascadekit.adapters.roles import roles_of
+from cascadekit.adapters.traits import children
 from cascadekit.arrays import Array
 from cascadekit.cascade import Cascade, tag_for_task
 from cascadekit.errors import ParameterError
-from cascadekit.graph.roles import roles_of
-from cascadekit.graph.traits import children
 from cascadekit.stages.learner import describe_inputs, not_fitted
 from cascadekit.stages.roles import Roles
 from cascadekit.state import Saveable

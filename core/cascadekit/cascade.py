@@ -9,30 +9,30 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
+from cascadekit.adapters.adapter import as_stage
+from cascadekit.adapters.roles import has_own_targets, roles_of
 from cascadekit.arrays import Array
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import inherit_cv, split_plan
-from cascadekit.data.table import Columns, Table
-from cascadekit.data.targets import Target, Task
-from cascadekit.data.validation import ColumnsRead, query_table
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.columns_read import graph_reading
 from cascadekit.engine.engine import average
-from cascadekit.engine.fold_models import FoldModels
 from cascadekit.engine.planning import Plan
 from cascadekit.engine.predictor import Predictor
 from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Scheduler
 from cascadekit.errors import ParameterError, hint
+from cascadekit.folds.splits import inherit_cv, split_plan
 from cascadekit.graph import wiring
-from cascadekit.graph.adapter import as_stage
 from cascadekit.graph.fed import output_names
 from cascadekit.graph.node import SETTINGS, Node
-from cascadekit.graph.roles import has_own_targets, roles_of
+from cascadekit.intervals.fold_models import FoldModels
 from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.learner import describe_inputs, not_fitted, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.table import Columns, Table
+from cascadekit.table.targets import Target, Task
+from cascadekit.table.validation import ColumnsRead, query_table
 from cascadekit_registry import active_registry
 
 

@@ -90,7 +90,7 @@ def study(stage, X, y, n_jobs):
 @pytest.mark.slow
 def test_dask_makes_shared_fits_once_and_gets_the_data_once(cluster, tmp_path):
     def count_arrivals():
-        from cascadekit.data.dataset import Dataset
+        from cascadekit.table.dataset import Dataset
 
         def arrive(self, state):
             Path(tmp_path, f"data-{os.getpid()}-{uuid.uuid4().hex}").touch()

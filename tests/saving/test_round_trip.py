@@ -28,10 +28,10 @@ from cascadekit import (
     save,
     to_spec,
 )
-from cascadekit.data.dataset import Dataset
 from cascadekit.graph.node import resolve
 from cascadekit.search.gathering import gather
 from cascadekit.search.problem import Problem
+from cascadekit.table.dataset import Dataset
 from cascadekit_plugins import BestOf
 from cascadekit_plugins.release import ReleaseCascade
 from cascadekit_registry import active_registry

@@ -8,8 +8,8 @@ from sklearn.datasets import load_iris, make_friedman1
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from cascadekit import CascadeSearch, load, save
-from cascadekit.data.dataset import Dataset
 from cascadekit.search import Problem
+from cascadekit.table.dataset import Dataset
 from cascadekit_plugins import MRM, auto, load_gel
 from cascadekit_plugins.portfolio import costs
 from cascadekit_plugins.portfolio.candidates import candidates

@@ -5,8 +5,8 @@ import pytest
 from sklearn.model_selection import TimeSeriesSplit
 
 from cascadekit import Training
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import split_plan
+from cascadekit.folds.splits import split_plan
+from cascadekit.table.dataset import Dataset
 
 
 def numbered_rows(cv=3, groups=None):

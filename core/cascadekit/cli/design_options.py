@@ -153,7 +153,7 @@ where_options = bundle(
 
 def _response(model: Any, name: str, flag: str) -> str | float:
     from cascadekit import CurveModel, fitted_cascade
-    from cascadekit.data.kinds import number_in
+    from cascadekit.table.kinds import number_in
 
     cascade = fitted_cascade(model)
     if isinstance(model, CurveModel):

@@ -73,7 +73,7 @@ def _import_problems(entries: list[Entry]) -> list[Problem]:
 def _details(entry: Entry) -> dict[str, Any]:
     import inspect
 
-    from cascadekit.graph.adapter import as_stage
+    from cascadekit.adapters.adapter import as_stage
     from cascadekit.graph.node import resolve
     from cascadekit.stages.feeder import Feeder
 

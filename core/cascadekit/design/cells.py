@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from cascadekit.arrays import Array
-from cascadekit.data.corpus import key_of
-from cascadekit.data.table import Columns, Table
 from cascadekit.errors import DataError, ParameterError, hint
+from cascadekit.table.corpus import key_of
+from cascadekit.table.table import Columns, Table
 
 
 def is_label(columns: Columns, name: str) -> bool:

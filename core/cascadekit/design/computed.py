@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cascadekit.data.ratios import RatioRule
 from cascadekit.design.constraints import Linear
+from cascadekit.domain.ratios import RatioRule
 
 
 class ComputedInput(NamedTuple):

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from cascadekit.builder import CascadeBuilder
 from cascadekit.cascade import Cascade
-from cascadekit.data.validation import as_frame
 from cascadekit.design.constraints import Constraints, read_constraints
 from cascadekit.design.goals import DIRECTIONS, is_direction, is_number
 from cascadekit.design.options import Levels, Ranges, SpaceOptions, level_array, read_range
@@ -18,6 +17,7 @@ from cascadekit.design.suggest import SAME, suggest
 from cascadekit.errors import DataError, ParameterError, hint
 from cascadekit.stages.learner import seed_of
 from cascadekit.stages.parameters import clone
+from cascadekit.table.validation import as_frame
 
 RESPONSE = "response"
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from cascadekit.arrays import Array
-from cascadekit.data.domain import Domain
-from cascadekit.data.rules import EXACT, ConstantSum
-from cascadekit.data.table import Columns
 from cascadekit.design.cells import from_caller, from_values, is_label, is_time
 from cascadekit.design.computed import ComputedInput
 from cascadekit.design.constraints import Linear, read_constraints
 from cascadekit.design.options import SpaceOptions, level_array, read_range
 from cascadekit.design.space import RecipeSpace
+from cascadekit.domain.domain import Domain
+from cascadekit.domain.rules import EXACT, ConstantSum
 from cascadekit.errors import ParameterError, hint
+from cascadekit.table.table import Columns
 from cascadekit.text import listed
 
 # A range with at most this many steps is searched as levels.

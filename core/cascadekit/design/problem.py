@@ -10,9 +10,6 @@ import pandas as pd
 from cascadekit.arrays import Array
 from cascadekit.builder import fitted_cascade
 from cascadekit.cascade import Cascade
-from cascadekit.data.aims import PARTS
-from cascadekit.data.table import Table
-from cascadekit.data.validation import as_frame
 from cascadekit.design import cells
 from cascadekit.design.goals import Goals, Specs, is_direction, is_number, read_limits
 from cascadekit.design.inputs import SpaceBuilder
@@ -22,6 +19,9 @@ from cascadekit.engine.predictor import Predictor
 from cascadekit.errors import DataError, ParameterError, hint
 from cascadekit.stages.curves import CurveModel
 from cascadekit.stages.uncertainty import UncertainStage
+from cascadekit.table.aims import PARTS
+from cascadekit.table.table import Table
+from cascadekit.table.validation import as_frame
 from cascadekit.text import listed
 
 MAX_RESULTS = 1000

@@ -10,21 +10,21 @@ from scipy.special import stdtrit
 from cascadekit.arrays import Array
 from cascadekit.builder import CascadeBuilder, fitted_cascade
 from cascadekit.cascade import Cascade
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.domain import Domain
-from cascadekit.data.rules import ROUNDING
-from cascadekit.data.splits import unsplit
 from cascadekit.design.anova import SurfaceSummary, summarise
 from cascadekit.design.cells import shown
 from cascadekit.design.optimize import optimize
 from cascadekit.design.options import SpaceOptions
 from cascadekit.design.surface_stage import SurfaceStage, refuse_gaps
-from cascadekit.engine.conformal import check_level
+from cascadekit.domain.domain import Domain
+from cascadekit.domain.rules import ROUNDING
 from cascadekit.errors import DataError, ParameterError, hint
+from cascadekit.folds.splits import unsplit
+from cascadekit.intervals.conformal import check_level
 from cascadekit.stages.context import Query, Training
 from cascadekit.stages.parameters import component
 from cascadekit.stages.uncertainty import Uncertainty
 from cascadekit.state import SavedState, State
+from cascadekit.table.dataset import Dataset
 from cascadekit.text import listed
 
 # A column with at most this many values was tested at set doses.

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from cascadekit.arrays import Array
-from cascadekit.data.rules import ConstantSum
 from cascadekit.design.cells import is_label, is_time, shown
 from cascadekit.design.computed import ComputedInput, with_computed
 from cascadekit.design.constraints import read_constraints
 from cascadekit.design.options import Ranges, SpaceOptions
 from cascadekit.design.problem import DesignProblem
+from cascadekit.domain.rules import ConstantSum
 from cascadekit.errors import ParameterError, hint
 
 SIDE = 61

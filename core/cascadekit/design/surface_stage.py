@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from cascadekit.arrays import Array
-from cascadekit.data.table import Columns
 from cascadekit.design.cells import is_label
 from cascadekit.design.least_squares import LeastSquares
 from cascadekit.design.terms import Terms
@@ -16,6 +15,7 @@ from cascadekit.stages.learner import Regressor
 from cascadekit.stages.parameters import component
 from cascadekit.stages.uncertainty import Uncertainty
 from cascadekit.state import SavedState, State
+from cascadekit.table.table import Columns
 
 
 @component

@@ -8,12 +8,12 @@ from scipy.spatial import KDTree
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import ARDRegression, BayesianRidge
 
+from cascadekit.adapters.adapter import SklearnAdapter
 from cascadekit.arrays import Array
-from cascadekit.data.encoder import Encoder
-from cascadekit.data.table import Table
 from cascadekit.design.problem import DesignProblem
-from cascadekit.graph.adapter import SklearnAdapter
+from cascadekit.encoding.encoder import Encoder
 from cascadekit.stages.context import Query
+from cascadekit.table.table import Table
 
 
 def mean_std(problem: DesignProblem) -> Callable[[pd.DataFrame], Array]:

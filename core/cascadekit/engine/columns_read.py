@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from cascadekit.data.table import Columns, Table
-from cascadekit.data.validation import ColumnsRead
+from cascadekit.adapters.adapter import as_stage
 from cascadekit.errors import DataError
-from cascadekit.graph.adapter import as_stage
 from cascadekit.graph.fed import chosen_columns
 from cascadekit.graph.node import Node
 from cascadekit.stages.learner import ReadsColumns
 from cascadekit.stages.selector import Selector
 from cascadekit.stages.stage import Stage
+from cascadekit.table.table import Columns, Table
+from cascadekit.table.validation import ColumnsRead
 
 
 def graph_reading(nodes: Sequence[Node], columns: Columns) -> ColumnsRead:

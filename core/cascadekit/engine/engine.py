@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from cascadekit.arrays import Array, Index
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows
 from cascadekit.engine import work
 from cascadekit.engine.linking import Vertex
 from cascadekit.engine.predictor import Predictor
 from cascadekit.engine.scheduler import Job, Steps
 from cascadekit.engine.workers import Work
 from cascadekit.errors import PlanError, StageError
+from cascadekit.folds.splits import Rows
 from cascadekit.stages.stage import Stage
+from cascadekit.table.dataset import Dataset
 
 Output = tuple[Index, Array]
 """Ascending row numbers, and a stage's output for those rows."""

@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 import attrs
 import numpy as np
 
+from cascadekit.adapters.traits import FROZEN, instance_of
 from cascadekit.digest import digest
 from cascadekit.engine.code_versions import version_of
-from cascadekit.graph.traits import FROZEN, instance_of
 from cascadekit.stages.parameters import SCALARS, stored_params
 from cascadekit_registry import active_registry
 

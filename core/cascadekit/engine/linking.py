@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from attrs import frozen
 from sklearn import get_config
 
-from cascadekit.data.dataset import Dataset
 from cascadekit.digest import digest
 from cascadekit.engine import work
 from cascadekit.engine.cache import Cache
@@ -15,6 +14,7 @@ from cascadekit.engine.fingerprint import cache_key, fingerprint, seed_source
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import aims_of
 from cascadekit.stages.stage import Stage
+from cascadekit.table.dataset import Dataset
 
 
 @frozen(eq=False)

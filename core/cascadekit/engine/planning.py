@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows
 from cascadekit.engine import work
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.engine import Engine
 from cascadekit.engine.linking import Vertex
 from cascadekit.engine.scheduler import Scheduler
 from cascadekit.errors import PlanError
+from cascadekit.folds.splits import Rows
 from cascadekit.stages.stage import Stage
+from cascadekit.table.dataset import Dataset
 
 MAX_FITS = 10_000
 

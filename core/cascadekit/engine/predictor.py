@@ -1,12 +1,12 @@
 """A trained graph, which runs only the stages that its output needs."""
 
 from cascadekit.arrays import Array, Index
-from cascadekit.data.table import Table
-from cascadekit.data.targets import Target
 from cascadekit.engine.work import checked
 from cascadekit.errors import StageError, blame
 from cascadekit.stages.context import Query
 from cascadekit.stages.stage import Stage
+from cascadekit.table.table import Table
+from cascadekit.table.targets import Target
 
 
 class Predictor:

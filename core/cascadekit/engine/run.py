@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.engine import Engine
 from cascadekit.engine.linking import link
 from cascadekit.engine.planning import Plan, levels, plan
 from cascadekit.engine.scheduler import Job
 from cascadekit.errors import ParameterError
+from cascadekit.folds.splits import Rows
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import build_stages
+from cascadekit.table.dataset import Dataset
 
 
 class Run:

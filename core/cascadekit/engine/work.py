@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cascadekit.arrays import Array, Index
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows
-from cascadekit.data.targets import Target
 from cascadekit.digest import digest
 from cascadekit.errors import StageError, blame
+from cascadekit.folds.splits import Rows
 from cascadekit.graph.per_target import PerTarget
 from cascadekit.stages.context import Query, Training
 from cascadekit.stages.stage import Stage
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.targets import Target
 
 
 class Call(NamedTuple):

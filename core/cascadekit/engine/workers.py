@@ -11,7 +11,7 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from cascadekit.data.dataset import Dataset
+from cascadekit.table.dataset import Dataset
 from cascadekit.threads import one_blas_thread, one_openmp_thread
 
 

@@ -5,7 +5,7 @@ from itertools import count
 from numbers import Integral
 from typing import Any
 
-from cascadekit.data.targets import Task
+from cascadekit.adapters.roles import roles_of
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.scheduler import Job, Scheduler, Steps
 from cascadekit.engine.workers import Failure
@@ -15,16 +15,16 @@ from cascadekit.evaluation.results import Evaluation, Outcome
 from cascadekit.evaluation.task import infer_task
 from cascadekit.evaluation.tested import declared_task
 from cascadekit.graph.node import resolve
-from cascadekit.graph.roles import roles_of
-from cascadekit.stages.learner import seed_of
-from cascadekit.stages.metric import (
+from cascadekit.metrics.metric import (
     DEFAULT_METRICS,
     Metric,
     find_metric,
     metric_name,
     task_of_metric,
 )
+from cascadekit.stages.learner import seed_of
 from cascadekit.stages.roles import Roles
+from cascadekit.table.targets import Task
 
 _RESULT_COLUMNS = {"dataset", "model", "fold", "n_train", "n_test", "fit_seconds", "split", "error"}
 

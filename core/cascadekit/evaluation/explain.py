@@ -8,12 +8,12 @@ import pandas as pd
 
 from cascadekit.arrays import Array, Index
 from cascadekit.builder import fitted_cascade
-from cascadekit.data.features.calendar import DAY
-from cascadekit.data.table import UNSEEN, Table
-from cascadekit.data.validation import query_table
+from cascadekit.encoding.calendar import DAY
 from cascadekit.errors import DataError, ParameterError, hint
+from cascadekit.metrics.metric import find_metric
 from cascadekit.stages.learner import seed_of
-from cascadekit.stages.metric import find_metric
+from cascadekit.table.table import UNSEEN, Table
+from cascadekit.table.validation import query_table
 
 
 def potency(

@@ -9,24 +9,24 @@ import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
+from cascadekit.adapters.roles import roles_of
 from cascadekit.arrays import Index
 from cascadekit.builder import CascadeBuilder
 from cascadekit.cascade import Cascade
-from cascadekit.data.dataset import Dataset, split_off_groups
-from cascadekit.data.splits import Rows, describe, forward_cv, inherit_cv, split_plan
-from cascadekit.data.splitters import is_count, is_splitter
-from cascadekit.data.targets import Target, Task
-from cascadekit.data.validation import as_frame
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Steps
 from cascadekit.engine.workers import Bulk, Work
 from cascadekit.errors import GraphError, ParameterError, PlanError
 from cascadekit.evaluation.tested import Tested, declared_task, fit_and_test
-from cascadekit.graph.roles import roles_of
+from cascadekit.folds.splits import Rows, describe, forward_cv, inherit_cv, split_plan
+from cascadekit.folds.splitters import is_count, is_splitter
 from cascadekit.stages.learner import Learner, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
+from cascadekit.table.dataset import Dataset, split_off_groups
+from cascadekit.table.targets import Target, Task
+from cascadekit.table.validation import as_frame
 
 
 @frozen

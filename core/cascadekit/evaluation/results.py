@@ -9,13 +9,13 @@ import pandas as pd
 from attrs import frozen
 
 from cascadekit.arrays import Array, Index
-from cascadekit.data.dataset import Dataset
 from cascadekit.engine.engine import average
 from cascadekit.errors import CascadeError, ParameterError, hint
 from cascadekit.evaluation import statistics
 from cascadekit.evaluation.statistics import overlap_of
 from cascadekit.evaluation.tested import Tested
-from cascadekit.stages.metric import Metric, metric_name
+from cascadekit.metrics.metric import Metric, metric_name
+from cascadekit.table.dataset import Dataset
 
 
 @frozen(eq=False)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cascadekit.data.targets import Task, guess_task
-from cascadekit.data.validation import as_frame
 from cascadekit.errors import DataError
-from cascadekit.stages.metric import task_of_metric
+from cascadekit.metrics.metric import task_of_metric
+from cascadekit.table.targets import Task, guess_task
+from cascadekit.table.validation import as_frame
 
 MAX_CODES = 30
 ROWS_PER_CODE = 5

@@ -7,15 +7,15 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from cascadekit.adapters import traits
+from cascadekit.adapters.roles import roles_of
 from cascadekit.arrays import Array, Index
 from cascadekit.builder import CascadeBuilder
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Split
-from cascadekit.data.targets import Task
 from cascadekit.engine.workers import Bulk
-from cascadekit.graph import traits
-from cascadekit.graph.roles import roles_of
+from cascadekit.folds.splits import Split
 from cascadekit.stages.parameters import clone
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.targets import Task
 
 
 class Tested(NamedTuple):

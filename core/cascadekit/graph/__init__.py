@@ -1,1 +1,1 @@
-"""The wiring of a cascade: its nodes, their checks, edits and specs."""
+"""The wiring of a cascade: its nodes, their checks, and what each is fed."""

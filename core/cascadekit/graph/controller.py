@@ -6,14 +6,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
+from cascadekit.adapters.adapter import as_stage
 from cascadekit.arrays import Array
-from cascadekit.data.table import Columns
-from cascadekit.data.validation import ColumnsRead
 from cascadekit.errors import GraphError
-from cascadekit.graph.adapter import as_stage
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.learner import Learner, ReadsColumns
 from cascadekit.stages.stage import Stage
+from cascadekit.table.table import Columns
+from cascadekit.table.validation import ColumnsRead
 from cascadekit_registry import active_registry
 
 

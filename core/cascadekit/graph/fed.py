@@ -8,14 +8,14 @@ import numpy as np
 from attrs import evolve
 
 from cascadekit.arrays import Array
-from cascadekit.data.aims import PARTS
-from cascadekit.data.table import Columns, Table, side_by_side
-from cascadekit.data.targets import Target
 from cascadekit.errors import DataError, GraphError, StageError, hint
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.stage import Stage
 from cascadekit.state import SavedState, State
+from cascadekit.table.aims import PARTS
+from cascadekit.table.table import Columns, Table, side_by_side
+from cascadekit.table.targets import Target
 
 Transform = Callable[[Array], Array]
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from cascadekit.data.aims import PARTS
+from cascadekit.adapters.adapter import as_stage
+from cascadekit.adapters.traits import deep_params
 from cascadekit.errors import GraphError, ParameterError
-from cascadekit.graph.adapter import as_stage
 from cascadekit.graph.fed import FedStage
-from cascadekit.graph.traits import deep_params
 from cascadekit.stages.feeder import Append, Feeder
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.stage import Stage
+from cascadekit.table.aims import PARTS
 from cascadekit_registry import active_registry
 
 DEFAULT_FEEDER = "append"

@@ -7,10 +7,10 @@ import numpy as np
 from attrs import evolve
 
 from cascadekit.arrays import Array, Index
-from cascadekit.data.targets import Target
 from cascadekit.errors import DataError
 from cascadekit.stages.context import Query, Training
 from cascadekit.stages.stage import Stage
+from cascadekit.table.targets import Target
 
 
 class PerTarget(Stage):

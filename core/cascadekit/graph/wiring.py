@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from cascadekit.data.aims import IS_NONZERO, MAIN, NONZERO, PARTS, Aim
-from cascadekit.data.targets import Task
+from cascadekit.adapters.traits import task_of
 from cascadekit.errors import GraphError, hint
 from cascadekit.graph.node import OPTIONS, Node
-from cascadekit.graph.traits import task_of
 from cascadekit.stages.context import Wiring
 from cascadekit.stages.stage import Stage
+from cascadekit.table.aims import IS_NONZERO, MAIN, NONZERO, PARTS, Aim
+from cascadekit.table.targets import Task
 
 MAX_STAGES = 2000
 _ATTRIBUTES = ("stage", *OPTIONS)

@@ -7,7 +7,7 @@ from cascadekit.cascade import Cascade
 from cascadekit.errors import GraphError
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import kind_of_stage
-from cascadekit.stages.metric import DEFAULT_METRICS
+from cascadekit.metrics.metric import DEFAULT_METRICS
 from cascadekit.stages.selector import Selector
 
 FILLS = {"learner": "#dcebf7", "selector": "#fde9cf", "transformer": "#dff2e3"}

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 
 from cascadekit.arrays import Array
 from cascadekit.builder import fitted_cascade
-from cascadekit.engine.fold_models import FoldModels
 from cascadekit.errors import DataError, ParameterError, hint
+from cascadekit.intervals.fold_models import FoldModels
 
 
 class Pairs(NamedTuple):

@@ -9,9 +9,9 @@ from cascadekit import plots
 from cascadekit.builder import fitted_cascade
 from cascadekit.evaluation.explain import potency
 from cascadekit.evaluation.results import Evaluation
+from cascadekit.metrics.metric import DEFAULT_METRICS
 from cascadekit.report.page import Report
 from cascadekit.report.verdict import judge
-from cascadekit.stages.metric import DEFAULT_METRICS
 
 MAX_CLASSES_DRAWN = 50
 EFFECTS_DRAWN = 3

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cascadekit.cascade import Cascade
-from cascadekit.data.table import Columns
-from cascadekit.data.targets import Target
 from cascadekit.engine.columns_read import columns_read
 from cascadekit.engine.predictor import Predictor
 from cascadekit.graph.fed import FedStage
@@ -15,6 +13,8 @@ from cascadekit.saving import folds
 from cascadekit.saving.objects import add_new_parameters, refuse_special
 from cascadekit.stages.stage import Stage
 from cascadekit.state import DESCRIBES_INPUTS, SavedState, State
+from cascadekit.table.table import Columns
+from cascadekit.table.targets import Target
 
 _REBUILT = {*DESCRIBES_INPUTS, "dropped_rows_", "folded_", "predictor_", "row_labels_", "stages_"}
 

@@ -7,19 +7,19 @@ import attrs
 import numpy as np
 
 from cascadekit.cascade import Cascade
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.domain import Domain
-from cascadekit.data.splits import Partition, Rows, Rules
-from cascadekit.data.table import Table
-from cascadekit.data.targets import Target
-from cascadekit.engine.cv_plus import CVPlus
-from cascadekit.engine.fold_models import FoldModels, TrainingSummary
-from cascadekit.engine.intervals import Calibration
+from cascadekit.domain.domain import Domain
 from cascadekit.engine.predictor import Predictor
 from cascadekit.errors import CascadeError, PlanError
+from cascadekit.folds.splits import Partition, Rows, Rules
 from cascadekit.graph.node import Node
-from cascadekit.stages.metric import DEFAULT_METRICS
+from cascadekit.intervals.calibration import Calibration
+from cascadekit.intervals.cv_plus import CVPlus
+from cascadekit.intervals.fold_models import FoldModels, TrainingSummary
+from cascadekit.metrics.metric import DEFAULT_METRICS
 from cascadekit.state import SavedState, State
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.table import Table
+from cascadekit.table.targets import Target
 
 WriteModel = Callable[[Predictor], State]
 ReadModel = Callable[[Sequence[Node], SavedState], Predictor]

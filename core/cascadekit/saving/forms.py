@@ -14,10 +14,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from cascadekit.data.targets import Target
 from cascadekit.graph.node import Node
 from cascadekit.saving.dropped import DroppedSplits
 from cascadekit.saving.known import METRIC_FUNCTIONS, PATHS
+from cascadekit.table.targets import Target
 
 _PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
 

@@ -43,19 +43,19 @@ PLAIN_ESTIMATORS = {
 
 _OURS = {
     "append": "cascadekit.stages.feeder:Append",
-    "calibration": "cascadekit.engine.intervals:Calibration",
+    "calibration": "cascadekit.intervals.calibration:Calibration",
     "candidate": "cascadekit.search.candidate:Candidate",
     "cascade": "cascadekit.cascade:Cascade",
-    "conformal scores": "cascadekit.engine.conformal:ConformalScores",
-    "domain": "cascadekit.data.domain:Domain",
-    "encoder": "cascadekit.data.encoder:Encoder",
-    "forward groups": "cascadekit.graph.forward_groups:ForwardGroups",
-    "metric": "cascadekit.stages.metric:Metric",
+    "conformal scores": "cascadekit.intervals.conformal:ConformalScores",
+    "domain": "cascadekit.domain.domain:Domain",
+    "encoder": "cascadekit.encoding.encoder:Encoder",
+    "forward groups": "cascadekit.folds.forward_groups:ForwardGroups",
+    "metric": "cascadekit.metrics.metric:Metric",
     "quadratic surface": "cascadekit.design.quadratic:QuadraticSurface",
-    "schema": "cascadekit.data.table:Columns",
+    "schema": "cascadekit.table.table:Columns",
     "search": "cascadekit.search.search:CascadeSearch",
     "surface stage": "cascadekit.design.surface_stage:SurfaceStage",
-    "table": "cascadekit.data.table:Table",
+    "table": "cascadekit.table.table:Table",
     "trial": "cascadekit.search.trial:Trial",
 }
 
@@ -104,7 +104,7 @@ _PARTS = {
 
 PATHS = {
     **_OURS,
-    **{f"metric {m}": f"cascadekit.stages.scoring.built_in:{m}" for m in _OUR_METRICS.split()},
+    **{f"metric {m}": f"cascadekit.metrics.built_in:{m}" for m in _OUR_METRICS.split()},
     **{name: f"{module}:{name}" for name, module in PLAIN_ESTIMATORS.items()},
     **{name: f"{module}:{name}" for module, names in _PLAIN_DATA.items() for name in names.split()},
     **{name: f"{module}:{name}" for module, names in _PARTS.items() for name in names.split()},

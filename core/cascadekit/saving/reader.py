@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import descr_to_dtype
 
+from cascadekit.adapters.adapter import SklearnAdapter
 from cascadekit.arrays import Array
-from cascadekit.graph.adapter import SklearnAdapter
 from cascadekit.saving import cascades, states
 from cascadekit.saving.boosters import booster_format
 from cascadekit.saving.forms import FORMS

@@ -5,9 +5,9 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from cascadekit.adapters.adapter import SklearnAdapter
 from cascadekit.builder import CascadeBuilder
 from cascadekit.errors import ModelFileError
-from cascadekit.graph.adapter import SklearnAdapter
 from cascadekit.saving.objects import caches_on_disk, parameters_of, refuse_special
 from cascadekit.stages.learner import describe_inputs
 from cascadekit.state import DESCRIBES_INPUTS, Saveable, SavedState, State

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.lib.format import dtype_to_descr
 from sklearn.base import BaseEstimator
 
+from cascadekit.adapters.adapter import SklearnAdapter
 from cascadekit.arrays import Array
 from cascadekit.builder import CascadeBuilder
 from cascadekit.cascade import Cascade
 from cascadekit.engine.cache import Cache
 from cascadekit.errors import ModelFileError
-from cascadekit.graph.adapter import SklearnAdapter
 from cascadekit.saving import cascades, states
 from cascadekit.saving.boosters import booster_format
 from cascadekit.saving.dropped import holds_rows, without_rows

@@ -5,8 +5,8 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
+from cascadekit.adapters.traits import children
 from cascadekit.graph.node import resolve
-from cascadekit.graph.traits import children
 
 
 @frozen(eq=False)

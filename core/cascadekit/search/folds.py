@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows
+from cascadekit.folds.splits import Rows
 from cascadekit.search.candidate import Candidate
+from cascadekit.table.dataset import Dataset
 
 # Held-out rows that suffice to weigh a blend: on a short budget, with no clock, and on any budget.
 FEWEST_ROWS = 900

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from cascadekit.data.columns import Columns
-from cascadekit.data.targets import Task
-from cascadekit.data.validation import ColumnsRead
+from cascadekit.adapters.traits import task_of
 from cascadekit.engine.columns_read import graph_reading
 from cascadekit.errors import ParameterError
 from cascadekit.graph.node import DEFAULT_FEEDER, resolve
-from cascadekit.graph.traits import task_of
 from cascadekit.search.candidate import Candidate
 from cascadekit.search.graphs import Graphs, unique_name
 from cascadekit.search.problem import Problem
 from cascadekit.stages.stage import Stage
+from cascadekit.table.columns import Columns
+from cascadekit.table.targets import Task
+from cascadekit.table.validation import ColumnsRead
 from cascadekit_registry import active_registry
 
 PORTFOLIO = "portfolio"

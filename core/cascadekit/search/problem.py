@@ -7,14 +7,14 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from cascadekit.arrays import Array
-from cascadekit.data.aims import Aim
-from cascadekit.data.columns import Columns
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.features.choice import encoded_width
-from cascadekit.data.table import Table
-from cascadekit.data.targets import Task
+from cascadekit.encoding.choice import encoded_width
 from cascadekit.errors import DataError
-from cascadekit.stages.metric import find_metric
+from cascadekit.metrics.metric import find_metric
+from cascadekit.table.aims import Aim
+from cascadekit.table.columns import Columns
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.table import Table
+from cascadekit.table.targets import Task
 
 
 @frozen(eq=False)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from attrs import define, evolve, field
 
+from cascadekit.adapters.traits import deep_params
 from cascadekit.engine.engine import Output
 from cascadekit.engine.fingerprint import fingerprint
-from cascadekit.graph.traits import deep_params
 from cascadekit.search.candidate import Candidate
 from cascadekit.search.graphs import Graphs
 from cascadekit.search.trial import Trial

@@ -10,8 +10,6 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from cascadekit.arrays import Array
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows
 from cascadekit.engine import work
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.engine import Output, average
@@ -19,9 +17,11 @@ from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Scheduler, Steps
 from cascadekit.engine.workers import Failure
 from cascadekit.errors import GraphError, PlanError
+from cascadekit.folds.splits import Rows
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import task_of_graph
-from cascadekit.stages.metric import Metric
+from cascadekit.metrics.metric import Metric
+from cascadekit.table.dataset import Dataset
 
 _LATENCY_REPEATS = 2
 _FEWEST_PARTS = 5

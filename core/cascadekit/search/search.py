@@ -8,14 +8,14 @@ from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
+from cascadekit.adapters.roles import roles_of
+from cascadekit.adapters.traits import deep_params
 from cascadekit.cascade import Cascade
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows, describe, inherit_cv, split_plan
 from cascadekit.engine.cache import Cache
 from cascadekit.errors import ParameterError, StageError
 from cascadekit.evaluation.task import infer_task
-from cascadekit.graph.roles import roles_of
-from cascadekit.graph.traits import deep_params
+from cascadekit.folds.splits import Rows, describe, inherit_cv, split_plan
+from cascadekit.metrics.metric import find_metric
 from cascadekit.search.candidate import Candidate
 from cascadekit.search.clock import Clock
 from cascadekit.search.explorer import Explorer
@@ -27,9 +27,9 @@ from cascadekit.search.result import SearchResult
 from cascadekit.search.runner import Runner
 from cascadekit.search.trial import Trial
 from cascadekit.stages.learner import seed_of
-from cascadekit.stages.metric import find_metric
 from cascadekit.stages.parameters import Rule, clone, component, integer, number, one_of, param
 from cascadekit.stages.roles import Roles
+from cascadekit.table.dataset import Dataset
 
 
 @component

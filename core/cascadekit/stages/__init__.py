@@ -1,1 +1,1 @@
-"""What a stage, a feeder, a metric and a diffusion model must provide."""
+"""The contracts: what a stage, a feeder and a diffusion model must provide."""

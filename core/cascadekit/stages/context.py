@@ -8,11 +8,11 @@ import pandas as pd
 from attrs import define, field
 
 from cascadekit.arrays import Array, Index
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import Rows, Split
-from cascadekit.data.table import Table
-from cascadekit.data.targets import Target, Task
 from cascadekit.errors import GraphError
+from cascadekit.folds.splits import Rows, Split
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.table import Table
+from cascadekit.table.targets import Target, Task
 
 
 @define

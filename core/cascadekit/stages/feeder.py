@@ -3,9 +3,9 @@
 from sklearn.base import BaseEstimator
 
 from cascadekit.arrays import Array
-from cascadekit.data.table import Table
 from cascadekit.stages.context import Wiring
 from cascadekit.stages.parameters import check_params
+from cascadekit.table.table import Table
 
 
 class Feeder(BaseEstimator):

@@ -9,18 +9,18 @@ from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from cascadekit.arrays import Array
-from cascadekit.data.checks import check_length
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.encoder import Encoder
-from cascadekit.data.features.block import Form
-from cascadekit.data.features.statistics import Supervision
-from cascadekit.data.splits import FRESH_FOLDS, split_plan, unsplit
-from cascadekit.data.table import Columns
-from cascadekit.data.targets import Target, Task, guess_task
-from cascadekit.data.validation import ColumnsRead, as_frame, count_rows, query_table
+from cascadekit.encoding.block import Form
+from cascadekit.encoding.encoder import Encoder
+from cascadekit.encoding.statistics import Supervision
 from cascadekit.errors import ParameterError
+from cascadekit.folds.splits import FRESH_FOLDS, split_plan, unsplit
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.stage import Stage
+from cascadekit.table.checks import check_length
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.table import Columns
+from cascadekit.table.targets import Target, Task, guess_task
+from cascadekit.table.validation import ColumnsRead, as_frame, count_rows, query_table
 from cascadekit.threads import one_blas_thread
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from cascadekit.arrays import Array
 from cascadekit.errors import GraphError, StageError
+from cascadekit.metrics.metric import Metric, find_metric, task_of_metric
 from cascadekit.stages.context import Query, Training, Wiring
-from cascadekit.stages.metric import Metric, find_metric, task_of_metric
 from cascadekit.stages.parameters import component
 from cascadekit.stages.stage import Stage
 from cascadekit.state import SavedState, State

@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from cascadekit.arrays import Array
-from cascadekit.data.targets import Task
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.parameters import check_params, clone
 from cascadekit.state import Saveable
+from cascadekit.table.targets import Task
 
 
 class Stage(Saveable, BaseEstimator):

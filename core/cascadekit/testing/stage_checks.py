@@ -8,11 +8,10 @@ import numpy as np
 from attrs import evolve
 from sklearn.model_selection import TimeSeriesSplit
 
+from cascadekit.adapters.adapter import as_stage
 from cascadekit.arrays import Array
-from cascadekit.data.table import Columns, Table
 from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.errors import DataError, ParameterError
-from cascadekit.graph.adapter import as_stage
 from cascadekit.graph.fed import FedStage
 from cascadekit.saving.names import registered, untrusted
 from cascadekit.stages.feeder import Feeder
@@ -20,6 +19,7 @@ from cascadekit.stages.learner import ArrayStage
 from cascadekit.stages.parameters import SCALARS, check_params, clone
 from cascadekit.stages.selector import Selector
 from cascadekit.stages.stage import Stage
+from cascadekit.table.table import Columns, Table
 from cascadekit.testing.subject import Subject
 from cascadekit.testing.verdict import Fault, require, require_close, through_a_file
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from cascadekit.data.targets import Task, guess_task
+from cascadekit.adapters.adapter import as_stage
 from cascadekit.errors import ParameterError
-from cascadekit.graph.adapter import as_stage
 from cascadekit.graph.node import resolve
 from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.stage import Stage
+from cascadekit.table.targets import Task, guess_task
 from cascadekit.testing.stage_checks import CHECKS
 from cascadekit.testing.subject import Subject, example
 from cascadekit.testing.verdict import run_checks

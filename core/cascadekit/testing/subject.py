@@ -13,14 +13,14 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from cascadekit.arrays import Array, Index
 from cascadekit.cascade import Cascade
-from cascadekit.data.dataset import Dataset
-from cascadekit.data.splits import split_plan
-from cascadekit.data.targets import Task
 from cascadekit.engine.work import checked
+from cascadekit.folds.splits import split_plan
 from cascadekit.graph.node import Node
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.stage import Stage
+from cascadekit.table.dataset import Dataset
+from cascadekit.table.targets import Task
 from cascadekit.threads import one_blas_thread
 
 ROWS = 60

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from cascadekit.search import Candidate, Problem
 from cascadekit_plugins.portfolio import families, forecasts, graphs, scales
-from cascadekit_plugins.portfolio.blend import CautiousBlend
+from cascadekit_plugins.selectors.cautious.blend import CautiousBlend
 
 # The blend's own losses serve these metrics, and overfit less than a count of mistakes does.
 _SERVED_METRICS = ("rmse", "r2", "log_loss", "accuracy")

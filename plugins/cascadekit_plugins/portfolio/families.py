@@ -14,9 +14,9 @@ import numpy as np
 from attrs import evolve
 
 from cascadekit.search import Candidate, Problem
+from cascadekit_plugins.controllers.bounded import Bounded
+from cascadekit_plugins.learners.gaussian_process.averaged import MAX_CELLS
 from cascadekit_plugins.portfolio import costs, scales
-from cascadekit_plugins.portfolio.averaged_process import MAX_CELLS
-from cascadekit_plugins.portfolio.bounded import Bounded
 
 TINY = 80
 """Up to this many rows, held-out scores are too noisy to choose by, and trees add little."""

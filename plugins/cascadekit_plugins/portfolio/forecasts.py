@@ -8,8 +8,8 @@ import numpy as np
 from attrs import evolve
 
 from cascadekit.search import Candidate, Problem
+from cascadekit_plugins.controllers.forecaster import YEAR, Forecaster
 from cascadekit_plugins.portfolio import families, scales
-from cascadekit_plugins.portfolio.forecaster import YEAR, Forecaster
 
 # A column is the time if it rises or stays from this share of the rows to the next.
 _IN_ORDER = 0.99

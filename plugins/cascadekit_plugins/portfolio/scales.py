@@ -7,8 +7,8 @@ import numpy as np
 from attrs import evolve
 
 from cascadekit.search import Candidate, Problem
+from cascadekit_plugins.controllers.bounded import Bounded
 from cascadekit_plugins.learners.outliers import clip_strays
-from cascadekit_plugins.portfolio.bounded import Bounded
 
 _SKEWED = 1.0
 # So wide a margin that only the other options of `Bounded` have an effect.

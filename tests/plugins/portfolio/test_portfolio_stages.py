@@ -18,14 +18,14 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from cascadekit import Cascade, CascadeError, find_metric
+from cascadekit_plugins.controllers.bounded import Bounded
+from cascadekit_plugins.controllers.forecaster import Forecaster
+from cascadekit_plugins.learners.discriminant import ShrunkDiscriminant
+from cascadekit_plugins.learners.gaussian_process.averaged import AveragedProcess
 from cascadekit_plugins.learners.gaussian_process.classifier import GaussianProcessClassifier
-from cascadekit_plugins.portfolio import averaging
-from cascadekit_plugins.portfolio.averaged_process import AveragedProcess
-from cascadekit_plugins.portfolio.blend import CautiousBlend
-from cascadekit_plugins.portfolio.bounded import Bounded
-from cascadekit_plugins.portfolio.discriminant import ShrunkDiscriminant
-from cascadekit_plugins.portfolio.forecaster import Forecaster
-from cascadekit_plugins.portfolio.ridge import BayesianRidge
+from cascadekit_plugins.learners.ridge import BayesianRidge
+from cascadekit_plugins.selectors.cautious import averaging
+from cascadekit_plugins.selectors.cautious.blend import CautiousBlend
 
 X, y = make_friedman1(600, n_features=6, noise=0.5, random_state=0)
 

@@ -8,7 +8,6 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 from cascadekit.atomic import replacing
-from cascadekit.cli.files.names import find_column, find_columns
 from cascadekit.cli.support.features import (
     check_unit,
     features_for,
@@ -53,27 +52,28 @@ from cascadekit.cli.support.training import (
     measured_option,
     training_options,
 )
+from cascadekit.io.names import find_column, find_columns
 from cascadekit.text import printable
 
 if TYPE_CHECKING:
-    from cascadekit.cli.files.header import Header
-    from cascadekit.cli.files.layout import is_statistic
-    from cascadekit.cli.files.sheet import Sheet
-    from cascadekit.cli.support.writing import write_table
+    from cascadekit.io.header import Header
+    from cascadekit.io.layout import is_statistic
+    from cascadekit.io.sheet import Sheet
+    from cascadekit.io.writing import write_table
 
 # These need pandas, so they are imported on first use.
 _HEAVY = {
-    "Header": "files.header",
-    "Sheet": "files.sheet",
-    "is_statistic": "files.layout",
-    "write_table": "support.writing",
+    "Header": "header",
+    "Sheet": "sheet",
+    "is_statistic": "layout",
+    "write_table": "writing",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HEAVY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"cascadekit.cli.{_HEAVY[name]}:{name}")
+    return pkgutil.resolve_name(f"cascadekit.io.{_HEAVY[name]}:{name}")
 
 
 __all__ = [

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from cascadekit.cli.files.names import label_key
 from cascadekit.cli.support.terminal import note
 from cascadekit.errors import DataError
+from cascadekit.io.names import label_key
 from cascadekit.text import listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cascadekit.cli.files.sheet import Sheet
-    from cascadekit.data.columns import Columns
+    from cascadekit.io.sheet import Sheet
+    from cascadekit.table.columns import Columns
 
 
 def features_for(model: Any, sheet: Sheet) -> pd.DataFrame:

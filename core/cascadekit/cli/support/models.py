@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from cascadekit.cli.files.names import matches
 from cascadekit.errors import ParameterError
+from cascadekit.io.names import matches
 
 if TYPE_CHECKING:
-    from cascadekit.cli.files.sheet import Sheet
     from cascadekit.cli.support.training import Choice, TrainingTable
+    from cascadekit.io.sheet import Sheet
 
 _OPTIONS = {"measured": "--measured", "kinds": "--kind"}
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cascadekit.cli.files.names import find_columns
 from cascadekit.cli.support.terminal import note
+from cascadekit.io.names import find_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cascadekit.cli.files.sheet import Sheet
+    from cascadekit.io.sheet import Sheet
 
 Function = Callable[..., Any]
 
@@ -144,7 +144,7 @@ class Reading(NamedTuple):
         Raises:
             DataError: If the file is damaged, over a limit, or holds no clear table.
         """
-        from cascadekit.cli.files.reader import open_table
+        from cascadekit.io.reader import open_table
 
         table = open_table(
             path,

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cascadekit.cli.files.names import find_columns, words
 from cascadekit.cli.support.options import bundle
 from cascadekit.cli.support.terminal import note
 from cascadekit.errors import DataError
+from cascadekit.io.names import find_columns, words
 from cascadekit.text import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cascadekit.cli.files.sheet import Sheet
-    from cascadekit.data.columns import Columns
-    from cascadekit.data.targets import Task
+    from cascadekit.io.sheet import Sheet
+    from cascadekit.table.columns import Columns
+    from cascadekit.table.targets import Task
 
 MAX_CLASSES = 1000
 _UNUSED = {"identifier": "it identifies rows", "empty": "it is empty", "constant": "it is constant"}
@@ -316,7 +316,7 @@ def choose_features(
 
 def _schema(X: pd.DataFrame, kinds: Mapping[str, str]) -> Columns:
     """Return what a model that reads every column will make of them."""
-    from cascadekit.data.validation import ColumnsRead, training_table
+    from cascadekit.table.validation import ColumnsRead, training_table
 
     declared = {name: kind for name, kind in kinds.items() if name in X}
     return training_table(X, declared, lambda columns: ColumnsRead(encoded=columns.names)).columns

@@ -3,12 +3,12 @@
 from typing import Any
 
 from cascadekit.cascade import Cascade
-from cascadekit.data.targets import Target
 from cascadekit.graph.node import Node
 from cascadekit.saving import cascades
 from cascadekit.saving.format_1.converters import Old, as_data, rebuilds
 from cascadekit.saving.format_1.seeds import Origins
 from cascadekit.state import DESCRIBES_INPUTS, SavedState, State
+from cascadekit.table.targets import Target
 
 _ENGINE = {*DESCRIBES_INPUTS, "dropped_rows_", "folded_", "predictor_", "stages_"}
 

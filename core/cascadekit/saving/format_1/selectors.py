@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cascadekit.arrays import Array
+from cascadekit.metrics.metric import Metric
 from cascadekit.saving.format_1.converters import Old, rebuilds, state_of
-from cascadekit.stages.metric import Metric
 from cascadekit.state import State
 
 

@@ -5,16 +5,16 @@ Their schema is marked `plain`, so that a refit on the stored rows encodes them 
 
 import numpy as np
 
-from cascadekit.data.encoder import Encoder
-from cascadekit.data.features.block import ROLES
-from cascadekit.data.features.expansion import Expansion
-from cascadekit.data.features.levels import GAP, Indicators
-from cascadekit.data.table import Columns, GivenCells, Table
-from cascadekit.graph.adapter import SklearnAdapter
-from cascadekit.graph.inputs import Inputs
-from cascadekit.graph.target_coding import TargetCoding
+from cascadekit.adapters.adapter import SklearnAdapter
+from cascadekit.adapters.inputs import Inputs
+from cascadekit.adapters.target_coding import TargetCoding
+from cascadekit.encoding.block import ROLES
+from cascadekit.encoding.encoder import Encoder
+from cascadekit.encoding.expansion import Expansion
+from cascadekit.encoding.levels import GAP, Indicators
 from cascadekit.saving.format_1.converters import Old, rebuilds
 from cascadekit.state import SavedState, State
+from cascadekit.table.table import Columns, GivenCells, Table
 
 _NONE = np.empty(0, dtype=np.intp)
 

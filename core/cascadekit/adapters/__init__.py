@@ -1,0 +1,1 @@
+"""scikit-learn's estimators, LightGBM, XGBoost and CatBoost as stages."""

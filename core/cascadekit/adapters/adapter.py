@@ -1,0 +1,404 @@
+"""The stage that wraps a plain scikit-learn estimator."""
+
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+
+from cascadekit.adapters import early_stopping, inner_folds, traits
+from cascadekit.adapters.boosters import FitRows
+from cascadekit.adapters.inputs import Inputs, Needs, given_to_frozen
+from cascadekit.adapters.roles import has_own_targets, roles_of
+from cascadekit.adapters.target_coding import TargetCoding
+from cascadekit.arrays import Array
+from cascadekit.encoding.moments import weighted_moments
+from cascadekit.errors import GraphError
+from cascadekit.stages.context import Query, Training, Wiring
+from cascadekit.stages.learner import ReadsColumns, supervision_for
+from cascadekit.stages.parameters import check_params, clone
+from cascadekit.stages.roles import HasRoles
+from cascadekit.stages.stage import Stage
+from cascadekit.stages.standardized import Standardized
+from cascadekit.state import SavedState, State
+from cascadekit.table.columns import Columns, read_names
+from cascadekit.table.table import Table, side_by_side
+from cascadekit.table.validation import ColumnsRead
+
+_PCA, _ICA = "sklearn.decomposition.PCA", "sklearn.decomposition.FastICA"
+
+
+def as_stage(estimator: Any) -> Stage:
+    """Give any estimator the interface of a stage.
+
+    Args:
+        estimator: A stage, or a scikit-learn estimator.
+
+    Returns:
+        A stage as it is, and anything else in an adapter.
+    """
+    return estimator if isinstance(estimator, Stage) else SklearnAdapter(estimator)
+
+
+class SklearnAdapter(Stage):
+    """Fits an estimator through its own `fit`, with our seeds, weights, groups and splits.
+
+    `Inputs` decides what it is given of the table, and `TargetCoding` of the target.
+
+    Args:
+        estimator: The estimator.
+    """
+
+    takes_feeder = True
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+        self.frozen = traits.instance_of(estimator, traits.FROZEN)
+        params = {} if self.frozen else traits.deep_params(estimator)
+        parts = traits.parts_of(estimator, params)
+        self.needs = Needs(estimator, params, parts)
+        self.task = traits.task_of(estimator)
+        self.kind = "transformer" if self.task is None else "learner"
+        self.encodes_target = traits.instance_of(estimator, traits.TARGET_ENCODER)
+        self.cross_fitted = not self.frozen and bool(self.task or _hides_targets(estimator))
+        # A composite transformer with a target encoder is leak-free only in `fit_transform`, so
+        # that output is what it feeds. Cross-fitting the whole transformer would not do: a PCA
+        # beside the encoder would get a different basis in each fold.
+        self.feeds_own_output = not self.cross_fitted and any(map(_hides_targets, parts[1:]))
+        self.has_own_targets = self.takes_target_gaps = has_own_targets(estimator)
+        self.has_probabilities = hasattr(estimator, "predict_proba")
+        self.uses_names = self.needs.route != "matrix" or bool(self.needs.column_parameters)
+        self.stops_early = not self.frozen and early_stopping.may_stop_early(self.needs.last)
+        self.uses_splits = self.stops_early or any(_leaf(key) == "cv" for key in params)
+
+    def check(self, wiring: Wiring) -> None:
+        check_params(self.estimator)
+        needs_weights = wiring.weighted and self.kind == "learner" and not self.frozen
+        if needs_weights and not traits.fit_keywords(self.estimator, "sample_weight")[1]:
+            raise GraphError(
+                f"{type(self.estimator).__name__} cannot take sample_weight. "
+                "Fit without weights, or use a learner that takes them."
+            )
+
+    def unfitted(self) -> Self:
+        other = copy(self)
+        other.estimator = clone(self.estimator)
+        return other
+
+    def exposed(self) -> Any:
+        return self.per_target_ or self.estimator
+
+    def reading(self, columns: Columns) -> ColumnsRead:
+        """Say which of these columns the estimator reads, and how."""
+        if isinstance(self.estimator, ReadsColumns):
+            return self.estimator.reading(columns)
+        if self.needs.route in ("matrix", "frame") and not self.needs.names_columns("_features"):
+            return ColumnsRead(encoded=columns.names)
+        named = traits.columns_named(self.estimator)
+        return ColumnsRead(untouched=[n for n in columns.names if named is None or n in named])
+
+    def train(self, rows: Training) -> None:
+        self.classes_, self.width_ = rows.target.classes, rows.y.shape[1]
+        self.only_class_: int | None = None
+        self.per_target_: list[Any] = []
+        self.own_output_: Any = None
+        self.measured_: tuple[str, ...] = ()
+        self.inputs_ = Inputs("untouched")
+        self.coding_ = TargetCoding.unchanged(rows.y)
+        if self.frozen:
+            self.inputs_ = Inputs("documents" if self.needs.route == "documents" else "frozen")
+        elif self.task == "classification" and len(self.coding_.present) == 1:
+            self.only_class_ = int(self.coding_.present[0])  # Most classifiers refuse one class.
+        elif self.stops_early and early_stopping.needs_validation(self.needs.last, rows):
+            self._train_with_validation(rows)
+        else:
+            self._train(rows)
+
+    def _train_with_validation(self, rows: Training) -> None:
+        split = early_stopping.validation_split(rows)
+        if split is None:
+            self._set_on_last(self.estimator, early_stopping.turned_off(self.needs.last))
+            self._train(rows)
+        elif early_stopping.takes_validation(self.needs.last):
+            self._train(rows.take(split[0]), validation=rows.take(split[1]))
+        else:
+            self._train(rows, trial=(rows.take(split[0]), rows.take(split[1])))
+
+    def _set_on_last(self, estimator: Any, params: dict[str, Any]) -> None:
+        estimator.set_params(**{self.needs.prefix + name: value for name, value in params.items()})
+
+    def _train(
+        self,
+        rows: Training,
+        validation: Training | None = None,
+        trial: tuple[Training, Training] | None = None,
+    ) -> None:
+        """Fit the estimator.
+
+        Args:
+            rows: The training rows.
+            validation: Rows to stop early on, for an estimator that takes a validation set.
+            trial: For one that takes none, training and test rows on which to find the best
+                number of iterations first.
+        """
+        self.inputs_, X, settings = Inputs.learn(self.needs, rows, supervision_for(self, rows))
+        self.coding_ = TargetCoding.learn(self.needs, rows, self.task)
+        if self.inputs_.route == "untouched" and rows.measured is not None:
+            declared = roles_of(self.estimator).measured_columns
+            self.measured_ = tuple(name for name in declared if name in rows.measured)
+            for name in self.measured_:
+                X[name] = rows.measured[name].array
+        originals = self._configure(rows, X, settings)
+        with self._routing(rows) as keywords:
+            for estimator, column in self._estimators_by_target():
+                own = FitRows(
+                    X.copy() if self.per_target_ else X, self._y(rows, column), rows.weights
+                )
+                extras = {}
+                if validation is not None:
+                    held_out = self._fit_rows(validation, column)
+                    extras = early_stopping.validation_keywords(estimator, own, held_out)
+                if trial is not None:
+                    parts = (self._fit_rows(part, column) for part in trial)
+                    self._set_on_last(estimator, early_stopping.best_length(estimator, *parts))
+                self._fit(estimator, own, keywords | extras, stops_short=trial is not None)
+                if originals:
+                    traits.set_params(estimator, originals)
+        self._absorb_scaling()
+
+    def _estimators_by_target(self) -> list[tuple[Any, int | None]]:
+        """Return each estimator to fit with its column of `y`, or None if it learns them all."""
+        if self._fits_at_once():
+            return [(self.estimator, None)]
+        self.per_target_ = [clone(self.estimator) for _ in range(self.width_)]
+        return list(zip(self.per_target_, range(self.width_), strict=True))
+
+    def _fit(
+        self, estimator: Any, own: FitRows, keywords: dict[str, Any], stops_short: bool
+    ) -> None:
+        if self.feeds_own_output:
+            self.own_output_ = estimator.fit_transform(own.X, own.y, **keywords)
+        elif stops_short:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                estimator.fit(own.X, own.y, **keywords)
+        else:
+            estimator.fit(own.X, own.y, **keywords)
+
+    def _fit_rows(self, rows: Training, column: int | None) -> FitRows:
+        return FitRows(self.given(rows.X), self._y(rows, column), rows.weights)
+
+    @contextmanager
+    def _routing(self, rows: Training) -> Iterator[dict[str, Any]]:
+        """Make the estimator's own folds safe, and yield the keywords for weights and groups."""
+        has_rules = rows.groups is not None or rows.forward
+        routed = has_rules and inner_folds.make_safe(self.estimator, rows)
+        if routed or (rows.weights is not None and inner_folds.hides_pipeline(self.estimator)):
+            with config_context(enable_metadata_routing=True):
+                inner_folds.request_weights(self.estimator)
+                yield ({"groups": rows.groups} if routed else {}) | self._keywords(rows)
+        else:
+            yield self._keywords(rows)
+
+    def _keywords(self, rows: Training) -> dict[str, Any]:
+        return {
+            keyword: values.copy()
+            for argument, values in (("sample_weight", rows.weights), ("groups", rows.groups))
+            if values is not None
+            for keyword in traits.fit_keywords(self.estimator, argument)[0]
+        }
+
+    @cached_property
+    def _threaded(self) -> list[str]:
+        params, threaded = self.needs.params, []
+        for key in (key for key in params if _leaf(key) == "n_jobs"):
+            owner = params.get(key.rpartition("__")[0], self.estimator)
+            # scikit-learn reads n_jobs=None as one thread, and LightGBM as all of them.
+            serial = (1, None) if traits.library_of(owner) == "sklearn" else (1,)
+            if params[key] not in serial:
+                threaded.append(key)
+        return threaded
+
+    def _configure(self, rows: Training, X: Any, settings: dict[str, Any]) -> dict[str, Any]:
+        """Set the estimator's parameters: `settings` and seeds for good, others for this fit only.
+
+        Returns:
+            The original values of the temporary parameters, to restore after the fit.
+        """
+        params, columns = self.needs.params, rows.X.columns
+        for key, value in params.items():
+            if value is None and _leaf(key) == "random_state":
+                settings[key] = (rows.seed + zlib.crc32(key.encode())) % 2**31
+        if self.coding_.numbered and rows.target.classes is not None:
+            settings |= self.coding_.class_parameters(params, rows.target.classes)
+        temporary: dict[str, Any] = dict.fromkeys(self._threaded if rows.shares_cores else (), 1)
+        if isinstance(self.estimator, HasRoles) and "kinds" in params and columns.named:
+            # Pass the kinds down: inferred from a fold alone, they could come out differently.
+            temporary["kinds"] = columns.declared() | dict(params["kinds"] or {})
+        # By default, TargetEncoder and f_classif would treat a numeric target as classes.
+        if self.encodes_target:
+            temporary["target_type"] = "continuous"
+        if "score_func" in params and rows.target.classes is None:
+            from sklearn.feature_selection import f_classif, f_regression
+
+            if params["score_func"] is f_classif:
+                temporary["score_func"] = f_regression
+        if self._needs_full_rank() and isinstance(X, np.ndarray) and not columns.plain:
+            rank = _rank(X)
+            temporary["n_components"] = min(params["n_components"] or rank, rank)
+        if settings or temporary:
+            traits.set_params(self.estimator, settings | temporary)
+        return {key: params[key] for key in temporary}
+
+    def _needs_full_rank(self) -> bool:
+        """Tell whether directions without variance, as one-hot columns have, must be left out.
+
+        They hold rounding noise, which whitening or the next stage's scaling would blow up.
+        """
+        estimator = self.estimator
+        if isinstance(estimator, Standardized) and traits.instance_of(estimator, _PCA):
+            return self.needs.params["n_components"] is None
+        return traits.instance_of(estimator, _ICA)
+
+    def _fits_at_once(self) -> bool:
+        """Tell whether one fit serves all targets."""
+        takes_numbers = self.task == "regression" or self.encodes_target
+        is_binary = self.classes_ is not None and self.width_ == 2
+        if not takes_numbers or self.width_ == 1 or (self.encodes_target and is_binary):
+            return True
+        *_, (_, last) = traits.steps_of(self.estimator)
+        tags = traits.tags_of(last)
+        return tags is not None and tags.target_tags.multi_output
+
+    def _y(self, rows: Training, column: int | None) -> Any:
+        """Return the target in the form that the estimator takes, as a copy."""
+        takes_numbers = self.task == "regression" or self.encodes_target
+        if self.classes_ is not None and not takes_numbers:
+            return self.coding_.labels(rows.y, self.classes_)
+        is_untouched = self.inputs_.route == "untouched" and not rows.X.columns.plain
+        y = self.coding_.scaled(rows.y)
+        y = y.astype(np.float32 if is_untouched and rows.X.columns.float32 else np.float64)
+        if self.has_own_targets and column is None and self.width_ > 1:
+            return pd.DataFrame(y, columns=list(rows.target.names))
+        if is_untouched and set(roles_of(self.estimator).measured_columns) & {*rows.target.names}:
+            return pd.DataFrame(y, columns=list(rows.target.names))
+        if column is not None:
+            return y[:, column].copy()
+        # skorch needs y in the shape that the user gave: a column must not become a vector.
+        keeps_shape = not rows.target.flat and traits.library_of(self.needs.last) == "skorch"
+        is_binary = self.encodes_target and self.classes_ is not None and self.width_ == 2
+        return y[:, -1].copy() if (self.width_ == 1 and not keeps_shape) or is_binary else y
+
+    def _absorb_scaling(self) -> None:
+        """Fold the standardisation into a linear model's coefficients, giving them real units."""
+        encoder, coding = self.inputs_.encoder, self.coding_
+        if not isinstance(self.estimator, Standardized) or encoder is None or self.per_target_:
+            return
+        of_y = (np.zeros(1), np.ones(1)) if coding.scale is None else (coding.centre, coding.scale)
+        if self.estimator.absorb_scaling(encoder.centre, encoder.scale, *of_y):
+            encoder.stop_scaling()
+            coding.centre = coding.scale = None
+
+    def given(self, X: Table) -> Any:
+        """Return what the fitted estimator reads for these rows."""
+        if self.inputs_.route == "frozen":
+            return given_to_frozen(self.estimator, X)
+        given = self.inputs_(X)
+        for name in self.measured_:
+            given[name] = np.nan
+        return given
+
+    def output(self, query: Query) -> Array:
+        if self.task == "classification":
+            return self._probabilities(query)
+        if query.own_rows and self.own_output_ is not None:
+            return _matrix(self.own_output_, len(query))
+        method = "transform" if self.task is None else "predict"
+        estimators = self.per_target_ or [self.estimator]
+        outputs = [getattr(estimator, method)(self.given(query.X)) for estimator in estimators]
+        return self.coding_.restored(side_by_side([_matrix(one, len(query)) for one in outputs]))
+
+    def decide(self, query: Query) -> Array:
+        if self.only_class_ is not None:
+            return np.full(len(query), self.only_class_)
+        assert self.classes_ is not None
+        return self.coding_.positions(self.estimator.predict(self.given(query.X)), self.classes_)
+
+    def _probabilities(self, query: Query) -> Array:
+        assert self.classes_ is not None
+        output = np.zeros((len(query), self.width_))
+        if self.only_class_ is None and self.has_probabilities:
+            scores = self.estimator.predict_proba(self.given(query.X))
+        elif self.only_class_ is None and _scores_classes(self.estimator):
+            scores = self.estimator.decision_function(self.given(query.X))
+            if scores.ndim == 1:
+                scores = np.column_stack([np.zeros(len(scores)), scores])
+            scores = softmax(scores, axis=1)
+        else:
+            output[np.arange(len(query)), self.decide(query)] = 1.0
+            return output
+        # CatBoost orders its columns as its class names or weights were given.
+        known = getattr(self.estimator, "classes_", None)
+        columns = (
+            self.coding_.present if known is None else self.coding_.positions(known, self.classes_)
+        )
+        output[:, columns] = scores
+        return output
+
+    def write_state(self) -> State:
+        return {
+            "width": self.width_,
+            "only_class": self.only_class_,
+            "per_target": self.per_target_,
+            "measured": list(self.measured_),
+            "inputs": self.inputs_.write_state(),
+            "coding": self.coding_.write_state(),
+        }
+
+    def read_state(self, state: SavedState) -> None:
+        self.width_, self.only_class_ = state.number("width"), state.value("only_class")
+        in_range = self.only_class_ is None or self.only_class_ in range(self.width_)
+        state.require(in_range, "only_class", "is no class")
+        self.per_target_ = state.instance("per_target", list)
+        self.measured_ = read_names(state, "measured")
+        self.inputs_ = Inputs.from_state(state.part("inputs"))
+        self.coding_ = TargetCoding.from_state(state.part("coding"), self.width_)
+        self.own_output_ = None
+
+
+def _rank(X: Array) -> int:
+    """Count the independent directions in which the rows vary, whatever the columns' units."""
+    mean, scale = weighted_moments(X)
+    sizes = np.linalg.svd((X - mean) / scale, compute_uv=False)
+    return max(int(np.sum(sizes > 1e-6 * sizes[0])), 1)
+
+
+def _leaf(key: str) -> str:
+    return key.rpartition("__")[2]
+
+
+def _hides_targets(part: Any) -> bool:
+    """Tell whether a transformer's output for a training row must be held out."""
+    is_marked = bool(getattr(part, "cross_fitted", False))
+    return is_marked or traits.instance_of(part, traits.TARGET_ENCODER)
+
+
+def _scores_classes(estimator: Any) -> bool:
+    """Tell whether there is a decision function with a column per class, not per pair."""
+    *_, (_, last) = traits.steps_of(getattr(estimator, "best_estimator_", estimator))
+    by_pairs = getattr(last, "decision_function_shape", None) == "ovo" and len(last.classes_) > 2
+    return hasattr(estimator, "decision_function") and not by_pairs
+
+
+def _matrix(output: Any, rows: int) -> Array:
+    if sparse.issparse(output):
+        return sparse.csr_matrix(output, dtype=np.float64)
+    return np.ascontiguousarray(output, dtype=np.float64).reshape(rows, -1)

@@ -1,1 +1,0 @@
-"""Where a table enters and folds are made: schema, table, encoders, targets and splits."""

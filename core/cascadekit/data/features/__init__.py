@@ -1,1 +1,0 @@
-"""What categories, dates and text become for a stage that reads numbers."""

@@ -1,0 +1,1 @@
+"""The range that training covered, and the rules that all its rows obey."""

@@ -1,0 +1,1 @@
+"""Where folds are made: one split plan for the whole graph."""

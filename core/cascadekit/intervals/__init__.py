@@ -1,0 +1,1 @@
+"""Fold models, conformal scores and the target's range, from which intervals come."""

@@ -1,0 +1,293 @@
+"""A table found in a file, whose columns are converted when they are asked for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from copy import copy
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from attrs import evolve
+
+from cascadekit.errors import DataError
+from cascadekit.io.column import Column
+from cascadekit.io.grid import Cells, cleaned, matching
+from cascadekit.io.header import Header
+from cascadekit.io.names import find_column, label_key, matches, names_a_counter, words
+from cascadekit.io.numbers import ABSENT, MISSING, Marks
+
+_LONG = 50_000
+"""From this many rows on, columns are converted several at a time, and never copied."""
+
+
+class Sheet:
+    """Names and cells. A fault in a column that nobody asks for stops nothing.
+
+    Methods find a column as `find_column` does, and index their results by `rows`. They raise a
+    `DataError` that names the row and the column of a cell that cannot be read.
+
+    Attributes:
+        names: The columns' names, in the file's order. Two `SD` are `SD (1)` and `SD (2)`.
+        headers: For each name, what stands above the column.
+        rows: Each row's number in the file, as a spreadsheet shows it.
+        unnamed: The names that were made up for columns without one.
+        as_text: The columns that are labels as they stand, even `007` and `NA`.
+        units: From a row of units, or from beside the numbers of the columns read so far.
+    """
+
+    def __init__(
+        self,
+        columns: dict[str, Cells],
+        headers: dict[str, Header],
+        rows: Iterable[int],
+        marks: Marks,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.names = list(columns)
+        self.headers = headers
+        self.rows = pd.Index(rows)
+        self.unnamed = {name for name, header in headers.items() if not header.text}
+        self.as_text: set[str] = set()
+        self.units: dict[str, str] = {}
+        once = cache(notify)
+        self._columns = {
+            name: Column(name, cells, self.rows, marks, once, self.units)
+            for name, cells in columns.items()
+        }
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def has(self, name: str) -> bool:
+        """Tell whether a column has this name, in some spelling.
+
+        Args:
+            name: The name as it was typed.
+
+        Returns:
+            Whether `find` has a column to return.
+        """
+        return name in self._columns or bool(matches(self.names, name))
+
+    def find(self, name: str) -> str:
+        """Return the file's own spelling of a column's name.
+
+        Args:
+            name: The name as it was typed.
+
+        Returns:
+            One of `names`.
+        """
+        if name in self._columns:
+            return name
+        if not self.has(name):
+            self.check_names(own for own in self.names if matches([self.headers[own].text], name))
+        return find_column(self.names, name)
+
+    def take(self, rows: Iterable[int]) -> "Sheet":
+        """Return the rows with these numbers, in the file's order.
+
+        Args:
+            rows: Some of `rows`.
+
+        Returns:
+            A sheet of those rows.
+        """
+        wanted = self.rows.isin(rows)
+        if wanted.all():
+            return self
+        part = copy(self)
+        part.rows = self.rows[wanted]
+        part._columns = {
+            name: evolve(column, cells=column.cells.filter(wanted), rows=part.rows)
+            for name, column in self._columns.items()
+        }
+        return part
+
+    def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
+        """Return these columns, or all, as `column` does. `attrs["units"]` has their units.
+
+        Args:
+            names: The columns to read and check.
+
+        Returns:
+            A table with those columns.
+        """
+        if names is None:
+            self.check_names(self.names)
+        found = self.names if names is None else [self.find(name) for name in names]
+        is_long = len(self) >= _LONG
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            each: Any = pool.map if is_long else map
+            columns = dict(zip(found, each(self._values, found), strict=True))
+        table = pd.DataFrame(columns, self.rows, copy=not is_long)
+        if units := {name: self.units[name] for name in found if name in self.units}:
+            table.attrs["units"] = units
+        return table
+
+    def column(self, name: str) -> pd.Series:
+        """Return a column as what it holds: numbers, truth values, dates or labels.
+
+        Args:
+            name: The column.
+
+        Returns:
+            Its values.
+        """
+        name = self.find(name)
+        return self._series(name, self._values(name))
+
+    def numbers(self, name: str) -> pd.Series:
+        """Return a column that must hold numbers, truth values or dates.
+
+        Args:
+            name: The column.
+
+        Returns:
+            Its values.
+        """
+        name = self.find(name)
+        column = self.column(name)
+        if column.dtype.kind != "O":
+            return column
+        return self._series(name, self._columns[name].numbers())
+
+    def labels(self, name: str, known: Iterable[Any] = ()) -> pd.Series:
+        """Return a column as text. `NA` and its like are gaps, unless they are `known` labels.
+
+        Args:
+            name: The column.
+            known: The labels that a model was fitted on.
+
+        Returns:
+            Its cells, without the spaces around them.
+        """
+        name = self.find(name)
+        gaps = () if name in self.as_text else ABSENT.difference(known)
+        return self._series(name, self._columns[name].labels(gaps))
+
+    def keys(self, name: str) -> pd.Series:
+        """Return a column that names things. `1.10` is not `1.1`, but `7` is a whole number.
+
+        Args:
+            name: The column.
+
+        Returns:
+            Its cells, as integers or as text.
+        """
+        name = self.find(name)
+        self.check_labels(name)
+        whole = matching(cleaned(self._columns[name].text), "^(?:0|[1-9][0-9]{0,17})$").all()
+        return self.column(name) if whole else self.labels(name)
+
+    def unit(self, name: str) -> str:
+        """Return the unit that a column's cells carry, or else its header, or an empty text.
+
+        Args:
+            name: The column.
+
+        Returns:
+            The unit as it is written.
+        """
+        name = self.find(name)
+        self._values(name)
+        return self.units.get(name) or self.headers[name].unit
+
+    def readable_columns(self) -> pd.DataFrame:
+        """Return the columns that `column` does not refuse."""
+        columns = {}
+        for name in self.names:
+            with suppress(DataError):
+                columns[name] = self.column(name)
+        return pd.DataFrame(columns, self.rows)
+
+    def verbatim(self) -> pd.DataFrame:
+        """Return every cell as it was written, but numbers with decimal commas as numbers."""
+        table: dict[str, Any] = {}
+        for name, column in self._columns.items():
+            table[name] = pd.arrays.ArrowExtensionArray(column.cells)
+            if column.marks.usual == "," and matching(column.written, r"\d[.,]\d").any():
+                with suppress(DataError):  # A column that is only passed on may hold anything.
+                    table[name] = self.column(name)
+        return pd.DataFrame(table, self.rows, copy=False)
+
+    def bare_columns(self) -> list[str]:
+        """Name the columns, of those read so far, whose cells are written as plain numbers."""
+        return [name for name, column in self._columns.items() if column.bare]
+
+    def text_columns(self) -> list[str]:
+        """Name the columns in which some cell has a word. No cell is checked."""
+        columns = self._columns.items()
+        return [name for name, column in columns if matching(column.written, r"\pL\pL").any()]
+
+    def is_key(self, name: str) -> bool:
+        """Tell whether no two filled cells of a column are alike.
+
+        Args:
+            name: The column.
+
+        Returns:
+            Whether it could name the rows.
+        """
+        return bool(self.labels(name).dropna().is_unique)
+
+    def is_counter(self, name: str) -> bool:
+        """Tell whether a column counts the rows, under no name or a counter's or run order's.
+
+        Args:
+            name: The column.
+
+        Returns:
+            Whether both its name and its values are those of a counter.
+        """
+        name = self.find(name)
+        if name not in self.unnamed and not names_a_counter(name):
+            return False
+        labels = self.labels(name).dropna()
+        if labels.empty or not labels.str.fullmatch(r"\d{1,15}(?:[.,]0*)?").all():
+            return False
+        counts = labels.str.extract(r"(\d+)")[0].astype("int64")
+        # A run order may start again in each block, and rows may be shuffled or left out.
+        steps = np.diff(np.unique(counts))
+        return (counts.is_unique or "order" in words(name)) and 2 * sum(steps == 1) >= len(steps)
+
+    def check_labels(self, name: str) -> None:
+        """Refuse labels that differ only in spelling: they may be one level or two.
+
+        Args:
+            name: The column.
+        """
+        name = self.find(name)
+        if name in self.as_text or self._columns[name].bare:
+            return
+        first: dict[str, tuple[int, str]] = {}
+        labels = self.labels(name).dropna().drop_duplicates()
+        for row, label in labels[~labels.isin(MISSING)].items():
+            other_row, other = first.setdefault(label_key(label), (row, label))
+            if other != label:
+                raise DataError(
+                    f"Column {name!r} has {other!r} in row {other_row} and {label!r} in row {row}. "
+                    "If they are the same, spell them alike; if not, name the column with --text."
+                )
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuse these columns if one has the same header as another column.
+
+        Args:
+            names: The columns that will be used.
+        """
+        counts = Counter((text, above) for text, above, _ in self.headers.values() if text)
+        for text, above, _ in (self.headers[name] for name in names):
+            if counts[text, above] > 1:
+                raise DataError(f"Two of the table's columns are named {text!r}. Rename one.")
+
+    def _series(self, name: str, values: Any) -> pd.Series:
+        return pd.Series(values, self.rows, name=name, copy=False)
+
+    def _values(self, name: str) -> Any:
+        column = self._columns[name]
+        return column.labels(gaps=()) if name in self.as_text else column.values

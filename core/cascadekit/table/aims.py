@@ -1,0 +1,93 @@
+"""What one stage learns, where that is not the cascade's own target."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cascadekit.arrays import Array
+from cascadekit.errors import DataError, hint
+from cascadekit.table.cells import read_numbers
+from cascadekit.table.kinds import check_declared, examine, kind_of
+from cascadekit.table.targets import Target, Task, guess_task, read_target
+
+IS_NONZERO, NONZERO = "is_nonzero", "nonzero"
+PARTS = (IS_NONZERO, NONZERO)
+
+
+class Aim(NamedTuple):
+    """A stage's own target. `Aim()` is the cascade's.
+
+    Attributes:
+        column: A measured column of X, or one column of `y`. None for all of `y`.
+        task: Whether that column is read as quantities or as classes. None follows its values.
+        part: `"is_nonzero"` for the classes False and True, `"nonzero"` for the values other
+            than 0 alone, or None for the values as they are.
+    """
+
+    column: str | None = None
+    task: Task | None = None
+    part: str | None = None
+
+    def read(self, y: Array, target: Target, measured: pd.DataFrame | None) -> tuple[Array, Target]:
+        """Return this aim's matrix, with NaN where a row lacks it, and its description."""
+        if self.column is not None:
+            y, target = self._read_column(self.column, y, target, measured)
+        if self.part is None:
+            return y, target
+        if target.classes is not None or y.shape[1] > 1:
+            raise DataError(f"target={self.part!r} needs a single quantity to split at 0.")
+        if self.part == NONZERO:
+            return np.where(y == 0, np.nan, y), target
+        classes = np.where(np.isnan(y), np.nan, np.hstack([y == 0, y != 0]))
+        return classes, Target(("zero", "nonzero"), np.array([False, True]))
+
+    def _read_column(
+        self, name: str, y: Array, target: Target, measured: pd.DataFrame | None
+    ) -> tuple[Array, Target]:
+        if measured is not None and name in measured:
+            column = measured[name]
+        elif target.classes is None and name in target.names:
+            column = pd.Series(y[:, target.names.index(name)], name=name)
+        else:
+            known = hint(name, [*target.names, *(() if measured is None else measured)])
+            raise DataError(f"There is no measured column or target {name!r} to learn. {known}")
+        task = "regression" if self.part else self.task or guess_task(column)
+        if self.task is None and task == "classification" and kind_of(column) == "text":
+            raise DataError(f"Column {name!r} cannot be learned: it holds text, not classes.")
+        try:
+            return read_target(column, task, len(y), gaps=True)
+        except DataError as error:
+            raise DataError(f"Column {name!r} cannot be learned. {error}") from None
+
+
+MAIN = Aim()
+
+
+def read_measured(column: pd.Series, declared: str | None = None) -> pd.Series:
+    """Give a measured column the type of its kind, which is decided as a feature's is.
+
+    Args:
+        column: The cells. Its name goes into errors.
+        declared: Its entry in `kinds=`, if it has one.
+
+    Returns:
+        Floats for numbers that came as text, pandas' categories for a declared category, and
+        anything else as it is.
+
+    Raises:
+        DataError: If the cells allow two readings.
+    """
+    name = str(column.name)
+    if declared is not None:
+        check_declared(declared, name)
+    if declared == "category":
+        return column.astype("category")
+    holds = pd.api.types.infer_dtype(column, skipna=True)
+    if holds.startswith("timedelta"):
+        return column
+    if holds == "boolean" and declared is None:
+        return column
+    if column.dtype.kind in "fiu" or examine(column, name, declared)[0].kind != "number":
+        return column
+    return pd.Series(read_numbers(column, name), column.index, name=column.name)

@@ -1,0 +1,267 @@
+"""Everything that a fit is given: the table, its targets, weights and groups."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from attrs import define, evolve
+
+from cascadekit.arrays import Array, Index
+from cascadekit.digest import digest
+from cascadekit.errors import DataError, hint
+from cascadekit.table.aims import MAIN, Aim, read_measured
+from cascadekit.table.checks import check_length, refuse_rows
+from cascadekit.table.table import Table
+from cascadekit.table.targets import Target, Task, read_target
+from cascadekit.table.validation import Kinds, Reader, as_frame, training_table
+
+_CACHED_CELLS = 2**15
+
+
+@define(slots=False, eq=False)
+class Dataset:
+    """Checked training data.
+
+    Attributes:
+        X: The features.
+        y: A column per target or class. NaN where a row lacks that target.
+        target: The names and classes behind `y`.
+        weights: A weight per row, or None.
+        groups: A whole number per row, or None.
+        measured: The caller's columns that are known only after the fact, or None. They are
+            targets of single stages, and never features.
+    """
+
+    X: Table
+    y: Array
+    target: Target
+    weights: Array | None = None
+    groups: Index | None = None
+    measured: pd.DataFrame | None = None
+    # A source data set and a function that derives this one, so a cluster needs only the source.
+    made_from: "tuple[Dataset, Callable[[Dataset], Dataset]] | None" = None
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        y: Any,
+        task: Task,
+        sample_weight: Any = None,
+        groups: Any = None,
+        group_column: str | None = None,
+        *,
+        measured: Collection[str] = (),
+        gaps: bool = False,
+        kinds: Kinds | None = None,
+        reader: Reader | None = None,
+    ) -> "Dataset":
+        """Check and convert a caller's data. Rows are matched by position, never by index.
+
+        Args:
+            X: The table.
+            y: The target.
+            task: Whether `y` holds quantities or classes.
+            sample_weight: A weight per row.
+            groups: A label per row, or the name of the column that holds them.
+            group_column: That name, as a model declares it.
+            measured: Columns that stages learn. Those of X are taken out of it; any other must be
+                a column of `y`.
+            gaps: Whether some rows may lack a target.
+            kinds: The declared kinds of some columns.
+            reader: Says which columns the model reads. By default it reads all as they are.
+        """
+        named_groups = groups if isinstance(groups, str) else group_column
+        if named_groups in measured:
+            raise DataError(f"Column {named_groups!r} cannot be both measured and the groups.")
+        X, groups = split_off_groups(X, groups, group_column)
+        X, measured_columns = _split_off_measured(X, measured, kinds)
+        if isinstance(kinds, Mapping):
+            set_aside = {*measured, named_groups}
+            kinds = {name: kind for name, kind in kinds.items() if name not in set_aside}
+        table = training_table(X, kinds, reader)
+        if y is None:
+            raise DataError("This estimator requires y to be passed, but the target y is None.")
+        matrix, target = read_target(y, task, len(table), gaps)
+        for name in set(measured) - {*target.names, *getattr(measured_columns, "columns", ())}:
+            if not table.columns.named:
+                raise DataError(
+                    f"The measured column {name!r} is a name, so X must be a DataFrame."
+                )
+            known = hint(name, [*table.columns.names, *target.names])
+            raise DataError(f"The table has no measured column {name!r}. {known}")
+        if measured_columns is not None and target.classes is None and len(target.names) > 1:
+            _refuse_namesakes(measured_columns, matrix, target)
+        if len(table) < 2:
+            raise DataError("The table has only one row (1 sample), and fitting needs at least 2.")
+        return cls(
+            table,
+            matrix,
+            target,
+            None if sample_weight is None else _read_weights(sample_weight, len(table)),
+            None if groups is None else _read_groups(groups, len(table)),
+            measured_columns,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Index) -> "Dataset":
+        """Return the rows at these positions."""
+        return Dataset(
+            self.X.take(rows),
+            self.y.take(rows, axis=0),
+            self.target,
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            None if self.measured is None else self.measured.take(rows),
+        )
+
+    def aimed_at(self, aim: Aim) -> "Dataset":
+        """Return these rows with a stage's own target as `y`."""
+        if aim == MAIN:
+            return self
+        if aim not in self._aimed:
+            y, target = aim.read(self.y, self.target, self.measured)
+            whole, make = self.made_from or (self, None)
+            made_from = (whole, partial(_aimed_again, make, aim))
+            self._aimed[aim] = evolve(self, y=y, target=target, made_from=made_from)
+        return self._aimed[aim]
+
+    @cached_property
+    def _aimed(self) -> dict[Aim, "Dataset"]:
+        return {}
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether any row lacks a target."""
+        return bool(np.isnan(self.y).any())
+
+    @cached_property
+    def labelled(self) -> Array:
+        """For each row, whether it has at least one of the targets."""
+        return np.asarray(~np.isnan(self.y).all(axis=1))
+
+    def key(self) -> str:
+        """Hash everything in the data set that a stage can see."""
+        target = self.target
+        classes = None if target.classes is None else target.classes.tolist()
+        targets = (self.y, target.names, classes, target.flat)
+        measured = []
+        for name, column in () if self.measured is None else self.measured.items():
+            measured += [name, repr(column.dtype), pd.util.hash_array(column.to_numpy())]
+        return digest(*self.X.content(), *targets, *measured, self.weights, self.groups)
+
+    @cached_property
+    def units(self) -> Index:
+        """A number per row, equal for the rows of one group or, without groups, for replicates."""
+        if self.groups is not None:
+            return self.groups
+        values = self.X.values
+        if not isinstance(values, np.ndarray):
+            return pd.factorize(np.nan_to_num(values @ (_hash_factors(values.shape[1]) / 2.0**64)))[
+                0
+            ]
+        # In a wide table a few columns usually tell all rows apart.
+        units = _equal_rows(values[:, :: 1 + values.shape[1] // 16])
+        return units if values.shape[1] < 16 or units[-1] == len(units) - 1 else _equal_rows(values)
+
+
+def _aimed_again(make: Callable[[Dataset], Dataset] | None, aim: Aim, whole: Dataset) -> Dataset:
+    return (whole if make is None else make(whole)).aimed_at(aim)
+
+
+def _equal_rows(values: Array) -> Index:
+    factors = _hash_factors(values.shape[1])
+    hashes = np.empty(len(values), dtype=np.uint64)
+    step = 1 + _CACHED_CELLS // values.shape[1]
+    for start in range(0, len(values), step):
+        bits = (values[start : start + step] + 0.0).view(np.uint64)  # This makes -0.0 equal 0.0.
+        bits ^= bits >> np.uint64(32)  # Round numbers differ in their high bits only.
+        hashes[start : start + step] = bits @ factors
+    return pd.factorize(hashes)[0]
+
+
+def _hash_factors(count: int) -> Array:
+    factors = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    factors ^= factors >> np.uint64(29)
+    return factors * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
+
+
+def split_off_groups(X: Any, groups: Any, column: str | None) -> tuple[Any, Any]:
+    """Return X without its column of groups, and the groups. `groups` may name that column too."""
+    if isinstance(groups, str):
+        if column not in (None, groups):
+            raise DataError(f"Groups are named twice: as column {column!r} and as {groups!r}.")
+        column, groups = groups, None
+    if column is None:
+        return X, groups
+    X = as_frame(X)
+    if groups is not None and not (isinstance(X, pd.DataFrame) and column in X.columns):
+        return X, groups  # A cascade around this one has taken the column out already.
+    if not isinstance(X, pd.DataFrame):
+        raise DataError(f"groups={column!r} names a column, so X must be a DataFrame.")
+    if column not in X.columns:
+        raise DataError(f"The table has no column {column!r} of groups. {hint(column, X.columns)}")
+    if groups is not None and not np.array_equal(
+        _read_groups(groups, len(X)), _read_groups(X[column], len(X))
+    ):
+        raise DataError(f"The groups that were passed differ from those in column {column!r}.")
+    return X.drop(columns=column), X[column]
+
+
+def _split_off_measured(
+    X: Any, names: Collection[str], kinds: Kinds | None
+) -> tuple[Any, pd.DataFrame | None]:
+    if not names:
+        return X, None
+    X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
+    labels = X.columns if isinstance(X, pd.DataFrame) else ()
+    present = [label for label in labels if str(label) in names]
+    if not present:
+        return X, None
+    measured = X[present].rename(columns=str)
+    if len(present) == len(labels):
+        raise DataError("Every column of the table is measured, so none is left to predict from.")
+    declared = kinds if isinstance(kinds, Mapping) else {}
+    read = {name: read_measured(column, declared.get(name)) for name, column in measured.items()}
+    return X.drop(columns=present), pd.DataFrame(read).reset_index(drop=True)
+
+
+def _refuse_namesakes(measured: pd.DataFrame, y: Array, target: Target) -> None:
+    """Refuse a name that `learns` could read as a column of X or as a different one of `y`."""
+    for name, values in zip(target.names, y.T, strict=True):
+        if name in measured and not np.array_equal(
+            pd.to_numeric(measured[name], errors="coerce").astype(float), values, equal_nan=True
+        ):
+            raise DataError(f"X and y hold different columns named {name!r}. Rename one of them.")
+
+
+def _read_weights(sample_weight: Any, rows: int) -> Array:
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.ndim != 1:
+        raise DataError(f"sample_weight must have one dimension, not the shape {weights.shape}.")
+    check_length(weights, "sample_weight", rows)
+    refuse_rows(
+        ~(np.isfinite(weights) & (weights >= 0)),
+        "sample_weight is negative, missing or infinite",
+        "Weights must be finite and at least zero.",
+    )
+    if not weights.any():
+        raise DataError("sample_weight is zero in every row: at least one weight must be positive.")
+    return weights
+
+
+def _read_groups(groups: Any, rows: int) -> Index:
+    values = np.asarray(groups)
+    check_length(values, "groups", rows)
+    if values.size != rows:
+        raise DataError(f"groups must hold one label per row, not the shape {values.shape}.")
+    # Sorted, so that a splitter sees the labels in the order that it would give them itself.
+    codes = pd.factorize(values.ravel(), sort=True)[0]
+    refuse_rows(codes < 0, "The group is missing", "Give every row a group.")
+    return codes

@@ -1,0 +1,83 @@
+"""Converts a few rows to predict cell by cell, which spares pandas' overhead for each column."""
+
+import datetime
+from math import nan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cascadekit.arrays import Array
+from cascadekit.table.columns import Columns
+from cascadekit.table.corpus import key_of
+from cascadekit.table.dates import ISO, ISO_SHAPE, LAST_SHORT_YEAR, DateStyle
+from cascadekit.table.labels import LevelCodes
+
+FEW_CELLS = 1024
+_EPOCH = datetime.datetime(1970, 1, 1)
+_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
+
+
+def cells_of(frame: pd.DataFrame) -> list[list[Any]]:
+    """Return the cells of each row, each of its column's own type."""
+    # `iloc` is three times as quick, but gives a row of numbers alone one common type.
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
+        return [row.tolist()]
+    return frame.to_numpy(dtype=object).tolist()
+
+
+def read_cells(rows: list[list[Any]], positions: dict[str, int], columns: Columns) -> Array | None:
+    """Convert rows whose cells are all of the usual types.
+
+    Args:
+        rows: The cells of each row.
+        positions: Where each column that is asked for is in a row.
+        columns: The training table's schema.
+
+    Returns:
+        The values of a `Table`, or None if some cell needs `Columns.encode` to decide.
+    """
+    codes, values = columns.codes, []
+    for row in rows:
+        for name in columns.names:
+            if name not in positions:
+                values.append(nan)
+                continue
+            cell = row[positions[name]]
+            value: float | None = None
+            if cell is None or cell is pd.NA or cell is pd.NaT or cell != cell:
+                value = nan
+            elif name in codes:
+                value = _code(cell, codes[name])
+            elif name in columns.dates:
+                value = _seconds(cell, columns.dates[name])
+            elif name in columns.text:
+                value = key_of(cell) if type(cell) is str else None
+            elif type(cell) in _NUMBERS and not columns.is_duration(name):
+                value = cell
+            if value is None:
+                return None
+            values.append(value)
+    return np.array(values, dtype=np.float64).reshape(len(rows), -1)
+
+
+def _code(cell: Any, codes: LevelCodes) -> float | None:
+    if type(cell) is str:
+        return codes[cell] if cell in codes else codes.code_by_value(cell)
+    return codes.get(cell) if type(cell) in _NUMBERS else None
+
+
+def _seconds(cell: Any, style: DateStyle) -> float | None:
+    if type(cell) is str:
+        try:
+            if style.format in (ISO, None) and ISO_SHAPE.fullmatch(cell):
+                cell = datetime.datetime.fromisoformat(cell)
+            elif style.format not in (ISO, None):
+                cell = datetime.datetime.strptime(cell, str(style.format))
+                if cell.year > LAST_SHORT_YEAR:
+                    return None
+        except ValueError:
+            return None
+    if not isinstance(cell, datetime.datetime) or cell.tzinfo is not None or style.zone is not None:
+        return None
+    return (cell - _EPOCH) // datetime.timedelta(microseconds=1) / 1e6

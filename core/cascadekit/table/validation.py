@@ -1,0 +1,332 @@
+"""Checks whatever a caller passes as X, and turns it into a `Table`."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from cascadekit.arrays import Array
+from cascadekit.errors import DataError, ParameterError
+from cascadekit.table import single_rows
+from cascadekit.table.cells import DURATIONS, family_of
+from cascadekit.table.columns import CONSTANT, UNREAD, Columns
+from cascadekit.table.corpus import Corpus
+from cascadekit.table.kinds import Distinct, Finding, check_declared, examine
+from cascadekit.table.memo import Memo
+from cascadekit.table.table import GivenCells, Table
+
+Kinds = Mapping[Any, str]
+"""The declared kind of some columns, by name or position."""
+
+_UNNAMED = "cascadekit.unnamed"
+
+
+class ColumnsRead(NamedTuple):
+    """Which of a table's columns a model reads.
+
+    Attributes:
+        encoded: Those that it reads through an `Encoder`, which ignores what cannot matter.
+        untouched: Those that it reads as they are.
+    """
+
+    encoded: Collection[str] = ()
+    untouched: Collection[str] = ()
+
+
+Reader = Callable[[Columns], ColumnsRead]
+"""Says what a model reads, given the names of the columns."""
+
+
+def as_frame(X: Any) -> Any:
+    """Convert a table of another library to pandas.
+
+    Args:
+        X: Anything.
+
+    Returns:
+        A polars or Arrow table or column as a pandas one, and anything else as it is.
+    """
+    return X.to_pandas() if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas") else X
+
+
+def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = None) -> Table:
+    """Decide the schema of training rows, and convert them.
+
+    Args:
+        X: A DataFrame, an array or a sparse matrix. `X.attrs["units"]` may give units by name.
+        kinds: The kinds of those columns that are not to be decided from their cells.
+        reader: Says which columns the model reads. By default it reads all as they are.
+
+    Returns:
+        A table that shares no memory with the caller's.
+
+    Raises:
+        DataError: If the table is empty, or a column cannot be read or allows two readings.
+    """
+    if kinds is not None and not isinstance(kinds, Mapping):
+        raise ParameterError(f'kinds must be a dict such as {{"zip": "category"}}: got {kinds!r}.')
+    X = _matrix_or_frame(X)
+    if kinds and not isinstance(X, pd.DataFrame):
+        if sparse.issparse(X):
+            raise DataError("A sparse table holds numbers only, so it takes no kinds.")
+        X = _unnamed(pd.DataFrame(X))
+    if not isinstance(X, pd.DataFrame):
+        names = tuple(f"x{j}" for j in range(X.shape[1]))
+        values = X.astype(np.float64) if sparse.issparse(X) else X.astype(np.float64, order="C")
+        return _checked(Table(values, Columns(names, float32=X.dtype == np.float32)))
+    named = not X.attrs.get(_UNNAMED)
+    names = tuple(str(name) if named else f"x{name}" for name in X.columns)
+    _refuse_repeats(names)
+    columns = Columns(names, named=named)
+    declared = _declared(kinds or {}, columns)
+    reading = reader(columns) if reader is not None and named else ColumnsRead(untouched=names)
+    read = {*reading.encoded, *reading.untouched}
+    columns.unused = {name: UNREAD for name in names if name not in read}
+    table = _read_frame(X, columns, declared)
+    _mark_inert(table, read - set(reading.untouched))
+    return table
+
+
+def count_rows(X: Any) -> int:
+    """Return the number of rows of anything that `training_table` takes."""
+    return _matrix_or_frame(X).shape[0]
+
+
+def _declared(kinds: Kinds, columns: Columns) -> dict[str, str]:
+    declared = {}
+    for key, kind in kinds.items():
+        name = str(key) if str(key) in columns.names else columns.names[columns.position(key)]
+        check_declared(kind, name)
+        declared[name] = kind
+    return declared
+
+
+def _read_frame(frame: pd.DataFrame, columns: Columns, declared: dict[str, str]) -> Table:
+    """Fill in the schema of a training frame, and return its table."""
+    names, dtypes = columns.names, frame.dtypes.tolist()
+    families = dict(zip(names, map(family_of, dtypes), strict=True))
+    columns.dtypes = {name: family for name, family in families.items() if family != "float"}
+    floats = [dtype for dtype in dtypes if dtype.kind == "f"]
+    columns.float32 = bool(floats) and all(dtype == np.float32 for dtype in floats)
+    units = frame.attrs.get("units")
+    if isinstance(units, Mapping):
+        columns.units = {name: str(units[name]) for name in names if units.get(name)}
+    table = Table(None, columns, memo=Memo())
+    is_plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes])
+    is_plain &= [name not in declared and name not in columns.unused for name in names]
+    if is_plain.all():
+        by_column = frame.to_numpy(dtype=np.float64).T
+    else:
+        by_column = np.empty(frame.shape[::-1])
+        by_column[is_plain] = frame.iloc[:, is_plain].to_numpy(dtype=np.float64).T
+    for j in np.flatnonzero(~is_plain):
+        name, column = names[j], frame.iloc[:, j]
+        if name in columns.unused:
+            by_column[j] = _read_unread(column, name, columns, declared.get(name))
+        else:
+            by_column[j] = _read_column(column, name, table, declared.get(name))
+    table.values = by_column.T.copy()
+    if not columns.all_numbers or (columns.named and set(dtypes) != {np.dtype(float)}):
+        kept = [j for j, name in enumerate(names) if name not in columns.unused]
+        own = frame if len(kept) == len(names) else frame.iloc[:, kept]
+        own = own.copy()
+        table.source = GivenCells(own, {names[j]: position for position, j in enumerate(kept)})
+    return _checked(table, frame)
+
+
+def _read_column(column: pd.Series, name: str, table: Table, declared: str | None) -> Array:
+    columns = table.columns
+    finding, distinct = examine(column, name, declared)
+    _record(finding, name, columns)
+    if finding.kind != "text":
+        return columns.encode(name, column, distinct)
+    assert distinct is not None
+    corpus, keys = Corpus.read(distinct, finding.tokens)
+    corpus.check_size(name)
+    table.texts[name] = corpus
+    return keys
+
+
+def _read_unread(column: pd.Series, name: str, columns: Columns, declared: str | None) -> Array:
+    """Note the kind of a column that no stage reads, and keep only which of its cells are equal."""
+    try:
+        finding = examine(column, name, declared)[0]
+    except (DataError, TypeError):  # An unused column may hold anything.
+        finding, column = Finding("text"), column.astype(str)
+    _record(finding._replace(levels=()), name, columns)
+    # Keep codes, so that rows that differ only here are not taken for replicates.
+    return column.array.factorize()[0].astype(np.float64)
+
+
+def _record(finding: Finding, name: str, columns: Columns) -> None:
+    vars(columns).pop("codes", None)
+    if finding.kind == "category":
+        columns.levels[name] = finding.levels
+        columns.ordered += (name,) * finding.ordered
+    elif finding.kind == "date":
+        columns.dates[name] = finding.style
+    elif finding.kind == "text":
+        columns.text[name] = finding.tokens
+    elif finding.family:
+        columns.dtypes[name] = finding.family
+        if finding.unit:
+            columns.units[name] = finding.unit
+
+
+def _mark_inert(table: Table, candidates: set[str]) -> None:
+    """Mark as unused those of these columns that an encoder gives no effect."""
+    columns, values = table.columns, table.values
+    first, last = values[0], values[-1]
+    may_be_constant = (first == last) | np.isnan(first) & np.isnan(last)
+    for j, name in enumerate(columns.names):
+        if name not in candidates:
+            continue
+        if columns.text.get(name) == "identifier" or columns.levels.get(name) == ():
+            columns.unused[name] = "identifier"
+            table.texts.pop(name, None)
+            assert table.source is not None
+            frame, positions, _ = table.source
+            frame.isetitem(positions.pop(name), np.zeros(len(frame), dtype=bool))
+        elif may_be_constant[j] and np.isnan(values[:, j]).all():
+            columns.unused[name] = "empty"
+        elif may_be_constant[j] and (values[:, j] == first[j]).all():
+            columns.unused[name] = CONSTANT
+
+
+def query_table(X: Any, columns: Columns, owner: str) -> Table:
+    """Convert rows to predict, to match the training table.
+
+    Args:
+        X: The rows. A DataFrame is matched by name: its order is free, and columns that are not
+            used are ignored.
+        columns: The training table's schema.
+        owner: What to call the model in an error.
+
+    Returns:
+        A table with the schema `columns`.
+
+    Raises:
+        DataError: If a column is missing, or a cell does not fit its column's kind.
+    """
+    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+        X = _matrix_or_frame(X)
+    is_frame = isinstance(X, pd.DataFrame)
+    if is_frame and columns.named and not X.attrs.get(_UNNAMED):
+        return _convert(X, _positions_by_name(X, columns), columns)
+    if X.shape[1] != len(columns.names):
+        raise DataError(
+            f"X has {X.shape[1]} features, but {owner} is expecting {len(columns.names)} "
+            "features as input."
+        )
+    if is_frame or not columns.all_numbers:
+        positions = {name: columns.position(name) for name in columns.readable}
+        return _convert(X if is_frame else pd.DataFrame(X), positions, columns)
+    if isinstance(X, np.ndarray):
+        return _checked(Table(np.ascontiguousarray(X, dtype=np.float64), columns))
+    return _checked(Table(X.astype(np.float64, copy=False), columns))
+
+
+def _matrix_or_frame(X: Any) -> Any:
+    """Return a DataFrame, or a dense or sparse matrix of floats."""
+    if type(X) is dict and X and not any(map(pd.api.types.is_list_like, X.values())):
+        raise DataError("X is a dict of single cells. Give each column as a list.")
+    X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
+    if isinstance(X, pd.DataFrame):
+        if 0 in X.shape:
+            raise DataError(f"The table has no {'columns' if len(X) else 'rows'}.")
+        return X
+    floats = [np.float64, np.float32]
+    if sparse.issparse(X):
+        return check_array(X, accept_sparse="csr", dtype=floats, ensure_all_finite=False)
+    array = np.asarray(X)
+    if array.ndim == 2 and array.size and array.dtype.kind in "OUS":
+        # From X again: numpy turns the numbers in a mixed list into text.
+        return _unnamed(pd.DataFrame(np.asarray(X, dtype=object)).infer_objects())
+    if array.ndim == 2 and array.size and array.dtype.kind in "Mm":
+        return _unnamed(pd.DataFrame(array))
+    if array.ndim == 2 and array.size and array.dtype.kind in "fiub":
+        return array if array.dtype in floats else array.astype(np.float64)
+    if array.ndim and not len(array):
+        raise DataError(f"The table has no rows: 0 samples, shape {array.shape}.")
+    if array.ndim == 1:
+        raise DataError(
+            "X must have two dimensions, rows and columns, and has one. Reshape your data: "
+            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) one row."
+        )
+    return check_array(array, dtype=np.float64, ensure_all_finite=False)
+
+
+def _unnamed(frame: pd.DataFrame) -> pd.DataFrame:
+    frame.attrs[_UNNAMED] = True
+    return frame
+
+
+def _refuse_repeats(names: tuple[str, ...]) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise DataError(f"The table has two columns named {twice!r}. Rename one of them.")
+
+
+def _positions_by_name(frame: pd.DataFrame, columns: Columns) -> dict[str, int]:
+    given = tuple(map(str, frame.columns.tolist()))
+    position = dict(zip(given, range(len(given)), strict=True))
+    if given == columns.readable:
+        return position
+    if len(position) < len(given):
+        readable = set(columns.readable)
+        _refuse_repeats(tuple(name for name in given if name in readable))
+    if missing := [name for name in columns.used if name not in position]:
+        raise DataError(
+            f"The table lacks {', '.join(map(repr, missing))}, which the model was fitted on."
+        )
+    return {name: position[name] for name in columns.readable if name in position}
+
+
+def _convert(frame: pd.DataFrame, positions: dict[str, int], columns: Columns) -> Table:
+    """Convert the columns of `frame` at `positions`. The others of the schema become gaps."""
+    table = Table(None, columns, memo=None if columns.all_numbers else Memo())
+    if columns.named or not columns.all_numbers:
+        table.source = GivenCells(frame, positions)
+    in_order = list(positions.values()) == list(range(len(columns.names)))
+    if columns.all_numbers and in_order and frame.shape[1] == len(positions):
+        values = frame.to_numpy()
+        if values.dtype.kind in "fiub" and set(columns.dtypes.values()).isdisjoint(DURATIONS):
+            table.values = np.array(values, dtype=np.float64, order="C")
+            return _checked(table, frame)
+    texts = {name: tokens for name, tokens in columns.text.items() if name in positions}
+    if frame.shape[0] * frame.shape[1] <= single_rows.FEW_CELLS:
+        rows = single_rows.cells_of(frame)
+        table.values = single_rows.read_cells(rows, positions, columns)
+        if table.values is not None:
+            for name, tokens in texts.items():
+                cells = (row[positions[name]] for row in rows)
+                table.texts[name] = Corpus.of((cell for cell in cells if type(cell) is str), tokens)
+            return _checked(table, frame)
+    by_column = np.full((len(columns.names), len(frame)), np.nan)
+    for name, position in positions.items():
+        column, j = frame.iloc[:, position], columns.position(name)
+        if name in texts:
+            table.texts[name], by_column[j] = Corpus.read(Distinct.of(column, name), texts[name])
+        else:
+            by_column[j] = columns.encode(name, column)
+    table.values = np.ascontiguousarray(by_column.T)
+    return _checked(table, frame)
+
+
+def _checked(table: Table, frame: pd.DataFrame | None = None) -> Table:
+    """Set `complete`, and refuse an infinite cell."""
+    values = table.values
+    cells = values if isinstance(values, np.ndarray) else values.data
+    table.complete = bool(np.isfinite(cells).all())
+    if not table.complete and np.isinf(cells).any():
+        found = sparse.coo_array(values)
+        first = np.argmax(np.isinf(found.data))
+        row = found.row[first] if frame is None else frame.index[found.row[first]]
+        raise DataError(
+            f"Column {table.columns.names[found.col[first]]!r} holds an infinite value in row "
+            f"{row}. Correct it, or leave the cell empty (NaN) if it is unknown."
+        )
+    return table

@@ -1,0 +1,1 @@
+"""The selector of the search, which shrinks its weights where rows are few."""

@@ -1,0 +1,105 @@
+"""The search's selector. With many parents and few rows, the best weights in hindsight overfit."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cascadekit import (
+    Array,
+    Query,
+    SavedState,
+    Selector,
+    State,
+    Training,
+    component,
+    integer,
+    number,
+    param,
+)
+from cascadekit_plugins.selectors.cautious import averaging, pooling
+
+_EARLIEST_WEIGHT = 0.15
+
+
+@component
+class CautiousBlend(Selector):
+    """Non-negative weights, with a penalty on their squares that spreads them over good parents.
+
+    Quantities are averaged. No single row decides the weights, and a parent that strays from the
+    others much further than it did on held-out rows is pulled back. For a quantile or an absolute
+    `metric`, each parent is first shifted to that quantile.
+
+    Classes are blended by their log-probabilities, with weights of any sum, which calibrates the
+    result as well. For a `metric` of labels, such as F1, the probabilities of rare classes are
+    raised by as much as serves it. Under forward folds, later rows count for more.
+
+    Args:
+        metric: What the blend should be good at. By default RMSE, or log loss for classes.
+        caution: The strength of the penalty, in rows. By default 30, or 3 for classes.
+        trains_on_folds: Learn from only this many of the folds, to save fitting the parents for
+            the others. By default, from all.
+        cautions: Another strength for some regressors, by name. With 0 for one that is known to
+            suit the table, the others get only as much weight as the rows prove them to deserve.
+
+    Attributes:
+        weights_: Each parent's weight.
+        shifts_: What is added to each parent's prediction, or to each class's log-probability.
+        reach_: For each target, how far a parent may lie from the parents' weighted median.
+        floor_: What is added to probabilities before their logarithm, or 0 if they are averaged.
+    """
+
+    caution: float | None = param(None, number(0))
+    trains_on_folds: int | None = param(None, integer(1))
+    cautions: Mapping[str, float] | None = None
+
+    reads_table = False
+
+    def weigh(self, losses: Array, rows: Training) -> Array:
+        outputs = np.array([rows.parent(name) for name in rows.parents])
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        if rows.forward:
+            # The models of the later folds had a longer past, as the final ones will.
+            weights = weights * np.linspace(_EARLIEST_WEIGHT, 1, len(rows))
+        weights = weights / weights[weights > 0].mean()
+        metric = self.metric_for(rows)
+        self.floor_ = 0.0
+        self.reach_ = np.full(rows.y.shape[1], np.inf)
+        if rows.target.task == "regression":
+            usual, own = 30.0 if self.caution is None else self.caution, self.cautions or {}
+            caution = np.array([own.get(name, usual) for name in rows.parents], dtype=float)
+            shifts = averaging.shifts_for(metric, outputs, rows.y, weights)
+            shifted = outputs + shifts[:, None]
+            shares, self.reach_ = averaging.fit(shifted, rows.y, weights, metric, caution)
+            self.shifts_ = shifts[shares > 0]
+            return shares
+
+        # No parent may veto a class with more certainty than these rows could have shown.
+        self.floor_ = 1 / (len(rows) + 1000)
+        logs = np.log(outputs.clip(0) + self.floor_)
+        shares = pooling.fit(logs, rows.y, weights, 3.0 if self.caution is None else self.caution)
+        self.shifts_ = np.zeros((1, rows.y.shape[1]))
+        if self.metric is not None and not metric.needs_probabilities:
+            scores = np.tensordot(shares, logs, 1)
+            self.shifts_[0] = pooling.shifts_for(metric, scores, rows.y, weights)
+        return shares
+
+    def output(self, query: Query) -> Array:
+        kept = self.reads(query.parents)
+        outputs = np.array([query.parent(name) for name in kept])
+        shares = np.array([self.weights_[name] for name in kept])
+        if self.floor_:
+            return pooling.pool(np.log(outputs.clip(0) + self.floor_), shares, self.shifts_)
+        return averaging.average(outputs + self.shifts_[:, None], shares, self.reach_)
+
+    def write_state(self) -> State:
+        own = {"floor": self.floor_, "shifts": self.shifts_, "reach": self.reach_}
+        return super().write_state() | own
+
+    def read_state(self, state: SavedState) -> None:
+        super().read_state(state)
+        self.floor_ = state.number("floor")
+        self.shifts_ = state.array("shifts", None, None)
+        self.reach_ = state.array("reach", self.shifts_.shape[1])
+        kept = sum(weight != 0 for weight in self.weights_.values())
+        rows = 1 if self.floor_ else kept
+        state.require(len(self.shifts_) == rows, "shifts", "does not fit the parents")
