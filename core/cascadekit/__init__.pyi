@@ -15,6 +15,7 @@ from .engine.cache import Cache as Cache
 from .engine.planning import Plan as Plan
 from .errors import CascadeError as CascadeError
 from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
 from .errors import GraphError as GraphError
 from .errors import ModelFileError as ModelFileError
 from .errors import ParameterError as ParameterError

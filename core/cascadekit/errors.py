@@ -38,6 +38,10 @@ class UntrustedError(ModelFileError):
     names: tuple[str, ...] = ()
 
 
+class DataWarning(UserWarning):
+    """A table allows another reading, which would change the result. `notes_` has the details."""
+
+
 class VersionWarning(UserWarning):
     """A model was saved with other versions of a library or a plugin."""
 
