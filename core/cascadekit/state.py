@@ -15,6 +15,8 @@ T = TypeVar("T")
 State = dict[str, Any]
 """Values by name: None, numbers, text, arrays, fitted stages, and lists and dicts of those."""
 
+_REQUIRED = object()
+
 
 class SavedState:
     """A `State` that comes from a file, and so may hold anything. Each reader checks its value.
@@ -44,17 +46,18 @@ class SavedState:
         if not holds:
             raise ModelFileError(f"Its saved {self.place + name!r} {fault}.")
 
-    def value(self, name: str) -> Any:
+    def value(self, name: str, default: Any = _REQUIRED) -> Any:
         """Return a value of any kind.
 
         Args:
             name: The value's name.
+            default: What to return for a file that was written before the value existed.
 
         Returns:
             The value, unchecked.
         """
-        self.require(name in self.values, name, "is missing")
-        return self.values[name]
+        self.require(name in self.values or default is not _REQUIRED, name, "is missing")
+        return self.values.get(name, default)
 
     def number(self, name: str) -> Any:
         """Return an int or a float.

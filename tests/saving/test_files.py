@@ -23,7 +23,7 @@ def test_any_zip_tool_can_read_the_manifest(saved):
     with zipfile.ZipFile(saved) as archive:
         manifest = json.loads(archive.read("manifest.json"))
     assert manifest == read_manifest(saved)
-    assert manifest["format"] == 2
+    assert manifest["format"] == 3
     assert manifest["graph"] == [
         {"name": "line", "stage": "ridge"},
         {"name": "tree", "stage": "tree", "after": ["line"], "feeder": "residual"},

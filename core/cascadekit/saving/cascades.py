@@ -84,7 +84,7 @@ def restore(cascade: Cascade, fitted: SavedState) -> None:
     cascade.set_predictor(predictor, fitted.instance("schema", Columns))
     cascade.folded_ = folds.restore(nodes, fitted.part("folds"), _predictor)
     cascade.dropped_rows_ = fitted.instance("dropped_rows", dict)
-    cascade.row_labels_ = fitted.values.get("row_labels")
+    cascade.row_labels_ = fitted.value("row_labels", None)
     attributes = fitted.instance("attributes", dict)
     refuse_special(attributes)
     cascade.__dict__.update(attributes)

@@ -13,7 +13,7 @@ from cascadekit.saving.names import untrusted
 from cascadekit.saving.writer import Writer
 from cascadekit_registry import active_registry
 
-FORMAT = 2
+FORMAT = 3
 
 _BOOSTERS = ("catboost", "lightgbm", "xgboost")
 _MODULES = {
