@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize, nnls
 
 from cascadekit import Array, Selector, Training, component, integer, param
+from cascadekit_plugins.selectors.simplex import ShareSolver
 
 
 class NonNegative(Selector):
@@ -13,22 +13,13 @@ class NonNegative(Selector):
 
     def weigh(self, losses: Array, rows: Training) -> Array:
         outputs, loss = _blending(self, rows)
-        best = np.eye(len(losses))[losses.argmin()]
-        start = _least_squares(outputs, rows)
-        if self.metric_for(rows).objective == "squared_error" and rows.y.shape[1] == 1:
-            return start
-        if not np.isfinite(losses.min()):
-            return start
-        size = abs(losses.min()) or 1.0
-        tuned = minimize(
-            lambda weights: loss(outputs @ weights) / size,
-            0.9 * start + 0.1 / len(start),
-            method="SLSQP",
-            bounds=[(0, 1)] * len(start),
-            constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
-        ).x
-        candidates = [best, start, _tidied(tuned)]
-        return min(candidates, key=lambda weights: loss(outputs @ weights))
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        solver = ShareSolver(caution=np.zeros(len(outputs)))
+        shares = solver.least_squares(outputs, rows.y, weights)
+        is_exact = self.metric_for(rows).objective == "squared_error" and rows.y.shape[1] == 1
+        if is_exact or not np.isfinite(losses.min()):
+            return shares
+        return solver.least_loss(outputs, loss, shares)
 
 
 @component
@@ -43,41 +34,21 @@ class Greedy(Selector):
 
     def weigh(self, losses: Array, rows: Training) -> Array:
         outputs, loss = _blending(self, rows)
-        counts, total = np.zeros(len(losses)), np.zeros(rows.y.shape)
+        counts = np.zeros(len(outputs))
+        total = np.zeros(rows.y.shape)
         path = []
         for size in range(1, self.rounds + 1):
-            trials = [loss((total + outputs[..., j]) / size) for j in range(len(losses))]
+            trials = [loss((total + output) / size) for output in outputs]
             added = int(np.argmin(trials))
             counts[added] += 1
-            total += outputs[..., added]
+            total += outputs[added]
             path.append((trials[added], counts / size))
-        return min(path, key=lambda step: step[0])[1]
+        _, shares = min(path, key=lambda step: step[0])
+        return shares
 
 
 def _blending(selector: Selector, rows: Training) -> tuple[Array, Callable[[Array], float]]:
-    """Return the parents' outputs along a last axis, and the loss of a blend of them."""
+    """Return the parents' outputs along a first axis, and the loss of a blend of them."""
     metric = selector.metric_for(rows)
-    outputs = np.stack([rows.parent(name) for name in rows.parents], axis=-1)
+    outputs = np.array([rows.parent(name) for name in rows.parents])
     return outputs, lambda blend: metric.loss(metric(rows.y, blend, rows.weights))
-
-
-def _least_squares(outputs: Array, rows: Training) -> Array:
-    """Return the weights, at least 0 and with a sum of 1, that minimise the squared error."""
-    errors = outputs - rows.y[..., None]
-    if rows.weights is not None:
-        errors *= np.sqrt(rows.weights)[:, None, None]
-    errors = errors.reshape(-1, outputs.shape[-1])
-    errors /= np.linalg.norm(errors, axis=0).min() or 1.0
-    # With weights that sum to 1, a blend's error is the weighted sum of the parents' errors.
-    # `nnls` takes no equality constraint, so an extra row of ones penalises any other sum. Its
-    # solution is a multiple of the constrained optimum, which rescaling recovers exactly.
-    system = np.vstack([errors, np.ones(errors.shape[1])])
-    wanted = np.r_[np.zeros(len(errors)), 1.0]
-    weights, _ = nnls(system, wanted)
-    return _tidied(weights)
-
-
-def _tidied(weights: Array) -> Array:
-    """Zero the negligible weights, so that their parents need not run, and rescale to sum to 1."""
-    weights = np.where(weights > 1e-6 * weights.max(), weights, 0.0)
-    return weights / weights.sum()

@@ -5,9 +5,9 @@
 """
 
 import numpy as np
-from scipy.optimize import minimize, nnls
 
 from cascadekit import Array, Metric
+from cascadekit_plugins.selectors.simplex import ShareSolver
 
 LEAST_SHARE = 0.015
 # A parent may lie this many times as far from the others as all but the furthest rows show.
@@ -37,13 +37,16 @@ def fit(
     outputs: Array, y: Array, weights: Array, metric: Metric, caution: Array
 ) -> tuple[Array, Array]:
     """Return the parents' shares, which sum to 1, and the reach for each target."""
-    shares = _least_squares(outputs, y, weights, caution)
+    solver = ShareSolver(caution, LEAST_SHARE, tolerance=1e-4, most_steps=25)
+    shares = solver.least_squares(outputs, y, weights)
     centre = _weighted_median(outputs, shares)
     if metric.objective == "squared_error":
         capped = weights * _row_influence(np.abs(y - centre), weights)
-        shares = _least_squares(outputs, y, capped, caution)
+        shares = solver.least_squares(outputs, y, capped)
     else:
-        shares = _least_loss(outputs, y, weights, metric, caution, shares)
+        shares = solver.least_loss(
+            outputs, lambda blend: metric.loss(metric(y, blend, weights)), shares
+        )
     return shares, _reach(outputs[shares > 0], shares[shares > 0], weights)
 
 
@@ -76,53 +79,3 @@ def _row_influence(errors: Array, weights: Array) -> Array:
     cap = _ERROR_CAP * _quantile(errors, level, weights)
     excess = np.divide(errors, cap, out=np.zeros_like(errors), where=cap > 0).max(axis=1)
     return 1 / np.maximum(excess, 1) ** 2
-
-
-def _least_squares(outputs: Array, y: Array, weights: Array, caution: Array) -> Array:
-    errors = ((outputs - y) * np.sqrt(weights)[:, None]).reshape(len(outputs), -1).T
-    sizes = np.sqrt((errors**2).mean(axis=0))
-    if not sizes.all():
-        return np.eye(len(sizes))[sizes.argmin()]
-    # The ridge penalty: for each parent, `caution` imagined rows on which it alone errs.
-    penalty = np.diag(np.sqrt(caution * y.shape[1]))
-    # A blend's error is the blend of the errors. Asking softly for a sum of 1 only shrinks the
-    # constrained optimum, so rescaling recovers it exactly.
-    system = np.vstack([errors / sizes.min(), penalty, np.ones(len(sizes))])
-    wanted = np.r_[np.zeros(len(system) - 1), 1.0]
-    return _without_traces(nnls(system, wanted)[0])
-
-
-def _least_loss(
-    outputs: Array, y: Array, weights: Array, metric: Metric, caution: Array, start: Array
-) -> Array:
-    """Minimise any metric, with a penalty of about the size that least squares has."""
-
-    def loss(shares: Array) -> float:
-        return metric.loss(metric(y, np.tensordot(shares, outputs, 1), weights))
-
-    alone = np.eye(len(start))
-    losses = np.array([loss(shares) for shares in alone])
-    if len(start) == 1 or not np.isfinite(losses.min()):
-        return alone[losses.argmin()]
-    size = abs(losses.min()) or 1.0
-    strength = caution / (2 * len(y))
-
-    def penalised(shares: Array) -> float:
-        return min(loss(shares) / size, 1e9) + float(strength @ shares**2)
-
-    found = minimize(
-        penalised,
-        0.9 * start + 0.1 / len(start),
-        method="SLSQP",
-        bounds=[(0, 1)] * len(start),
-        constraints={"type": "eq", "fun": lambda shares: shares.sum() - 1},
-        options={"maxiter": 25, "ftol": 1e-4},
-    ).x
-    return min([alone[losses.argmin()], start, _without_traces(found)], key=penalised)
-
-
-def _without_traces(shares: Array) -> Array:
-    """Rescale to a sum of 1, without the small shares that would keep a useless parent running."""
-    shares = shares / shares.sum()
-    shares = np.where(shares >= min(LEAST_SHARE, shares.max()), shares, 0.0)
-    return shares / shares.sum()
