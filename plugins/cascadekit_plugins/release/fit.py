@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from cascadekit import Array, DataError, DiffusionModel, ParameterError, hint
 from cascadekit_plugins.release import summaries
-from cascadekit_plugins.release.model_fit import Bounds, fit_model, reporting_factors
+from cascadekit_plugins.release.fitting.batch import Bounds
+from cascadekit_plugins.release.model_fit import fit_model, reporting_factors
 from cascadekit_plugins.release.models.empirical import KorsmeyerPeppas
 from cascadekit_plugins.release.models.lookup import find_model, name_of, registered_models
 from cascadekit_plugins.release.models.modifiers import for_amounts
@@ -19,6 +20,7 @@ from cascadekit_plugins.release.permeation import refuse_concentrations
 from cascadekit_plugins.release.profiles import (
     Names,
     Profiles,
+    beside_keys,
     profile_table,
     read_profiles,
     value_per_profile,
@@ -74,35 +76,33 @@ def fit_profiles(
         DataError: If a column is missing, a cell is no number, or the scale is open.
         ParameterError: If a model, a bound or an option is unknown.
     """
-    for option, value, known in (
-        ("geometry", geometry, (None, *summaries.EXPONENTS)),
-        ("rank_by", rank_by, CRITERIA),
-    ):
-        if value not in known:
-            raise ParameterError(f"`{option}` must be one of {known}: got {value!r}.")
+    _require_one_of("geometry", geometry, (None, *summaries.EXPONENTS))
+    _require_one_of("rank_by", rank_by, CRITERIA)
     chosen = _choose(models)
     table = profile_table(table)
     profiles = read_profiles(table, time, release, with_unit(by, unit), scale, time_unit)
     if profiles.scale == "amount":
         refuse_concentrations(release)
         for name, model in chosen.items():
-            chosen[name] = model if isinstance(model, Exception) else for_amounts(model)
+            if not isinstance(model, Exception):
+                chosen[name] = for_amounts(model)
     elif scale is None:
         _warn_of_fractions(profiles)
     sizes = value_per_profile(table, profiles, "size", 1 if size is None else size)
-    limits = _assign(bounds or {}, chosen)
+    own_bounds = _bounds_by_model(bounds or {}, chosen)
     with np.errstate(all="ignore"):
-        parts = [
-            fit_model(model, limits[name], profiles, sizes, extrapolate)
+        by_model = [
+            fit_model(model, own_bounds[name], profiles, sizes, extrapolate)
             for name, model in chosen.items()
         ]
-        found = {name: np.column_stack([part[name] for part in parts]) for name in parts[0]}
+        # From here on, each column of the result is a matrix of profiles by models.
+        found = {name: np.column_stack([part[name] for part in by_model]) for name in by_model[0]}
         scores = _scores(profiles, found.pop("sse"), found.pop("free"))
         rank, weight = ranking(scores[rank_by], found["possible"])
-        shared = {**summaries.moments(profiles), **summaries.peppas(profiles, geometry)}
+        model_free = {**summaries.moments(profiles), **summaries.peppas(profiles, geometry)}
     units = [
         parameter_units(model, profiles, size) if (part["error"] == "").any() else {}
-        for model, part in zip(chosen.values(), parts, strict=True)
+        for model, part in zip(chosen.values(), by_model, strict=True)
     ]
     errors = found.pop("error")
     columns = {
@@ -114,7 +114,7 @@ def fit_profiles(
         "parameter_units": np.array([units]),
         **scores,
         **found,
-        **{name: values[:, None] for name, values in shared.items()},
+        **{name: values[:, None] for name, values in model_free.items()},
         **({} if size is None else {"size": sizes[:, None]}),
         "error": errors,
     }
@@ -133,14 +133,16 @@ def fit_profiles(
     return result
 
 
+def _require_one_of(option: str, value: Any, known: tuple[Any, ...]) -> None:
+    if value not in known:
+        raise ParameterError(f"`{option}` must be one of {known}: got {value!r}.")
+
+
 def fits_table(keys: pd.DataFrame, columns: Mapping[str, Array]) -> pd.DataFrame:
     """Lay out matrices of profiles by models, which broadcast, as a row for each pair."""
-    for name in columns.keys() & set(keys):
-        raise DataError(f"The result has its own column {name!r}: rename the one in `by`.")
     shape = len(keys), columns["model"].shape[1]
     body = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
-    repeated = keys.iloc[np.arange(len(keys)).repeat(shape[1])].reset_index(drop=True)
-    return pd.concat([repeated, pd.DataFrame(body)], axis=1)
+    return beside_keys(keys.iloc[np.arange(len(keys)).repeat(shape[1])], pd.DataFrame(body))
 
 
 def _scores(profiles: Profiles, sse: Array, free: Array) -> dict[str, Array]:
@@ -148,6 +150,7 @@ def _scores(profiles: Profiles, sse: Array, free: Array) -> dict[str, Array]:
     points = np.bincount(profiles.owner, minlength=len(profiles.keys))
     mean = profiles.total(profiles.release) / np.maximum(points, 1)
     total = profiles.total((profiles.release - mean[profiles.owner]) ** 2)
+    # A level profile varies by rounding alone, and has no r2.
     total[total < 1e-24 * mean**2] = 0
     return {"points": points[:, None], **from_sums(sse, total[:, None], points[:, None], free)}
 
@@ -168,14 +171,19 @@ def fitted_release(fits: pd.DataFrame, times: ArrayLike, models: Any = None) -> 
     """
     *_, by, scale = source_of(fits)
     given = {} if models is None else _choose(models)
-    t, whole = np.atleast_1d(np.asarray(times, dtype=float)), WHOLE_DOSE.get(scale, 1.0)
+    t = np.atleast_1d(np.asarray(times, dtype=float))
+    whole = WHOLE_DOSE.get(scale, 1.0)
+    sizes = np.ones(len(fits))
+    if "size" in fits and "size" not in by:
+        sizes = fits["size"].to_numpy()
+    names = fits["model"].to_numpy()
+    fitted = (fits["error"] == "").to_numpy()
     curves = np.full((len(fits), len(t)), np.nan)
-    sized = "size" in fits and "size" not in by
-    sizes = fits["size"].to_numpy() if sized else np.ones(len(fits))
-    names, fitted = fits["model"].to_numpy(), (fits["error"] == "").to_numpy()
     for name in dict.fromkeys(names[fitted]):
-        model, rows = find_model(given.get(name, name)), fitted & (names == name)
-        model = for_amounts(model) if scale == "amount" else model
+        model = find_model(given.get(name, name))
+        if scale == "amount":
+            model = for_amounts(model)
+        rows = fitted & (names == name)
         values = np.array([list(row.values()) for row in fits["parameters"].to_numpy()[rows]])
         values = values / reporting_factors(model, whole, sizes[rows])
         curves[rows] = whole * model.curve(t, *values.T[:, :, None])
@@ -209,28 +217,34 @@ def _choose(models: Any) -> dict[str, DiffusionModel | Exception]:
     return {name: find_model(model) for name, model in models.items()}
 
 
-def _assign(bounds: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Bounds]:
+def _bounds_by_model(bounds: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Bounds]:
     """Return the replaced bounds of each model."""
-    own = {name: getattr(model, "parameters", {}) for name, model in chosen.items()}
-    result: dict[str, dict[str, Any]] = {name: {} for name in chosen}
+    parameters = {name: getattr(model, "parameters", {}) for name, model in chosen.items()}
+    result: dict[str, Bounds] = {name: {} for name in chosen}
+
+    def replace(models: list[str], parameter: str, pair: Any) -> None:
+        takers = [name for name in models if parameter in parameters[name]]
+        if not takers:
+            known = dict.fromkeys(item for name in models for item in parameters[name])
+            raise ParameterError(
+                f"`bounds` names the unknown parameter {parameter!r}. {hint(parameter, known)}"
+            )
+        for name in takers:
+            chosen[name].bounds({parameter: pair})  # Refuses a pair that is out of order.
+            result[name] = {**result[name], parameter: pair}
+
     # A model's own entry comes last, and so wins.
     for key, value in sorted(bounds.items(), key=lambda item: isinstance(item[1], Mapping)):
-        nested = isinstance(value, Mapping)
-        if nested and key not in chosen:
+        if not isinstance(value, Mapping):
+            replace(list(chosen), key, value)
+        elif key in chosen:
+            for parameter, pair in value.items():
+                replace([key], parameter, pair)
+        else:
             raise ParameterError(
                 f"`bounds` names {key!r}, which is not fitted. {hint(key, chosen)}"
             )
-        owners = [key] if nested else list(chosen)
-        for parameter, pair in value.items() if nested else [(key, value)]:
-            takers = [name for name in owners if parameter in own[name]]
-            if not takers:
-                known = dict.fromkeys(item for name in owners for item in own[name])
-                raise ParameterError(
-                    f"`bounds` names the unknown parameter {parameter!r}. {hint(parameter, known)}"
-                )
-            for name in takers:
-                result[name][parameter] = chosen[name].bounds({parameter: pair})[parameter]
-    return dict(result)
+    return result
 
 
 def _warn_of_fractions(profiles: Profiles) -> None:

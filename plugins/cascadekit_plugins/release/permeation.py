@@ -12,6 +12,7 @@ from cascadekit import Array, DataError, ParameterError
 from cascadekit_plugins.release.profiles import (
     Names,
     Profiles,
+    beside_keys,
     profile_table,
     read_profiles,
     value_per_profile,
@@ -156,9 +157,7 @@ def fit_permeation(
         2, "permeability", found["flux"] / value_per_profile(table, profiles, "donor", donor)
     )
     found.insert(3, "diffusivity", squared / (6 * lag))
-    for name in set(found) & set(profiles.keys):
-        raise DataError(f"The result has its own column {name!r}: rename the one in `by`.")
-    result = pd.concat([profiles.keys, found], axis=1)
+    result = beside_keys(profiles.keys, found)
     per_area = quantity if area is None else quantity._replace(area="cm²")
     result.attrs = {
         "time": time,

@@ -137,6 +137,13 @@ def profile_table(table: Any) -> pd.DataFrame:
     return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
 
 
+def beside_keys(keys: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """Put the columns that name the profiles before their results."""
+    for name in set(results) & set(keys):
+        raise DataError(f"The result has its own column {name!r}: rename the one in `by`.")
+    return pd.concat([keys.reset_index(drop=True), results], axis=1)
+
+
 def with_unit(by: Names, unit: Hashable) -> list[Hashable]:
     """Return the columns that name one tablet or vessel: those of its batch, and then `unit`."""
     return as_names(by) if unit is None else [*as_names(by), unit]

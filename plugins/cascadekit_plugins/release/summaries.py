@@ -28,20 +28,22 @@ def crossing_times(model: DiffusionModel, parameters: Array, limit: Array, level
     values = parameters.T[:, :, None]
     levels = levels - 1e-12
     reached = model.curve(grid, *values)[:, :, None] >= levels[:, None]
-    rows, columns = np.nonzero(reached.any(axis=1))
-    first = reached.argmax(axis=1)[rows, columns]
-    low, high = grid[rows, np.maximum(first - 1, 0)], grid[rows, first]
-    own, goal, each = values[:, rows], levels[rows, columns, None], np.arange(len(rows))
+    # Each pair of a curve and a level that it reaches gets a bracket, which is then narrowed.
+    curve, level = np.nonzero(reached.any(axis=1))
+    first = reached.argmax(axis=1)[curve, level]
+    low = grid[curve, np.maximum(first - 1, 0)]
+    high = grid[curve, first]
+    pairs = np.arange(len(curve))
     # Three cuts into 32 parts, or five into 8, and then a straight line, err by about 1e-9.
-    cuts, parts = (3, 32) if len(rows) < 40 else (5, 8)
+    cuts, parts = (3, 32) if len(pairs) < 40 else (5, 8)
     for _ in range(cuts):
         grid = low[:, None] + (high - low)[:, None] * np.arange(parts + 1) / parts
-        gap = model.curve(grid, *own) - goal
+        gap = model.curve(grid, *values[:, curve]) - levels[curve, level, None]
         after = np.maximum((gap >= 0).argmax(axis=1), 1)
-        low, high = grid[each, after - 1], grid[each, after]
-    below, above = gap[each, after - 1], gap[each, after]
+        low, high = grid[pairs, after - 1], grid[pairs, after]
+    below, above = gap[pairs, after - 1], gap[pairs, after]
     times = np.full(levels.shape, np.nan)
-    times[rows, columns] = low + (high - low) * np.nan_to_num(below / (below - above)).clip(0, 1)
+    times[curve, level] = low + (high - low) * np.nan_to_num(below / (below - above)).clip(0, 1)
     return times
 
 
@@ -60,6 +62,7 @@ def notes(
     model: DiffusionModel, parameters: Array, limits: Array, missed: Array, more: dict[str, Array]
 ) -> list[str]:
     """Say what a reader of each fit (rows) should know. `missed` marks the levels not reached."""
+    # A fixed parameter is at both of its bounds, which needs no note.
     at_bound = np.isclose(parameters[:, :, None], limits, rtol=1e-6, atol=0).sum(axis=2) == 1
     flags = {
         **{f"{name} at its bound": at_bound[:, j] for j, name in enumerate(model.parameters)},
@@ -76,23 +79,19 @@ def notes(
 
 def moments(profiles: Profiles) -> dict[str, Array]:
     """Return mean dissolution time and efficiency by trapezoids, with repeated times averaged."""
-    owner, t, size = profiles.owner, profiles.t, len(profiles.keys)
     new = profiles.new_times()
+    owner, t = profiles.owner[new], profiles.t[new]
     cell = new.cumsum() - 1
     y = np.bincount(cell, profiles.fraction) / np.bincount(cell)
-    owner, t = owner[new], t[new]
     # Each profile starts from nothing at time zero.
     follows = np.diff(owner, prepend=-1) == 0
-    t_before, y_before = np.roll(t, 1) * follows, np.roll(y, 1) * follows
-    released, moment, span, area = (
-        np.bincount(owner, part, size)
-        for part in (
-            y - y_before,
-            (t + t_before) / 2 * (y - y_before),
-            t - t_before,
-            (y + y_before) / 2 * (t - t_before),
-        )
-    )
+    t_before = np.roll(t, 1) * follows
+    y_before = np.roll(y, 1) * follows
+    size = len(profiles.keys)
+    released = np.bincount(owner, y - y_before, size)
+    moment = np.bincount(owner, (t + t_before) / 2 * (y - y_before), size)
+    span = np.bincount(owner, t - t_before, size)
+    area = np.bincount(owner, (y + y_before) / 2 * (t - t_before), size)
     if profiles.scale == "amount":
         area = np.full(size, np.nan)  # Efficiency is a share of the dose, which is unknown.
     return {
@@ -116,14 +115,15 @@ def first_part(profiles: Profiles, up_to: float) -> Array:
 
 def peppas(profiles: Profiles, geometry: str | None) -> dict[str, Array]:
     """Fit the power law to the first 60% of release, and name the mechanism."""
-    early, fraction = first_part(profiles, KorsmeyerPeppas.valid_up_to), profiles.fraction
+    early = first_part(profiles, KorsmeyerPeppas.valid_up_to)
+    fraction = profiles.fraction
     points = profiles.total(early)
     k, exponent, error, sse = np.full((4, len(points)), np.nan)
     if early.any():
         fits = fit_curves(
             KorsmeyerPeppas, profiles.t[early], fraction[early], profiles.owner[early]
         )
-        fitted = slice(len(fits.sse))
+        fitted = slice(len(fits.sse))  # The last profiles may have no early points.
         k[fitted], exponent[fitted] = fits.parameters.T
         error[fitted], sse[fitted] = fits.standard_errors[:, 1], fits.sse
     mean = profiles.total(early * fraction) / points

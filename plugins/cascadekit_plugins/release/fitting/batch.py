@@ -1,21 +1,23 @@
 """Fits one diffusion model to many profiles at once, with no start values."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
-from cascadekit import Array, DataError, DiffusionModel, ParameterError, hint
+from cascadekit import Array, DataError, DiffusionModel, Index, ParameterError, hint
 from cascadekit_plugins.release.fitting.points import Points
-from cascadekit_plugins.release.fitting.solver import descend
+from cascadekit_plugins.release.fitting.solver import INFORMATION, SSE, descend
 from cascadekit_plugins.release.fitting.space import Space
 from cascadekit_plugins.release.fitting.starts import Library
 from cascadekit_plugins.release.fitting.time_law import TimeLaw
 from cascadekit_plugins.release.models.lookup import find_model
+
+Bounds = Mapping[str, tuple[float, float]]
 
 # Points fitted together: enough to hide Python's overhead. Memory holds them once for each start.
 BATCH = 4096
@@ -40,9 +42,13 @@ def fit_curves(
     profile: ArrayLike | None = None,
     *,
     weights: ArrayLike | None = None,
-    bounds: Mapping[str, tuple[float, float]] | None = None,
+    bounds: Bounds | None = None,
 ) -> CurveFits:
     """Fit by least squares. `model.curve(t, *fits.parameters[i])` is then profile i's curve.
+
+    The fitter works out from the equation how each parameter follows the unit of time, takes
+    several starts from a library of the model's curves, and runs a bounded Levenberg-Marquardt
+    search on all profiles at once.
 
     Args:
         model: Anything that `find_model` takes.
@@ -60,50 +66,52 @@ def fit_curves(
         DataError: If the arrays differ in length.
         ParameterError: If the model or its bounds are wrong.
     """
-    model = find_model(model)
-    limits = _limits(model, bounds or {})
-    points, number, size = _gather(t, fraction, profile, weights)
-    free = int((limits[:, 0] < limits[:, 1]).sum())
-    fresh = (points.t > 0) & (np.diff(points.t, prepend=-1) != 0)
-    fresh[points.starts] = points.t[points.starts] > 0
-    times = np.zeros(size, dtype=np.intp)
-    times[number] = np.add.reduceat(fresh, points.starts, dtype=np.intp)
-    found = np.full((2 * len(limits) + 1, size), np.nan)
-    enough = np.flatnonzero(times[number] >= max(free, 1))
+    problem = _BoundedModel.of(find_model(model), bounds or {})
+    points, profile_numbers, profiles = _gather(t, fraction, profile, weights)
+    times = np.zeros(profiles, dtype=np.intp)
+    times[profile_numbers] = points.distinct_times()
+    needed = max(count_free(problem.limits), 1)
+    enough = np.flatnonzero(times[profile_numbers] >= needed)
+
+    parameters = np.full((len(problem.limits), profiles), np.nan)
+    standard_errors = parameters.copy()
+    sse = np.full(profiles, np.nan)
     with np.errstate(all="ignore"):
-        problem = _Problem((_content(model), limits.tobytes()), model, limits)
         space = _space(problem)
-        last = points.last_times()[enough]
-        horizons = np.ones(len(last)) if space.unit_free else 4 ** np.ceil(np.log2(last) / 2)
-        for horizon in np.unique(horizons):
-            library, alike = _library(problem, horizon), enough[horizons == horizon]
-            batch = points.counts[alike].cumsum() // BATCH
-            parts = np.split(alike, np.flatnonzero(np.diff(batch)) + 1)
-            for part in parts if library.ranked.size else ():
-                found[:, number[part]] = _fit(space, library, points.take(part), free)
-    failed = ~np.isfinite(found[: len(limits) + 1]).all(axis=0)
-    found[:, failed] = np.nan
-    errors = [""] * size
+        for library, batch in _batches(problem, points, enough):
+            own = profile_numbers[batch]
+            found = _fit(space, library, points.take(batch), count_free(problem.limits))
+            parameters[:, own], standard_errors[:, own], sse[own] = found
+
+    failed = ~(np.isfinite(parameters).all(axis=0) & np.isfinite(sse))
+    parameters[:, failed] = standard_errors[:, failed] = sse[failed] = np.nan
+    errors = [""] * profiles
     for row in np.flatnonzero(failed):
-        errors[row] = (
-            f"Needs values at {max(free, 1)} or more times after zero, and has {times[row]}."
-            if times[row] < max(free, 1)
-            else "The equation gave no finite curve within its bounds."
-        )
-    return CurveFits(found[1 : len(limits) + 1].T, found[len(limits) + 1 :].T, found[0], errors)
+        if times[row] < needed:
+            errors[row] = (
+                f"Needs values at {needed} or more times after zero, and has {times[row]}."
+            )
+        else:
+            errors[row] = "The equation gave no finite curve within its bounds."
+    return CurveFits(parameters.T, standard_errors.T, sse, errors)
 
 
 def time_law_of(model: DiffusionModel) -> TimeLaw | None:
     """Return how a model's parameters follow the unit of time, as the fitter found it."""
-    limits = _limits(model, {})
     with np.errstate(all="ignore"):
-        return _space(_Problem((_content(model), limits.tobytes()), model, limits)).law
+        return _space(_BoundedModel.of(model, {})).law
 
 
-def _limits(model: DiffusionModel, bounds: Mapping[str, tuple[float, float]]) -> Array:
+def limits_of(model: DiffusionModel, bounds: Bounds) -> Array:
+    """Return each parameter's (rows) lowest and highest value."""
     for name in bounds.keys() - model.parameters.keys():
         raise ParameterError(f"{model!r} has no parameter {name!r}. {hint(name, model.parameters)}")
     return np.array(list(model.bounds(bounds).values()), dtype=float)
+
+
+def count_free(limits: Array) -> int:
+    """Count the parameters that equal bounds do not fix."""
+    return sum(low < high for low, high in limits.tolist())
 
 
 def _gather(
@@ -128,12 +136,17 @@ def _gather(
 
 
 @frozen
-class _Problem:
-    """A model within bounds, equal to any other of the same class and content."""
+class _BoundedModel:
+    """The key of the caches: equal to any other of the same class, content and bounds."""
 
     content: Hashable
     model: DiffusionModel = field(eq=False)
     limits: Array = field(eq=False)
+
+    @classmethod
+    def of(cls, model: DiffusionModel, bounds: Bounds) -> Self:
+        limits = limits_of(model, bounds)
+        return cls((_content(model), limits.tobytes()), model, limits)
 
 
 def _content(value: Any) -> Any:
@@ -146,71 +159,95 @@ def _content(value: Any) -> Any:
 
 
 @lru_cache(128)
-def _space(problem: _Problem) -> Space:
+def _space(problem: _BoundedModel) -> Space:
+    # A copy, since the caller may change the model while the cache still holds it.
     return Space(copy.deepcopy(problem.model), problem.limits)
 
 
 @lru_cache(48)
-def _library(problem: _Problem, horizon: float) -> Library:
+def _library(problem: _BoundedModel, horizon: float) -> Library:
     return Library(_space(problem), horizon)
+
+
+def _batches(
+    problem: _BoundedModel, points: Points, profiles: Index
+) -> Iterator[tuple[Library, Index]]:
+    """Yield the profiles that are fitted together, with the library that gives their starts."""
+    horizons = np.ones(len(profiles))
+    if not _space(problem).unit_free:
+        # The last time, rounded up to a power of 4, so that a few libraries serve all profiles.
+        horizons = 4 ** np.ceil(np.log2(points.last_times()[profiles]) / 2)
+    for horizon in np.unique(horizons):
+        library = _library(problem, horizon)
+        if not library.coordinates.size:
+            continue
+        alike = profiles[horizons == horizon]
+        batch = points.counts[alike].cumsum() // BATCH
+        for part in np.split(alike, np.flatnonzero(np.diff(batch)) + 1):
+            yield library, part
 
 
 def _explore(space: Space, library: Library, points: Points) -> Array:
     """Return coordinates near each profile's lowest minimum."""
 
-    def attempt(points: Points, thorough: bool) -> tuple[Array, Array, Array]:
-        parts, closest = (12, 8 * len(space.low)) if library.has_corners else (8, 16)
-        if not thorough:
-            parts, closest = 5, 2
-        owner, starts = library.match(points, parts, closest, screen=not thorough)
-        ends, gram = descend(space, points.take(owner), starts, 1e-4, 40, precise=False)
-        sse = gram[-1, -1]
+    def attempt(
+        points: Points, parts: int, closest: int, screen: bool = False
+    ) -> tuple[Array, Array, Index]:
+        """Return each profile's best end and its SSE, and the profiles whose starts disagree."""
+        owner, starts = library.match(points, parts, closest, screen)
+        ends, gram = descend(space, points.take(owner), starts, 1e-4, steps=40, precise=False)
+        sse = gram[SSE]
         order = np.lexsort((sse, owner))
         best = order[np.diff(owner[order], prepend=-1) > 0]
-        return ends[:, best], sse[best], owner[sse > 1.003 * sse[best][owner] + 1e-20]
+        ended_worse = sse > 1.003 * sse[best][owner] + 1e-20
+        return ends[:, best], sse[best], owner[ended_worse]
 
     if library.has_corners:
-        return attempt(points, thorough=True)[0]
-    found, sse, strayed = attempt(points, thorough=False)
+        return attempt(points, parts=12, closest=8 * len(space.low))[0]
+    found, sse, disagreeing = attempt(points, parts=5, closest=2, screen=True)
     # Starts that end apart, or far out, suggest several minima: those profiles get many more.
-    if len(rough := np.union1d(strayed, np.flatnonzero(library.outside(found)))):
-        again, lower, _ = attempt(points.take(rough), thorough=True)
-        found[:, rough] = np.where(lower < sse[rough], again, found[:, rough])
+    rough = np.union1d(disagreeing, np.flatnonzero(library.outside(found)))
+    if len(rough):
+        again, sse_again, _ = attempt(points.take(rough), parts=8, closest=16)
+        found[:, rough] = np.where(sse_again < sse[rough], again, found[:, rough])
     return found
 
 
-def _fit(space: Space, library: Library, points: Points, free: int) -> Array:
-    """Return rows for the SSE, each parameter and each standard error."""
-    unit = points.last_times() if space.unit_free else np.ones(len(points))
-    scaled = Points(points.t / points.spread(unit), points.y, points.weights, points.counts)
-    found, gram = descend(space, scaled, _explore(space, library, scaled), 1e-14, 80, precise=True)
+def _fit(space: Space, library: Library, points: Points, free: int) -> tuple[Array, Array, Array]:
+    """Return the parameters, their standard errors and the SSE, with a column for each profile."""
+    time_unit = points.last_times() if space.unit_free else np.ones(len(points))
+    scaled = Points(points.t / points.spread(time_unit), points.y, points.weights, points.counts)
+    near = _explore(space, library, scaled)
+    found, gram = descend(space, scaled, near, 1e-14, steps=80, precise=True)
 
     def reported(coordinates: Array) -> Array:
         values = space.values(coordinates)
-        return space.law.convert(values, unit) if space.law and space.unit_free else values
+        return space.law.convert(values, time_unit) if space.law and space.unit_free else values
 
     values = reported(found).clip(space.low[:, None], space.high[:, None])
     sse = points.total((space.model.evaluate(points.t, *points.spread(values)) - points.y) ** 2)
     variance = np.where(points.counts > free, sse / (points.counts - free), np.nan)
-    size = 1e-6 * np.where(space.logged[:, None], 1, np.maximum(abs(found), space.least_size))
-    nudges = np.eye(len(found))[:, :, None] * size
-    # Relative to each value, whose square could overflow.
-    span = np.where(values == 0, 1, abs(values))
-    chain = np.array([reported(found + h) - reported(found - h) for h in nudges]) / span
-    errors = _spread(gram[:-1, :-1].T, (chain / (2 * size[:, None])).T) * span * np.sqrt(variance)
+
+    # The delta method carries the errors of the coordinates over to the reported values. It works
+    # relative to each value, whose square could overflow.
+    sizes = np.where(values == 0, 1, abs(values))
+    step = 1e-6 * space.magnitudes(found)
+    nudges = space.identity[:, :, None] * step
+    changes = np.array([reported(found + h) - reported(found - h) for h in nudges]) / sizes
+    derivatives = changes / (2 * step[:, None])
+    errors = _unit_errors(gram[INFORMATION].T, derivatives.T) * sizes * np.sqrt(variance)
     errors[space.low == space.high] = np.nan
-    return np.vstack([sse, values, errors])
+    return values, errors, sse
 
 
-def _spread(information: Array, chain: Array) -> Array:
-    """Return sqrt(diag(C inv(J'J) C')) for each profile: infinite where the data cannot tell."""
+def _unit_errors(information: Array, derivatives: Array) -> Array:
+    """Return sqrt(diag(D inv(J'J) D')) for each profile: infinite where the data cannot tell."""
+    # As a correlation matrix, so that a small eigenvalue means collinearity and not a small unit.
     norm = np.sqrt(np.einsum("bii->bi", information))
-    idle = norm == 0
-    norm[idle] = 1
-    correlation = information / norm[:, None] / norm[:, :, None]
-    strength, directions = np.linalg.eigh(correlation)
-    loading = (chain / norm[:, None]) @ directions
+    norm[norm == 0] = 1
+    strength, directions = np.linalg.eigh(information / norm[:, None] / norm[:, :, None])
+    loading = (derivatives / norm[:, None]) @ directions
     blind = (strength < 1e-13)[:, None]
-    result = np.sqrt(np.where(blind, 0, loading**2 / strength[:, None]).sum(axis=2))
-    unknown = (blind & (abs(loading) > 1e-4 * abs(loading).max(axis=2, keepdims=True))).any(axis=2)
-    return np.where(unknown, np.inf, result).T
+    errors = np.sqrt(np.where(blind, 0, loading**2 / strength[:, None]).sum(axis=2))
+    matters = abs(loading) > 1e-4 * abs(loading).max(axis=2, keepdims=True)
+    return np.where((blind & matters).any(axis=2), np.inf, errors).T

@@ -35,5 +35,11 @@ class Points:
         weighted = per_point if self.weights is None else per_point * self.weights
         return np.add.reduceat(weighted, self.starts, axis=-1)
 
+    def distinct_times(self) -> Index:
+        """Count each profile's different times after zero."""
+        is_new = np.diff(self.t, prepend=-1) != 0
+        is_new[self.starts] = True
+        return np.add.reduceat(is_new & (self.t > 0), self.starts, dtype=np.intp)
+
     def last_times(self) -> Array:
         return np.maximum.reduceat(self.t, self.starts)

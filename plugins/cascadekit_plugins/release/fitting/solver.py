@@ -11,96 +11,121 @@ from cascadekit_plugins.release.fitting.space import Space
 # Up to here one call of the equation is quickest; beyond, its arrays would outgrow the cache.
 FEW_POINTS = 2000
 IDLE_POINTS = 500
-# By gain ratio (actual over predicted improvement): the damping's factor, and its least value.
-GAINS = np.array([0, 0.25, 0.6])
-DAMPING = np.array([[8, 3, 0.7, 0.1], [1e-9, 1e-13, 1e-13, 1e-13]])
+# The gain ratio is a step's actual improvement over its promised one. These edges cut it into
+# failed, poor, fair and good steps, and each of those has a factor and a floor for the damping.
+GAIN_EDGES = np.array([0, 0.25, 0.6])
+DAMPING_FACTORS = np.array([8, 3, 0.7, 0.1])
+LEAST_DAMPING = np.array([1e-9, 1e-13, 1e-13, 1e-13])
+
+# `gram` is the Gram matrix of the Jacobian J and the residuals r, with profiles on its last axis.
+# It is one array so that one call accepts or rejects a step. Its parts are J'J, J'r and r'r.
+INFORMATION = np.s_[:-1, :-1]
+SLOPE = np.s_[-1, :-1]
+SSE = np.s_[-1, -1]
 
 
 def descend(
     space: Space, points: Points, start: Array, tolerance: float, steps: int, precise: bool
 ) -> tuple[Array, Array]:
-    """Return the coordinates reached from `start`, and `linearise`'s result at them.
+    """Return the coordinates reached from `start`, and the Gram matrices at them.
 
     A profile stops when its next step promises less than `tolerance` of its SSE.
     """
-    count = len(start)
-    here, gram = start, linearise(space, points, start, precise)
-    reached, reached_gram = here.copy(), gram.copy()
-    rows = np.arange(len(points))
-    damping = np.full(len(points), 1e-7 if precise else 1e-3)
-    scale = np.zeros_like(here)
+    here = start
+    gram = _linearise(space, points, start, precise)
+    reached = here.copy()
+    reached_gram = gram.copy()
+    carried = np.arange(len(points))
     going = np.ones(len(points), dtype=bool)
-    identity = np.eye(count)
+    damping = np.full(len(points), 1e-7 if precise else 1e-3)
+    influence = np.zeros_like(here)
     for _ in range(steps):
-        sse, slope = gram[-1, -1], gram[-1, :-1]
         # Remembering a parameter's past influence stops a leap when its influence fades.
-        scale = np.maximum(0.7 * scale, np.sqrt(gram.diagonal().T[:-1]) + 1e-100)
-        inverse = np.where(slope > 0, here > space.lowest, here < space.highest) / scale
-        system = (gram[:-1, :-1] * inverse * inverse[:, None]).T + damping[:, None, None] * identity
-        pull = slope * inverse
-        move = (
-            pull / system[:, 0, 0]
-            if count == 1
-            else np.linalg.solve(system, pull.T[..., None])[..., 0].T
-        )
-        step, promise = move * inverse, (move * pull).sum(axis=0)
-        going &= promise > tolerance * sse / np.minimum(1 + 1e3 * damping, 1e3) + 1e-28
+        influence = np.maximum(0.7 * influence, np.sqrt(gram[INFORMATION].diagonal().T) + 1e-100)
+        step, promise = _damped_step(space, here, gram, influence, damping)
+        # A damped step promises little even far from the minimum, so less is asked of it.
+        going &= promise > tolerance * gram[SSE] / np.minimum(1 + 1e3 * damping, 1e3) + 1e-28
         if not going.any():
             break
         # Carrying a few finished profiles along costs less than taking them out.
         if points.counts @ ~going > IDLE_POINTS:
-            reached[:, rows], reached_gram[..., rows] = here, gram
+            reached[:, carried] = here
+            reached_gram[..., carried] = gram
             keep = going.nonzero()[0]
-            points, rows, going = points.take(keep), rows[keep], going[keep]
-            here, gram, step, scale, damping, promise = (
-                part[..., keep] for part in (here, gram, step, scale, damping, promise)
+            points = points.take(keep)
+            carried, going, here, gram, step, influence, damping, promise = (
+                part[..., keep]
+                for part in (carried, going, here, gram, step, influence, damping, promise)
             )
         # On a nearly flat curve the step is huge, and would land where rounding decides the fit.
         excess = (abs(step) / (10 * (abs(here) + 1))).max(axis=0, initial=1)
         trial = space.clip(here - step / excess)
-        trial_gram = linearise(space, points, trial, precise)
-        gain = (gram[-1, -1] - trial_gram[-1, -1]) * excess / promise
+        trial_gram = _linearise(space, points, trial, precise)
+        gain = (gram[SSE] - trial_gram[SSE]) * excess / promise
         better = (gain > 0) & going
-        here, gram = np.where(better, trial, here), np.where(better, trial_gram, gram)
-        factor, least = DAMPING[:, GAINS.searchsorted(np.where(better, gain, 0))]
-        damping = np.maximum(damping * factor, least)
-    reached[:, rows], reached_gram[..., rows] = here, gram
+        here = np.where(better, trial, here)
+        gram = np.where(better, trial_gram, gram)
+        grade = GAIN_EDGES.searchsorted(np.where(better, gain, 0))
+        damping = np.maximum(damping * DAMPING_FACTORS[grade], LEAST_DAMPING[grade])
+    reached[:, carried] = here
+    reached_gram[..., carried] = gram
     return reached, reached_gram
 
 
-def linearise(space: Space, points: Points, coordinates: Array, precise: bool) -> Array:
-    """Return the products of the Jacobian's columns and the residuals, profiles on the last axis.
-
-    So `[:-1, :-1]` is J'J, `[-1, :-1]` is J'r and `[-1, -1]` is the SSE, infinite where the
-    equation is undefined. `precise` takes central differences.
-    """
-    count = len(coordinates)
-    size = np.where(space.logged[:, None], 1, np.maximum(abs(coordinates), space.least_size))
-    nudge = size * (4e-6 if precise else 1e-7)
-    if precise:
-        above, below = space.clip(coordinates + nudge), space.clip(coordinates - nudge)
+def _damped_step(
+    space: Space, here: Array, gram: Array, influence: Array, damping: Array
+) -> tuple[Array, Array]:
+    """Return what to subtract from the coordinates, and the fall in SSE that this promises."""
+    # A parameter that presses against its bound gets the scale 0, and so stays there.
+    can_move = np.where(gram[SLOPE] > 0, here > space.lowest, here < space.highest)
+    scale = can_move / influence
+    slope = gram[SLOPE] * scale
+    system = (gram[INFORMATION] * scale * scale[:, None]).T
+    system = system + damping[:, None, None] * space.identity
+    if len(here) == 1:
+        move = slope / system[:, 0, 0]
     else:
-        nudge[coordinates + nudge > space.highest] *= -1
-        above, below = space.clip(coordinates + nudge), coordinates
-    # The curve itself, then one for each parameter raised, then one for each lowered.
-    own = np.arange(count)
-    moved = coordinates[:, None].repeat(1 + count * (1 + precise), axis=1)
-    moved[own, 1 + own] = above
+        move = np.linalg.solve(system, slope.T[..., None])[..., 0].T
+    return move * scale, (move * slope).sum(axis=0)
+
+
+def _linearise(space: Space, points: Points, coordinates: Array, precise: bool) -> Array:
+    """Return the Gram matrices by finite differences: central ones if `precise`."""
+    count = len(coordinates)
+    # One call draws every curve: first the unmoved one, then one for each parameter raised and,
+    # for central differences, one for each lowered.
+    each = np.arange(count)
     if precise:
-        moved[own, 1 + count + own] = below
+        nudge = space.magnitudes(coordinates) * 4e-6
+        below = space.clip(coordinates - nudge)
+        moved = coordinates[:, None].repeat(1 + 2 * count, axis=1)
+        moved[each, 1 + count + each] = below
+    else:
+        nudge = space.magnitudes(coordinates) * 1e-7
+        nudge[coordinates + nudge > space.highest] *= -1
+        below = coordinates
+        moved = coordinates[:, None].repeat(1 + count, axis=1)
+    above = space.clip(coordinates + nudge)
+    moved[each, 1 + each] = above
     curves = _curves(space, points, space.values(moved))
-    columns = np.empty((count + 1, len(points.t)))
-    np.subtract(curves[1 : count + 1], curves[count + 1 :] if precise else curves[0], columns[:-1])
-    np.subtract(curves[0], points.y, columns[-1])
-    first, second, cells = _triangle(count + 1)
-    sums = points.total(columns[first] * columns[second])
+    unmoved = curves[0]
+    raised = curves[1 : count + 1]
+    lowered = curves[count + 1 :] if precise else unmoved
+
+    differences = np.empty((count + 1, len(points.t)))
+    np.subtract(raised, lowered, out=differences[:-1])
+    np.subtract(unmoved, points.y, out=differences[-1])
+    rows, columns, mirrored = _triangle(count + 1)
+    products = points.total(differences[rows] * differences[columns])
+    # Dividing the sums is cheaper than dividing each point. A fixed parameter gets no slope.
     width = np.ones((count + 1, len(points)))
     width[:-1] = np.where(above == below, np.inf, above - below)
-    gram = sums[cells] / width / width[:, None]
+    gram = products[mirrored] / width / width[:, None]
     if not np.isfinite(gram.sum()):
-        broken = ~np.isfinite(gram).all(axis=(0, 1))
-        gram[..., broken] = 0
-        gram[-1, -1, broken] = np.inf
+        # Where the equation is undefined, an infinite SSE makes the step fail.
+        undefined = ~np.isfinite(gram).all(axis=(0, 1))
+        gram[..., undefined] = 0
+        gram[SSE][undefined] = np.inf
     return gram
 
 

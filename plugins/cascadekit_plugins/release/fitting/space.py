@@ -16,6 +16,7 @@ class Space:
         law: How the parameters follow the unit of time, if they do.
         unit_free: Whether a profile can be fitted with its last time as the unit. A bound such
             as k <= 10 rules that out, as it holds in the table's own unit.
+        timed: The parameters that change with that unit.
         logged: The parameters whose coordinate is their logarithm.
         lowest, highest: The limits of the coordinates, as columns.
     """
@@ -23,20 +24,25 @@ class Space:
     def __init__(self, model: DiffusionModel, bounds: Array) -> None:
         self.model = model
         self.low, self.high = low, high = bounds.T
+        self.identity = np.eye(len(low))
         self.law = law = find_time_law(model)
-        self.timed = law.scaled | law.shifted if law else np.zeros(len(low), dtype=bool)
-        self.unit_free = law is not None and bool(
-            np.isin(abs(bounds[law.scaled]), (0, np.inf)).all()
-            and np.isinf(bounds[law.shifted]).all()
-        )
         # A rate spans decades and never reaches zero. A lag or a burst does reach it.
-        vital = (low > 0) | ((low == 0) & self._vanishes_at_zero())
-        wide = self.timed | (high > 1000 * np.where(low > 0, low, 1)) | (law is None)
-        self.logged = vital & wide & (high > 0) & ~(law.exponents if law else np.False_)
-        floor = np.where(vital & ~self.logged & (low == 0), 1e-7 * np.minimum(high, 1), low)
-        # A finite difference is a share of the value, or of this where the value is near zero.
-        self.least_size = np.where(self.timed & (not self.unit_free), 1e-18, 1e-2)[:, None]
-        self.lowest, self.highest = (self.coordinates(end[:, None]) for end in (floor, high))
+        never_zero = (low > 0) | ((low == 0) & self._vanishes_at_zero())
+        self.logged = never_zero & (high > 0)
+        self.timed = np.zeros(len(low), dtype=bool)
+        self.unit_free = False
+        if law is not None:
+            self.timed = law.scaled | law.shifted
+            survive_scaling = np.isin(abs(bounds[law.scaled]), (0, np.inf)).all()
+            self.unit_free = bool(survive_scaling and np.isinf(bounds[law.shifted]).all())
+            spans_decades = self.timed | (high > 1000 * np.where(low > 0, low, 1))
+            self.logged &= spans_decades & ~law.exponents
+        # At zero such a parameter would flatten the curve, and leave no slope to come back by.
+        floor = np.where(never_zero & ~self.logged & (low == 0), 1e-7 * np.minimum(high, 1), low)
+        self.lowest = self.coordinates(floor[:, None])
+        self.highest = self.coordinates(high[:, None])
+        # In the table's own unit of time, a rate may be of any size.
+        self._least_magnitude = np.where(self.timed & (not self.unit_free), 1e-18, 1e-2)[:, None]
 
     def coordinates(self, values: Array) -> Array:
         result = values.copy()
@@ -49,10 +55,14 @@ class Space:
     def clip(self, coordinates: Array) -> Array:
         return np.minimum(np.maximum(coordinates, self.lowest), self.highest)
 
+    def magnitudes(self, coordinates: Array) -> Array:
+        """Return the sizes of which finite differences take a share."""
+        own = np.maximum(abs(coordinates), self._least_magnitude)
+        return np.where(self.logged[:, None], 1, own)
+
     def _vanishes_at_zero(self) -> Array:
         """Mark the parameters that leave a flat line or a step when they are zero."""
-        count = len(self.low)
-        typical = np.linspace(0.2, 0.7, count).clip(self.low, self.high)[:, None]
-        values = typical * (1 - np.eye(count))
-        curves = self.model.curve(np.geomspace(1e-3, 1e3, 40), *values[:, :, None])
+        typical = np.linspace(0.2, 0.7, len(self.low)).clip(self.low, self.high)
+        each_at_zero = typical[:, None] * (1 - self.identity)
+        curves = self.model.curve(np.geomspace(1e-3, 1e3, 40), *each_at_zero[:, :, None])
         return (abs(np.diff(curves, axis=1)) > 1e-12).sum(axis=1) < 2

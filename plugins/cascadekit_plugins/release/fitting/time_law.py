@@ -21,10 +21,8 @@ class TimeLaw(NamedTuple):
 
     def convert(self, values: Array, factor: Array | float) -> Array:
         """Return the parameters, a row each, that give the same curves at times x `factor`."""
-        power, shift = (
-            np.log(factor) * (rule[:, :1] + sum(rule[:, [k + 1]] * v for k, v in enumerate(values)))
-            for rule in self
-        )
+        power = np.log(factor) * _linear(self.power, values)
+        shift = np.log(factor) * _linear(self.shift, values)
         return values * np.exp(power) + shift
 
     @property
@@ -41,6 +39,10 @@ class TimeLaw(NamedTuple):
         return np.count_nonzero(np.vstack(self)[:, 1:], axis=0) > 0
 
 
+def _linear(coefficients: Array, values: Array) -> Array:
+    return coefficients[:, :1] + sum(coefficients[:, [k + 1]] * v for k, v in enumerate(values))
+
+
 def find_time_law(model: DiffusionModel) -> TimeLaw | None:
     """Return the law, or None if the equation has none of this form.
 
@@ -53,22 +55,27 @@ def find_time_law(model: DiffusionModel) -> TimeLaw | None:
     start = np.where(high > 0, np.maximum(low, 0), np.maximum(low, high - 1))
     values = start + np.minimum(high - start, 1) * rng.uniform(0.1, 0.9, (count, PROBES))
     t = np.exp(rng.uniform(-2, 1.5, PROBES))
-    point = np.vstack([t, values])
-    steps = 1e-5 * np.eye(count + 1)[:, :, None]
-    # Each is a derivative by the logarithm of time or of a parameter.
+    probes = np.vstack([t, values])
+    nudges = 1e-5 * np.eye(count + 1)[:, :, None]
+    # Derivatives by the logarithm of time, and by that of each parameter.
     slopes = np.array(
-        [model.evaluate(*point * (1 + h)) - model.evaluate(*point * (1 - h)) for h in steps]
+        [model.evaluate(*probes * (1 + h)) - model.evaluate(*probes * (1 - h)) for h in nudges]
     )
+    by_time, by_parameter = slopes[0], slopes[1:]
     basis = np.vstack([np.ones(PROBES), values])
-    terms = np.array([slopes[1:, None] * basis, (slopes[1:] / values)[:, None] * basis])
+    power_terms = by_parameter[:, None] * basis
+    shift_terms = (by_parameter / values)[:, None] * basis
+    terms = np.array([power_terms, shift_terms])
     # No parameter's unit depends on its own value.
     terms[:, np.arange(count), np.arange(count) + 1] = 0
     design = terms.reshape(-1, PROBES).T
-    usable = np.isfinite(design).all(axis=1) & np.isfinite(slopes[0])
-    found = np.linalg.lstsq(design[usable], -slopes[0, usable], rcond=1e-8)[0]
+    usable = np.isfinite(design).all(axis=1) & np.isfinite(by_time)
+    found = np.linalg.lstsq(design[usable], -by_time[usable], rcond=1e-8)[0]
+    # Powers such as -1 and -0.5 must be exact, and 0 above all.
     found = np.where(abs(found - found.round(2)) < 1e-5, found.round(2), found)
     law = TimeLaw(*found.reshape(2, count, count + 1))
-    before = model.evaluate(t, *values)
-    after = model.evaluate(60 * t, *law.convert(values, 60))
-    holds = np.allclose(after[usable], before[usable], rtol=1e-7, atol=1e-13)
+    # A regression always answers, so the law must also turn hours into minutes.
+    in_hours = model.evaluate(t, *values)
+    in_minutes = model.evaluate(60 * t, *law.convert(values, 60))
+    holds = np.allclose(in_minutes[usable], in_hours[usable], rtol=1e-7, atol=1e-13)
     return law if holds and found.any() else None
