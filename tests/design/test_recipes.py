@@ -53,10 +53,14 @@ def test_the_search_keeps_to_what_all_runs_obey_and_says_so(model, runs):
     assert_can_be_made(suggest(model, "max", n=2))
 
 
-def test_a_file_without_the_table_is_enough_to_optimize(model, tmp_path):
+def test_a_file_without_the_table_optimizes_all_but_the_tied_columns(model, tmp_path):
     save(model, tmp_path / "m.cascade")
     loaded = load(tmp_path / "m.cascade")
     wishes = {"target": "max", "specs": {"strength": (6, None)}}
+    for fixed in ({}, {"drug": "C"}):
+        with pytest.raises(DataError, match=r"'drug' sets weight, .* keep_data=True"):
+            optimize(loaded, **wishes, fixed=fixed)
+    wishes["fixed"] = optimize(model, **wishes).loc[0, ["drug", "weight"]].to_dict()
     found = optimize(loaded, **wishes)
     pd.testing.assert_frame_equal(found, optimize(model, **wishes), atol=1e-4)
     with pytest.raises(DataError, match="keep_data=True"):
@@ -227,12 +231,12 @@ def test_a_structure_in_text_moves_with_its_drug_and_free_text_is_not_saved(tmp_
     X["remark"] = [f"seen by analyst number {k} today" for k in range(len(X))]
     X["pH"] = rng.uniform(4, 8, len(X))
     kinds = {"drug": "category", "smiles": "text", "remark": "text"}
-    save(linear(X, X["pH"] + X["weight"] / 50, kinds=kinds), tmp_path / "m.cascade")
-    model = load(tmp_path / "m.cascade")
-    assert list(model.folded_.domain.texts) == ["smiles"]
-    with pytest.raises(ParameterError, match="'remark' holds free text"):
-        optimize(model, "max")
-    found = optimize(model, "max", fixed={"remark": "as usual"}, n=5)
+    model = linear(X, X["pH"] + X["weight"] / 50, kinds=kinds)
+    save(model, tmp_path / "m.cascade")
+    with pytest.raises(ParameterError, match="'smiles' holds free text"):
+        optimize(load(tmp_path / "m.cascade"), "max", infer=False)
+    save(model, tmp_path / "m.cascade", keep_data=True)
+    found = optimize(load(tmp_path / "m.cascade"), "max", fixed={"remark": "as usual"}, n=5)
     owned = ["drug", "weight", "smiles"]
     assert len(found[owned].merge(X[owned].drop_duplicates())) == 5
 

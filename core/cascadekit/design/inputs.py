@@ -14,7 +14,7 @@ from cascadekit.design.options import SpaceOptions, level_array, read_range
 from cascadekit.design.space import RecipeSpace
 from cascadekit.domain.domain import Domain
 from cascadekit.domain.rules import EXACT, ConstantSum
-from cascadekit.errors import ParameterError, hint
+from cascadekit.errors import DataError, ParameterError, hint
 from cascadekit.table.table import Columns
 from cascadekit.text import listed
 
@@ -115,24 +115,36 @@ class SpaceBuilder:
     def _tied_options(self) -> list[pd.DataFrame]:
         """Return a table of the allowed combinations for each set of columns that go together."""
         tables: list[pd.DataFrame] = []
+        ties = []
+        for columns, values in self.domain.ties:
+            names = [self._name(j) for j in columns]
+            if values is None:
+                self._require_no_choice(names)
+            else:
+                ties.append((names, values))
         # The finest key first, and a label before a number that says the same.
-        ties = sorted(
-            self.domain.ties,
-            key=lambda tie: (
-                -len(tie.values),
-                not is_label(self.columns, self._name(tie.columns[0])),
-            ),
-        )
-        for tie in ties:
+        ties.sort(key=lambda tie: (-len(tie[1]), not is_label(self.columns, tie[0][0])))
+        for names, values in ties:
             cells = {
-                name: from_values(self.columns, name, column, self.domain.texts.get(name, ()))
-                for name, column in zip(map(self._name, tie.columns), tie.values.T, strict=True)
+                name: from_values(self.columns, name, column, self.texts.get(name, ()))
+                for name, column in zip(names, values.T, strict=True)
                 if name in self.ruled
             }
             is_covered = any(cells.keys() <= set(table) for table in tables)
-            if self._name(tie.columns[0]) in cells and len(cells) > 1 and not is_covered:
+            if names[0] in cells and len(cells) > 1 and not is_covered:
                 tables = _merged(tables, pd.DataFrame(cells))
         return tables
+
+    def _require_no_choice(self, tied: list[str]) -> None:
+        """Refuse to combine tied columns, of which the model's file has left out the cells."""
+        key = tied[0]
+        owned = [name for name in tied[1:] if name in self.ruled]
+        if key in self.ruled and owned and not self._are_fixed([key, *owned]):
+            raise DataError(
+                f"In every run, {key!r} sets {listed(owned)}, and the model's file does not keep "
+                "their values. Save the model with keep_data=True (--keep-data). Or give each of "
+                "them a fixed value (--fix), or name them in free= (--free) to choose them apart."
+            )
 
     def _keep_together(self, options: pd.DataFrame) -> None:
         for name in list(options):

@@ -11,7 +11,7 @@ from cascadekit.arrays import Array, Index
 from cascadekit.domain.bands import bands
 from cascadekit.domain.ellipsoid import Ellipsoid
 from cascadekit.domain.ratios import RatioRule, ratios
-from cascadekit.domain.rules import MAX_DISTINCT, ConstantSum, Tie, constant_sums, ties
+from cascadekit.domain.rules import ConstantSum, Tie, constant_sums, ties
 from cascadekit.state import Saveable, SavedState, State
 from cascadekit.table.columns import read_names
 from cascadekit.table.dataset import Dataset
@@ -36,8 +36,8 @@ class Domain(Saveable):
         sums: The sums of columns that are the same in every row.
         bands: The weighted sums that every row keeps within narrow limits.
         ratios: The columns that are computed from others.
-        ties: The columns that decide others.
-        texts: The texts in the ties, by column. No other text is kept.
+        ties: The columns that decide others. A file keeps which they are, and not their cells.
+        texts: The texts in the ties, by column, if they came from a file of format 2.
         ellipsoid: What `distance` measures with, or None past 500 columns.
         targets: Three rows: each target's least value, its greatest and its standard deviation.
         measured: The same three numbers for each measured quantity, by name.
@@ -86,12 +86,12 @@ class Domain(Saveable):
         domain.low, domain.high = np.where(kept, low, np.nan), np.where(kept, high, np.nan)
         domain.step = np.zeros(len(names))
         domain.sums, domain.bands, domain.ratios, domain.ties = [], [], [], []
+        domain.texts = {}
         domain.ellipsoid = None
         inputs = np.flatnonzero(~np.isnan(domain.low))
         if 0 < len(inputs) <= MAX_INPUTS:
             values = values if len(inputs) == len(names) else values[:, inputs]
             domain._find_rules(values, inputs, kinds[inputs], data.groups is not None)
-        domain.texts = _tied_texts(data.X, domain.ties)
         return domain
 
     def _find_rules(self, values: Any, inputs: Index, kinds: Array, has_groups: bool) -> None:
@@ -111,13 +111,7 @@ class Domain(Saveable):
 
         # One part of a mixture may decide another, and can still take values between those tried.
         summed = [j for rule in sums for j in rule.columns]
-        # Text that seldom repeats may be private, so it stays out of the model file.
-        free_texts = [
-            j
-            for j in np.flatnonzero(kinds == "text")
-            if len(pd.unique(sample[:, j])) > MAX_DISTINCT * len(sample)
-        ]
-        keys = np.setdiff1d(np.arange(len(inputs)), summed + free_texts)
+        keys = np.setdiff1d(np.arange(len(inputs)), summed)
         found = ties(sample, values, is_label, keys, has_groups)
         self.ties = [tie._replace(columns=inputs[tie.columns]) for tie in found]
 
@@ -133,15 +127,18 @@ class Domain(Saveable):
         narrow = bands(sample, values, np.setdiff1d(numeric, decided))
         self.bands = [rule._replace(columns=inputs[rule.columns]) for rule in narrow]
 
-        ellipsoid = Ellipsoid.around(sample, is_label)
-        self.ellipsoid = ellipsoid._replace(origin=inputs[ellipsoid.origin])
+        # The covariance of a key's label with a column that it decides would give that cell away.
+        is_key = np.isin(np.arange(len(inputs)), [tie.columns[0] for tie in found])
+        spanning = np.flatnonzero(~(is_key & is_label))
+        ellipsoid = Ellipsoid.around(sample[:, spanning], is_label[spanning])
+        self.ellipsoid = ellipsoid._replace(origin=inputs[spanning][ellipsoid.origin])
 
     def outside(self, X: Table) -> Array:
         """Mark, in a matrix like `X`, the cells that no training row supports.
 
         Those are the numbers beyond their range, the labels that training never saw, the parts of
-        a sum that is off, a ratio that is off, and the cells that do not go with their label. A gap
-        is not marked.
+        a sum that is off, a ratio that is off and, where the ties have their cells, the cells that
+        do not go with their label. A gap is not marked.
         """
         values = X.dense()
         # A spreadsheet keeps 15 digits. An unseen label has a code below all others.
@@ -171,6 +168,9 @@ class Domain(Saveable):
         return self.ellipsoid.distance(X.dense())
 
     def write_state(self) -> State:
+        ellipsoid = self.ellipsoid
+        if ellipsoid is not None:  # One from a file of format 2 still has the labels of the keys.
+            ellipsoid = ellipsoid.without_labels([tie.columns[0] for tie in self.ties])
         return {
             "low": self.low,
             "high": self.high,
@@ -178,9 +178,8 @@ class Domain(Saveable):
             "sums": [rule._asdict() for rule in self.sums],
             "bands": [rule._asdict() for rule in self.bands],
             "ratios": [ratio._asdict() for ratio in self.ratios],
-            "ties": [tie._asdict() for tie in self.ties],
-            "texts": {name: list(texts) for name, texts in self.texts.items()},
-            "ellipsoid": None if self.ellipsoid is None else self.ellipsoid.write_state(),
+            "ties": [{"columns": tie.columns} for tie in self.ties],
+            "ellipsoid": None if ellipsoid is None else ellipsoid.write_state(),
             "targets": self.targets,
             "measured": self.measured,
         }
@@ -194,8 +193,10 @@ class Domain(Saveable):
         self.bands = [_read_sum(part, width) for part in state.parts("bands")]
         self.ratios = [_read_ratio(part, width) for part in state.parts("ratios")]
         self.ties = [_read_tie(part, width) for part in state.parts("ties")]
-        texts = state.part("texts")
-        self.texts = {name: read_names(texts, name) for name in texts.values}
+        self.texts = {}
+        if "texts" in state.values:
+            texts = state.part("texts")
+            self.texts = {name: read_names(texts, name) for name in texts.values}
         self.ellipsoid = None
         if state.value("ellipsoid") is not None:
             self.ellipsoid = Ellipsoid.read_state(state.part("ellipsoid"), width)
@@ -221,6 +222,9 @@ def _read_ratio(state: SavedState, width: int) -> RatioRule:
 
 def _read_tie(state: SavedState, width: int) -> Tie:
     columns = state.indices("columns", None, below=width)
+    state.require(len(columns) > 1, "columns", "names fewer than two")
+    if "values" not in state.values:
+        return Tie(columns, None)
     values = state.array("values", None, len(columns))
     state.require(values.size, "values", "is empty")
     return Tie(columns, values)
@@ -231,18 +235,6 @@ def _without_rare_labels(values: Array, is_category: Array) -> Array:
     if not is_category.any() or not (values[:, is_category] == UNSEEN).any():
         return values
     return np.where(is_category & (values == UNSEEN), np.nan, values)
-
-
-def _tied_texts(X: Table, found: list[Tie]) -> dict[str, tuple[str, ...]]:
-    texts: dict[str, set[str]] = {}
-    for tie in found:
-        for position, keys in zip(tie.columns, tie.values.T, strict=True):
-            name = X.columns.names[position]
-            if name in X.texts:
-                corpus = X.texts[name]
-                tied = np.flatnonzero(np.isin(corpus.keys, keys))
-                texts.setdefault(name, set()).update(corpus.texts[k] for k in tied)
-    return {name: tuple(sorted(tied)) for name, tied in texts.items()}
 
 
 def _ranges(values: Array | sparse.csr_matrix) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """How far a row lies from the training rows, in all columns together."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -42,12 +43,21 @@ class Ellipsoid(NamedTuple):
         features = _encode(rows, origin, level)
         mean, scale = np.nanmean(features, axis=0), np.nanstd(features, axis=0)
         standard = np.nan_to_num((features - mean) / scale)
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(rows))
-        rest = variances[:-MAX_AXES].mean() if len(variances) > MAX_AXES else 0.0
-        variances = np.append(variances[-MAX_AXES:], rest).clip(MIN_VARIANCE)
-        unit = cls(origin, level, mean, scale, axes[:, -MAX_AXES:].copy(), variances)
+        axes, variances = _main_axes(standard.T @ standard / len(rows))
+        unit = cls(origin, level, mean, scale, axes, variances)
         radius = unit.distance(rows).max() or 1.0
         return unit._replace(variances=variances * radius**2)
+
+    def without_labels(self, columns: Sequence[int]) -> "Ellipsoid":
+        """Return the ellipsoid's shadow on all features but the labels of these columns."""
+        kept = np.isnan(self.level) | ~np.isin(self.origin, columns)
+        if kept.all():
+            return self
+        along, across = self.variances[:-1], self.variances[-1]
+        axes = self.axes[kept]
+        covariance = (axes * (along - across)) @ axes.T + across * np.eye(len(axes))
+        features = self.origin[kept], self.level[kept], self.mean[kept], self.scale[kept]
+        return Ellipsoid(*features, *_main_axes(covariance))
 
     def distance(self, rows: Array) -> Array:
         """Return each row's distance. A missing cell counts as its column's mean."""
@@ -67,6 +77,14 @@ class Ellipsoid(NamedTuple):
         level, mean, scale = (state.array(name, len(origin)) for name in ("level", "mean", "scale"))
         axes = state.array("axes", len(origin), None)
         return cls(origin, level, mean, scale, axes, state.array("variances", axes.shape[1] + 1))
+
+
+def _main_axes(covariance: Array) -> tuple[Array, Array]:
+    """Return an ellipsoid's `axes` and `variances`."""
+    variances, axes = np.linalg.eigh(covariance)
+    rest = variances[:-MAX_AXES].mean() if len(variances) > MAX_AXES else 0.0
+    variances = np.append(variances[-MAX_AXES:], rest).clip(MIN_VARIANCE)
+    return axes[:, -MAX_AXES:].copy(), variances
 
 
 def _features(rows: Array, is_label: Array) -> tuple[Index, Array]:

@@ -42,15 +42,18 @@ class Tie(NamedTuple):
 
     Attributes:
         columns: The key, and then the columns that belong to it.
-        values: Their cells, in a row for each value of the key, in ascending order.
+        values: Their cells, in a row for each value of the key, in ascending order. None if the
+            model's file left them out: they are parts of training rows.
     """
 
     columns: Index
-    values: Array
+    values: Array | None
 
     def broken(self, values: Array) -> Array:
         """Mark, in a column per owned column, the cells that do not go with their row's key."""
         cells = values[:, self.columns]
+        if self.values is None:
+            return np.zeros_like(cells[:, 1:], dtype=bool)
         place = np.searchsorted(self.values[:, 0], cells[:, 0]).clip(max=len(self.values) - 1)
         expected = self.values[place]
         differs = np.abs(cells - expected) > EXACT * np.abs(expected)

@@ -1,5 +1,6 @@
 """Features of a text: the weights of its terms, counts of frequent ones, and a few components."""
 
+import re
 from collections import Counter
 from functools import cached_property
 from typing import Any, Self
@@ -22,6 +23,13 @@ COUNTED_TERMS = {"words": 64, "characters": 128}
 COMPONENTS = {"words": 8, "characters": 16}
 ROWS_PER_COMPONENT = 15
 _COMPONENT_ROWS = 10_000
+# No word has a "#", and no run of characters is this long.
+_WHOLE_TERM = re.compile(r"#\d{15}")
+
+
+def _whole_term(key: float) -> str:
+    """Name a text by its hash, which recognises the text and does not spell it."""
+    return f"#{key:015.0f}"
 
 
 @define(slots=False, eq=False)
@@ -30,7 +38,9 @@ class TermWeights:
 
     Attributes:
         column: The position of the column.
-        terms: The terms that at least two training rows have, most frequent first.
+        terms: The terms that at least two different training texts have, most frequent first.
+            Those that only one text has would spell it out in a model file. If that text repeats,
+            its `_whole_term` stands for them all.
         idf: The weight of each term.
         unit_length: Whether each row is scaled to length 1. Rows of characters are not, since
             the size of a formula says as much as its make-up.
@@ -44,16 +54,29 @@ class TermWeights:
     @classmethod
     def learn(cls, column: int, corpus: Corpus, keys: Array, most: int) -> Self:
         """Choose at most `most` terms from the training texts with these keys."""
-        counts = corpus.index.counts[corpus.positions(keys)]
-        holders = np.bincount(counts.indices, minlength=counts.shape[1])
-        chosen = np.argsort(-holders, kind="stable")[: min(most, np.sum(holders > 1))]
-        vocabulary = corpus.index.terms
-        idf = 1 + np.log((1 + len(keys)) / (1 + holders[chosen]))
-        block = cls(column, tuple(vocabulary[j] for j in chosen), idf, corpus.tokens == "words")
+        texts, rows_with_text = np.unique(corpus.positions(keys), return_counts=True)
+        counts = corpus.index.counts[texts]
+        holds = counts.sign()
+        is_shared = holds.getnnz(axis=0) > 1
+        rows_with_term = (holds.T @ rows_with_text)[is_shared]
+
+        # A whole term weighs as much as the terms that it replaces, which keeps all distances.
+        own = counts[:, ~is_shared].astype(np.float64)
+        own.data = (1 + np.log(own.data)) ** 2
+        own_size = np.sqrt(own @ np.ones(own.shape[1]))
+        repeats = (rows_with_text > 1) & (own_size > 0)
+
+        terms = [corpus.index.terms[j] for j in np.flatnonzero(is_shared)]
+        terms += map(_whole_term, corpus.keys[texts[repeats]])
+        holders = np.append(rows_with_term, rows_with_text[repeats])
+        idf = 1 + np.log((1 + len(keys)) / (1 + holders))
+        idf[len(rows_with_term) :] *= own_size[repeats]
+        chosen = np.argsort(-holders, kind="stable")[:most]
+        block = cls(column, tuple(terms[j] for j in chosen), idf[chosen], corpus.tokens == "words")
         if block.unit_length or not len(chosen):
             return block
-        squares = np.sum(block.weigh(counts[:, chosen]).data ** 2)
-        return evolve(block, idf=idf / np.sqrt(squares / len(keys)))
+        squares = np.sum(block.weigh(block._count(corpus, keys)).data ** 2)
+        return evolve(block, idf=block.idf / np.sqrt(squares / len(keys)))
 
     @property
     def width(self) -> int:
@@ -70,7 +93,27 @@ class TermWeights:
 
     def counts(self, table: Table) -> sparse.csr_matrix:
         """Count the terms in each row's text."""
-        return self.corpus(table).count_terms(table.values[:, self.column], self.positions)
+        return self._count(self.corpus(table), table.values[:, self.column])
+
+    @cached_property
+    def _parts(self) -> dict[str, int]:
+        """The terms that are parts of texts, numbered among themselves."""
+        parts = [term for term in self.terms if not _WHOLE_TERM.fullmatch(term)]
+        return {term: j for j, term in enumerate(parts)}
+
+    def _count(self, corpus: Corpus, keys: Array) -> sparse.csr_matrix:
+        counts = corpus.count_terms(keys, self._parts)
+        if len(self._parts) == self.width:
+            return counts
+        places = np.array([self.positions[term] for term in self._parts], dtype=np.intp)
+        shape = (len(keys), self.width)
+        of_parts = sparse.csr_matrix((counts.data, places[counts.indices], counts.indptr), shape)
+        distinct, which = np.unique(keys, return_inverse=True)
+        found = [self.positions.get(_whole_term(key), -1) for key in distinct]
+        whole = np.array(found, dtype=np.intp)[which]
+        rows = np.flatnonzero(whole >= 0)
+        ones = np.ones(len(rows), dtype=counts.dtype)
+        return of_parts + sparse.csr_matrix((ones, (rows, whole[rows])), shape)
 
     def weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         """Turn counts into weights."""
@@ -176,11 +219,15 @@ class TextSummary:
     def _one_row(self, table: Table) -> Array:
         """Do without sparse matrices, which take longer to make than one text takes to read."""
         corpus = self.terms.corpus(table)
-        text = corpus.text_of(table.values[0, self.terms.column])
+        key = table.values[0, self.terms.column]
+        text = corpus.text_of(key)
         features = np.zeros(self.width)
         features[0] = np.log1p(len(text))
         features[1 + self.counted :] = self.intercepts
-        if found := Counter(corpus.find_terms(text, self.terms.positions)):
+        found = Counter(corpus.find_terms(text, self.terms.positions))
+        if (whole := self.terms.positions.get(_whole_term(key))) is not None:
+            found[whole] = 1
+        if found:
             terms, counts = np.array(sorted(found.items())).T
             weights = self.terms.weigh_cells(np.zeros_like(terms), terms, counts)
             features[1 + self.counted :] += weights @ self.projection[terms]

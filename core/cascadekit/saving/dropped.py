@@ -9,10 +9,11 @@ from sklearn.model_selection import PredefinedSplit
 from cascadekit.errors import PlanError
 from cascadekit.state import Saveable
 
-# Each of these predicts from training rows, or from some of them.
+# Each of these predicts from training rows, from some of them, or from every cell or word in them.
 _KEEP_ROWS = {
     "sklearn.cluster": "AffinityPropagation DBSCAN",
     "sklearn.decomposition": "KernelPCA",
+    "sklearn.feature_extraction.text": "CountVectorizer",
     "sklearn.gaussian_process": "GaussianProcessClassifier GaussianProcessRegressor",
     "sklearn.impute": "KNNImputer",
     "sklearn.kernel_approximation": "Nystroem",
@@ -22,6 +23,7 @@ _KEEP_ROWS = {
         "LocalOutlierFactor NearestNeighbors RadiusNeighborsClassifier RadiusNeighborsRegressor "
         "RadiusNeighborsTransformer"
     ),
+    "sklearn.preprocessing": "TargetEncoder",
     "sklearn.semi_supervised": "LabelPropagation LabelSpreading",
     "sklearn.svm": "NuSVC NuSVR OneClassSVM SVC SVR",
 }

@@ -32,7 +32,7 @@ def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool, write: WriteMo
     saved: State = {
         "feeding": folds.feeding,
         "seed_keys": folds.seed_keys and dict(folds.seed_keys),
-        "domain": folds.known_domain if is_stage or not folds.has_data else folds.domain,
+        "domain": None,  # Where the rows are kept, it is found again, with the cells of its ties.
         "calibration": folds.known_calibration,
         "uses_cv_plus": folds.uses_cv_plus,
     }
@@ -42,6 +42,7 @@ def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool, write: WriteMo
     if keep_data and folds.has_data:
         models = list(map(write, folds.models))
         return saved | {"data": _data(folds.data), "splits": _splits(folds.rows), "models": models}
+    saved["domain"] = folds.known_domain if is_stage or not folds.has_data else folds.domain
     summary = folds.summary or TrainingSummary(
         folds.n_rows, folds.split_words(cascade.cv), _scores(cascade), no_intervals
     )

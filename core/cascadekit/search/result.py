@@ -161,6 +161,8 @@ def write_trials(trials: list[Trial]) -> State:
     for trial in trials:
         graph = [positions.setdefault(node, len(positions)) for node in trial.nodes]
         facts = {name: getattr(trial, name) for name in (*_TEXTS, *_NUMBERS)}
+        if trial.status == "failed":  # An error's message may quote a cell.
+            facts["note"] = "A model file does not keep the cause."
         states.append({**facts, "graph": graph})
     return {"nodes": list(positions), "trials": states}
 

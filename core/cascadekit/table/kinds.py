@@ -208,12 +208,12 @@ def _number(distinct: Distinct) -> Finding:
 
 
 def _from_categorical(column: pd.Series, distinct: Distinct, name: str) -> Finding:
-    """Take the dtype's word, unless it only packs many dates, or texts that hardly repeat."""
+    """Take the dtype's word, unless it only packs many dates or texts."""
     if not column.dtype.ordered and len(distinct.cells) > FEW_LEVELS:
         with suppress(DataError):  # Cells that allow two readings are what the dtype says.
             found = _from_objects(column, distinct, name)
             is_text = found.kind == "text" and found.tokens != "identifier"
-            if found.kind in ("date", "category") or (is_text and distinct.lone_share() > 0.5):
+            if found.kind in ("date", "category") or is_text:
                 return found
     return _category(column, distinct)
 
@@ -258,15 +258,18 @@ def _from_text(column: pd.Series, distinct: Distinct, name: str) -> Finding:
     if _are_quantities(filled, name) or _are_numbers(filled, distinct, name):
         return _number(distinct)
     lone_share = distinct.lone_share()
+    sample = texts[:: 1 + len(texts) // _SAMPLE]
+    words = _mean_words(sample)
+    # A model file lists every label, so sentences are labels only if they are few and repeat.
+    if words >= _SENTENCE and (len(texts) >= _ALL_DIFFERENT or lone_share > 0.5):
+        return Finding("text", tokens=_tokens_of(sample))
     if len(texts) <= FEW_LEVELS and (lone_share < 1 or len(texts) < _ALL_DIFFERENT):
         return _category(column, distinct)
-    sample = texts[:: 1 + len(texts) // _SAMPLE]
     if _are_serial_numbers(sample):
         return (
             Finding("text", tokens="identifier") if lone_share == 1 else _category(column, distinct)
         )
-    words = _mean_words(sample)
-    if lone_share > 0.5 or words >= _SENTENCE or (lone_share > 0.25 and words >= 1.5):
+    if lone_share > 0.5 or (lone_share > 0.25 and words >= 1.5):
         return Finding("text", tokens=_tokens_of(sample))
     return _category(column, distinct)
 
