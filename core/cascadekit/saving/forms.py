@@ -17,6 +17,7 @@ from sklearn.utils import check_array
 from cascadekit.graph.node import Node
 from cascadekit.saving.dropped import DroppedSplits
 from cascadekit.saving.known import METRIC_FUNCTIONS, PATHS
+from cascadekit.table import zones
 from cascadekit.table.targets import Target
 
 _PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
@@ -102,7 +103,10 @@ def _join_strings(storage: str, nullable: bool, cells: Any) -> Any:
 
 
 def _zone(value: Any) -> str | None:
-    return None if value.tz is None else str(value.tz)
+    if value.tz is None:
+        return None
+    times = [value] if isinstance(value, pd.Timestamp) else value
+    return zones.name_of(value.tz, pd.DatetimeIndex(times).dropna().tz_convert("UTC"))
 
 
 def _zoned(utc: Any, zone: str | None) -> Any:

@@ -13,7 +13,7 @@ from cascadekit.errors import DataError, hint
 from cascadekit.state import Saveable, SavedState, State
 from cascadekit.table import cells, labels
 from cascadekit.table.corpus import READ_CHARACTERS, key_of
-from cascadekit.table.dates import DateStyle, dates_of_seconds
+from cascadekit.table.dates import DateStyle, dates_of_seconds, is_stored_style
 from cascadekit.table.kinds import FEW_LEVELS, Distinct, Kind, Tokens
 
 UNREAD = "read by no stage"
@@ -281,7 +281,7 @@ class Columns(Saveable):
         for name in self.used:
             style = self.dates.get(name)
             if style is not None and style.format is not None:
-                kinds[name] = f"date:{style.format}"
+                kinds[name] = style.declaration
             elif self.kind(name) != "number" or self.dtypes.get(name) in WRITTEN:
                 kinds[name] = self.kind(name)
         return {name: kind for name, kind in kinds.items() if self.text.get(name) != "identifier"}
@@ -335,8 +335,7 @@ class Columns(Saveable):
         for levels in found["levels"].values():
             state.require(_is_list_of(levels, str | int | float), "levels", "holds no labels")
         for style in found["dates"].values():
-            fits = _is_list_of(style, str | None) and len(style) == len(DateStyle._fields)
-            state.require(fits, "dates", "holds no format and zone")
+            state.require(is_stored_style(style), "dates", "holds no format and zone")
         for attribute in ("text", "dtypes", "units", "unused"):
             state.require(
                 _is_list_of(list(found[attribute].values()), str), attribute, "is no text"

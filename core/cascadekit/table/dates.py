@@ -1,5 +1,6 @@
 """Recognises dates written as text, and converts dates to seconds and back."""
 
+import datetime
 import re
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from pandas.api import types
 
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError
+from cascadekit.table import zones
+from cascadekit.table.notes import Note, announce
 
 ISO = "ISO8601"
 QUARTERS, WEEKS = "quarters", "weeks"
@@ -17,7 +20,11 @@ ISO_SHAPE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d.*)?)?")
 MOSTLY = 0.9
 """If this share of a column's cells are dates or numbers, the rest are mistakes and not labels."""
 LAST_SHORT_YEAR = 2049
-"""A year of two digits lies in the hundred years that end with this one."""
+"""Unless its column shows otherwise, a year of two digits lies in the century up to this one."""
+_CLEARLY_WIDER = 3
+"""Years are taken to run across 1950 if they leave a gap this many times as wide elsewhere."""
+_UNTIL = re.compile(r"(.*) until (\d{4})")
+"""A declared format with the last year that two digits can mean."""
 
 _QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])")
 _WEEK = re.compile(r"(\d{4})[ -]?W(\d\d)")
@@ -93,10 +100,31 @@ class DateStyle(NamedTuple):
         format: A `strptime` format, `ISO`, `QUARTERS` or `WEEKS`.
             None if the column held date objects.
         zone: The time zone in which calendar parts are counted. None if the dates have none.
+        last_year: The last of the hundred years that two digits can mean.
     """
 
     format: str | None = None
     zone: str | None = None
+    last_year: int = LAST_SHORT_YEAR
+
+    @property
+    def declaration(self) -> str:
+        """The entry of `kinds=` with which any of the column's cells are read in this way."""
+        if self.format is None:
+            return "date"
+        if "%y" in self.format:
+            return f"date:{self.format} until {self.last_year}"
+        return f"date:{self.format}"
+
+
+def is_stored_style(fields: Any) -> bool:
+    """Tell whether a model file's entry is a `DateStyle`. Files of 0.2.0 have no last year."""
+    match fields:
+        case [str() | None, str() | None]:
+            return True
+        case [str() | None, str() | None, int(last_year)]:
+            return 1000 <= last_year <= 9999
+    return False
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -105,6 +133,41 @@ def holds_dates(column: pd.Series) -> bool:
         return True
     kinds = ("date", "datetime", "datetime64")
     return column.dtype == object and types.infer_dtype(column, skipna=True) in kinds
+
+
+def style_of_text(texts: list[str], format_: str | None, name: str) -> DateStyle:
+    """Return the style of a column's distinct cells, whose format was found or declared."""
+    if format_ is None:
+        return DateStyle()
+    last_year = LAST_SHORT_YEAR
+    if declared := _UNTIL.fullmatch(format_):
+        format_ = declared[1]
+        last_year = int(declared[2])
+    elif "%y" in format_:
+        last_year = _find_last_year(texts, format_, name)
+    return DateStyle(format_, zone_of_text(texts, format_, last_year), last_year)
+
+
+def _find_last_year(texts: list[str], format_: str, name: str) -> int:
+    """Choose the hundred years that have a column's two-digit years in their middle."""
+    years = np.unique(_parse(texts, format_).dropna().year)
+    if not len(years):
+        return LAST_SHORT_YEAR
+    # Two digits go round in a circle, and the column ends where that has a wide gap.
+    gap_after = np.diff(years, append=years[0] + 100)
+    end = len(years) - 1
+    if gap_after.max() >= _CLEARLY_WIDER * gap_after[end]:
+        end = int(gap_after.argmax())
+    last_year = int(years[end] + (gap_after[end] - 1) // 2)
+    if np.sum(gap_after >= gap_after[end]) > 1:
+        option = f'kinds={{{name!r}: "{DateStyle(format_, None, last_year).declaration}"}}'
+        doubt = (
+            f"Column {name!r} has years of two digits that do not show their century. They were "
+            f"read as {last_year - 99} to {last_year}. Confirm or change the last year with "
+            f"{option} (--kind on the command line)."
+        )
+        announce([Note(doubt, name, option=option, doubt=True)])
+    return last_year
 
 
 def find_format(texts: list[str], name: str) -> str | None:
@@ -187,15 +250,28 @@ def _is_monthly(dates: pd.DatetimeIndex) -> bool:
     return bool(at_one_end) and dates.year.nunique() > 1 and dates.month.nunique() > 3
 
 
-def _parse(texts: list[str], format_: str) -> pd.DatetimeIndex:
+def _parse(texts: list[str], format_: str, last_year: int = LAST_SHORT_YEAR) -> pd.DatetimeIndex:
     """Return the dates in UTC, and NaT for a cell in another format."""
     dates = _parse_exactly([text.strip() for text in texts], format_)
     if format_ != ISO and len(unread := np.flatnonzero(np.isnat(dates))):
         dates[unread] = _parse_exactly([_respelled(texts[j]) for j in unread], format_)
     index = pd.DatetimeIndex(dates)
-    if "%y" in format_:
-        return index.where(index.year <= LAST_SHORT_YEAR, index - pd.DateOffset(years=100))
-    return index
+    return _in_century(index, last_year) if "%y" in format_ else index
+
+
+def _parse_with_iso(texts: list[str], format_: str, last_year: int) -> pd.DatetimeIndex:
+    """Parse a column, in which ISO 8601 is accepted beside its own format."""
+    dates = _parse(texts, format_, last_year)
+    return dates.where(dates.notna(), _parse(texts, ISO)) if dates.hasnans else dates
+
+
+def _in_century(dates: pd.DatetimeIndex, last_year: int) -> pd.DatetimeIndex:
+    """Move each date by whole centuries, into the hundred years that end with `last_year`."""
+    centuries = (last_year - dates.year) // 100
+    for count in centuries.dropna().unique():
+        if count:
+            dates = dates.where(centuries != count, dates + pd.DateOffset(years=100 * int(count)))
+    return dates
 
 
 def _parse_exactly(texts: list[str], format_: str) -> Array:
@@ -230,33 +306,59 @@ def _first_day(text: str) -> str:
     return f"{week[1]} {week[2]} 1" if week else ""
 
 
-def _offsets(texts: list[str]) -> set[str | None]:
-    """Return the offsets from UTC in which the cells end. None stands for a cell without one."""
+def _offsets(texts: list[str]) -> list[str | None]:
+    """Return the offset from UTC in which each cell ends, or None for a cell without one."""
     matches = (_OFFSET.search(text.strip()) if ":" in text else None for text in texts)
-    offsets = {match and match[1] for match in matches}
-    return {"Z" if offset in ("UTC", "GMT") else offset for offset in offsets}
+    return [match and match[1] for match in matches]
 
 
-def zone_of_text(texts: list[str]) -> str | None:
+def zone_of_text(
+    texts: list[str], format_: str = ISO, last_year: int = LAST_SHORT_YEAR
+) -> str | None:
     """Return the zone of dates in text: that of one place, UTC for several, or None."""
-    noons = sorted(pd.Timestamp(f"2000-01-01T12:00{offset}") for offset in _offsets(texts) - {None})
-    if not noons:
+    written = _offsets(texts)
+    spans = {offset: _span(offset) for offset in set(written) if offset is not None}
+    if not spans:
         return None
-    # Offsets an hour apart are summer and winter time. In summer time, midnight keeps its day.
-    return str(noons[0].tz) if noons[-1] - noons[0] <= pd.Timedelta(hours=1) else "UTC"
+    if len(spans) == 1:
+        return zones.name_of_offset(*spans.values())
+    instants = _parse_with_iso(texts, format_, last_year).tz_localize("UTC")
+    offsets = pd.TimedeltaIndex(pd.Series(written).map(spans))
+    known = instants.notna() & offsets.notna()
+    return zones.name_of_offsets(instants[known], offsets[known]) if known.any() else "UTC"
+
+
+def _span(offset: str) -> datetime.timedelta:
+    """Convert an offset such as +05:30, -08 or Z."""
+    if offset.isalpha():
+        return datetime.timedelta(0)
+    digits = offset[1:].replace(":", "")
+    span = datetime.timedelta(hours=int(digits[:2]) % 24, minutes=int(digits[2:] or 0) % 60)
+    return -span if offset.startswith("-") else span
 
 
 def zone_of(column: pd.Series) -> str | None:
     """Return the name of the zone of a column of date objects, or None if they have none."""
-    known = column.dropna()
-    zone = getattr(known.iloc[0], "tzinfo", None) if len(known) else None
-    if zone is None:
+    objects = [zone for zone in _zone_objects(column) if zone is not None]
+    if not objects:
         return None
-    try:
-        pd.Timestamp(0, tz=str(zone))
-    except (KeyError, ValueError):  # A zone object without a name that could be saved.
-        return "UTC"
-    return str(zone)
+    zoned = column.dropna()
+    if column.dtype == object:
+        zoned = zoned[[getattr(cell, "tzinfo", None) is not None for cell in zoned]]
+    instants = pd.DatetimeIndex(pd.to_datetime(zoned, utc=True))
+    if len(objects) == 1:
+        return zones.name_of(objects[0], instants)
+    return zones.name_of_offsets(instants, pd.TimedeltaIndex([cell.utcoffset() for cell in zoned]))
+
+
+def _zone_objects(column: pd.Series) -> list[datetime.tzinfo | None]:
+    """Return the different zones of a column's cells. None stands for a cell without one."""
+    known = column.dropna()
+    if column.dtype != object:
+        known = known.iloc[:1]  # The dtype has one zone for all.
+    objects = (getattr(cell, "tzinfo", None) for cell in known)
+    # The zones of dateutil cannot be hashed.
+    return list({repr(zone): zone for zone in objects}.values())
 
 
 def seconds_of_text(texts: list[str], style: DateStyle, name: str) -> Array:
@@ -268,11 +370,10 @@ def seconds_of_text(texts: list[str], style: DateStyle, name: str) -> Array:
     Raises:
         DataError: If the cells have a time zone and the column has none, or the reverse.
     """
-    dates = _parse(texts, style.format or find_format(texts, name) or ISO)
-    if dates.hasnans:
-        dates = dates.where(dates.notna(), _parse(texts, ISO))
+    format_ = style.format or find_format(texts, name) or ISO
+    dates = _parse_with_iso(texts, format_, style.last_year)
     parsed = [text for text, missing in zip(texts, dates.isna(), strict=True) if not missing]
-    for offset in _offsets(parsed):
+    for offset in set(_offsets(parsed)):
         _check_zone(offset is not None, style, name)
     return _seconds(dates, style)
 
@@ -281,8 +382,8 @@ def seconds_of_dates(column: pd.Series, style: DateStyle, name: str) -> Array:
     """Convert date objects to seconds, as `seconds_of_text` does."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    if column.notna().any():
-        _check_zone(zone_of(column) is not None, style, name)
+    for zone in _zone_objects(column):
+        _check_zone(zone is not None, style, name)
     return _seconds(pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None), style)
 
 

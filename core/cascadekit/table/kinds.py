@@ -174,7 +174,7 @@ def _declared_date(distinct: Distinct, name: str, date_format: str) -> Finding:
             f"Column {name!r} is declared as a date, and holds {texts[0]!r}. Give its format, as "
             f'in kinds={{{name!r}: "date:%Y%m%d"}} (--kind on the command line).'
         )
-    return Finding("date", style=dates.DateStyle(found, dates.zone_of_text(texts)))
+    return Finding("date", style=dates.style_of_text(texts, found, name))
 
 
 def date_text(cell: Any) -> str:
@@ -237,7 +237,7 @@ def _from_objects(column: pd.Series, distinct: Distinct, name: str) -> Finding:
     objects = pd.Series([cell for cell in others if not isinstance(cell, str)], dtype=object)
     texts = [str(cell) for cell in others]
     if dates.holds_dates(objects) and (date_format := dates.find_format(texts, name)):
-        return Finding("date", style=dates.DateStyle(date_format, dates.zone_of_text(texts)))
+        return Finding("date", style=dates.style_of_text(texts, date_format, name))
     is_number = np.array([isinstance(cell, Number | np.bool_) for cell in distinct.cells])
     is_label = is_text & ~np.array([is_gap_mark(cell) for cell in distinct.cells])
     if is_label.any() and is_number.any():
@@ -254,7 +254,7 @@ def _from_text(column: pd.Series, distinct: Distinct, name: str) -> Finding:
     filled = [text for text in texts if text.strip().lower() not in GAP_MARKS]
     may_be_codes = len(filled) < _ALL_DIFFERENT and all(map(_DATE_OR_CODE.fullmatch, filled))
     if not may_be_codes and (date_format := dates.find_format(filled, name)):
-        return Finding("date", style=dates.DateStyle(date_format, dates.zone_of_text(filled)))
+        return Finding("date", style=dates.style_of_text(filled, date_format, name))
     if _are_quantities(filled, name) or _are_numbers(filled, distinct, name):
         return _number(distinct)
     lone_share = distinct.lone_share()

@@ -10,7 +10,7 @@ import pandas as pd
 from cascadekit.arrays import Array
 from cascadekit.table.columns import Columns
 from cascadekit.table.corpus import key_of
-from cascadekit.table.dates import ISO, ISO_SHAPE, LAST_SHORT_YEAR, DateStyle
+from cascadekit.table.dates import ISO, ISO_SHAPE, DateStyle
 from cascadekit.table.labels import LevelCodes
 
 FEW_CELLS = 1024
@@ -69,15 +69,21 @@ def _code(cell: Any, codes: LevelCodes) -> float | None:
 
 def _seconds(cell: Any, style: DateStyle) -> float | None:
     if type(cell) is str:
-        try:
-            if style.format in (ISO, None) and ISO_SHAPE.fullmatch(cell):
-                cell = datetime.datetime.fromisoformat(cell)
-            elif style.format not in (ISO, None):
-                cell = datetime.datetime.strptime(cell, str(style.format))
-                if cell.year > LAST_SHORT_YEAR:
-                    return None
-        except ValueError:
-            return None
+        cell = _date_in(cell, style)
     if not isinstance(cell, datetime.datetime) or cell.tzinfo is not None or style.zone is not None:
         return None
-    return (cell - _EPOCH) // datetime.timedelta(microseconds=1) / 1e6
+    microseconds = (cell - _EPOCH) // datetime.timedelta(microseconds=1)
+    return microseconds / 1e6
+
+
+def _date_in(text: str, style: DateStyle) -> datetime.datetime | None:
+    try:
+        if style.format is None or style.format == ISO:
+            return datetime.datetime.fromisoformat(text) if ISO_SHAPE.fullmatch(text) else None
+        date = datetime.datetime.strptime(text, style.format)
+        if "%y" in style.format:
+            centuries = (style.last_year - date.year) // 100
+            date = date.replace(year=date.year + 100 * centuries)
+    except ValueError:
+        return None
+    return date
