@@ -5,8 +5,9 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from cascadekit import DataError, Index
+from cascadekit import Array, DataError, Index
 from cascadekit_plugins.release.fit import fits_table
+from cascadekit_plugins.release.profiles import first_rows
 from cascadekit_plugins.release.statistics import ranking
 from cascadekit_plugins.release.summaries import LEVELS, mechanism
 
@@ -33,7 +34,7 @@ def summarize_units(fits: pd.DataFrame) -> pd.DataFrame:
         raise DataError("These fits have no units. Name the column of vessels with `unit`.")
     by = batch_columns(fits)
     batch = batch_numbers(fits)
-    keys = fits[by].iloc[np.unique(batch, return_index=True)[1]].reset_index(drop=True)
+    keys = fits[by].iloc[first_rows(batch)].reset_index(drop=True)
     plain = pd.DataFrame(fits.to_dict("series"))  # Without attrs, which every step would copy.
     if "rank_by" in fits.attrs:
         summary = _of_kinetics(plain, batch, keys, fits.attrs["rank_by"])
@@ -94,21 +95,21 @@ def _of_kinetics(
 
     parameters = pd.DataFrame(list(fits["parameters"]))
     of_parameters = summarized(parameters).to_dict("records")
+    # Each model's parameter names. A failed fit has none, so they come from the longest dict.
     own = fits["parameters"].groupby(model).agg(lambda each: list(max(each, key=len)))
-    means, sds = (
-        [
-            {name: row[name + suffix] for name in own[j]}
-            for row, (_, j) in zip(of_parameters, pairs, strict=True)
-        ]
-        for suffix in ("", "_sd")
-    )
+
+    def by_parameter(suffix: str) -> Array:
+        rows = zip(of_parameters, pairs.get_level_values(1), strict=True)
+        dicts = [{name: row[name + suffix] for name in own[j]} for row, j in rows]
+        return np.array(dicts).reshape(shape)
+
     columns = {
         "model": np.array([names], dtype=object),
         "rank": rank,
         "weight": weight,
         "units": units,
-        "parameters": np.array(means).reshape(shape),
-        "parameters_sd": np.array(sds).reshape(shape),
+        "parameters": by_parameter(""),
+        "parameters_sd": by_parameter("_sd"),
         "parameter_units": fits["parameter_units"].groupby(model).first().to_numpy()[None],
         "possible": possible,
     }

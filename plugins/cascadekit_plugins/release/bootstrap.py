@@ -1,7 +1,6 @@
 """A confidence interval for f2, for products that vary too much for f2 alone."""
 
 from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 from typing import NamedTuple, Self
 
@@ -95,7 +94,9 @@ def bootstrap_f2(
     resampled = _Resamples.of(pair, expected, *(_draws(size, resamples, rng) for size in sizes))
 
     def under(cut: str) -> BootstrapF2:
-        statistic = partial(_statistic, pair, cut, expected)
+        def statistic(*draws: Array) -> Array:
+            return _Resamples.of(pair, expected, *draws).f2(cut)
+
         estimate = float(statistic(*(np.ones((1, size)) for size in sizes))[0])
         values = resampled.f2(cut)
         values = values[~np.isnan(values)]
@@ -152,10 +153,6 @@ class _Resamples(NamedTuple):
             return f2_of(np.where(kept, self.squares, 0).sum(axis=1) / kept.sum(axis=1))
 
 
-def _statistic(pair: Pair, cut: str, expected: bool, *draws: Array) -> Array:
-    return _Resamples.of(pair, expected, *draws).f2(cut)
-
-
 def _bca_shares(
     shares: Array,
     below: float,
@@ -182,7 +179,8 @@ def _draws(units: int, resamples: int, rng: np.random.Generator) -> Array:
 
 def _moments(units: Array, draws: Array) -> tuple[Array, Array]:
     """Return each resample's mean profile, and the variance of that mean."""
-    known, values = ~np.isnan(units), np.nan_to_num(units)
+    known = ~np.isnan(units)
+    values = np.nan_to_num(units)
     # Without gaps, every resample has as many values as the first.
     count = (draws[:1] if known.all() else draws) @ known.astype(float)
     # Transposed, so that each time's values lie together in memory.

@@ -88,29 +88,15 @@ def describe_profiles(
     unit: Hashable | None = None,
     scale: str | None = None,
 ) -> pd.DataFrame:
-    """Return the statistics of each product's units at each time.
+    """Return each `product`'s `units`, `mean`, `sd` and `cv` (in percent) at each `time`.
 
-    Args:
-        table: A row for each unit and time.
-        time: The column of times.
-        release: The column of cumulative release.
-        by: The column that names the products.
-        unit: The column that names the tablets or vessels of a product, if it has several.
-        scale: As in `fit_profiles`.
-
-    Returns:
-        The columns `product`, `time`, `units`, `mean`, `sd` and `cv` (in percent).
-
-    Raises:
-        DataError: If a column is missing, or units cannot be told apart.
+    The arguments are those of `compare_profiles`.
     """
     profiles = read_profiles(table, time, release, with_unit(by, unit), scale)
-    parts = [
-        pd.DataFrame(
-            {"product": name, "time": units.columns, **Spread.of(units.to_numpy())._asdict()}
-        )
-        for name, units in _by_product(profiles, unit).items()
-    ]
+    parts = []
+    for name, units in _by_product(profiles, unit).items():
+        spread = Spread.of(units.to_numpy())
+        parts.append(pd.DataFrame({"product": name, "time": units.columns, **spread._asdict()}))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -140,13 +126,13 @@ def _compare(
     }
     if resampling["resamples"] and min(len(reference), len(test)) >= FEWEST_UNITS:
         interval = bootstrap_f2(reference, test, times, **options, **resampling)
+        more = [f"Bootstrap: {why}" for why in interval.problems if why not in found.problems]
         row |= {
             "lower": interval.lower,
             "upper": interval.upper,
             "bootstrap_times": interval.times,
             "bootstrap_similar": interval.similar,
-            "notes": found.notes
-            + tuple(f"Bootstrap: {why}" for why in interval.problems if why not in found.problems),
+            "notes": (*found.notes, *more),
         }
     return row
 

@@ -55,8 +55,8 @@ def fit_profiles(
         by: The column or columns that name a profile. None: the table is one profile.
         unit: The column that names the tablets or vessels of a batch in `by`. Each is fitted, and
             `summarize_units` gives the batch's mean and SD.
-        scale: `"percent"`, `"fraction"` or `"amount"`. Needed unless the values are clearly in
-            percent, or the header has a unit such as µg.
+        scale: `"percent"`, `"fraction"` or `"amount"`. Needed unless the header has a unit
+            such as µg, or the values are clearly percent: a tenth above 2, and none above 160.
         models: Names such as `"weibull+lag"`, or `DiffusionModel`s: one, a list, or a dict by
             the names to show. None: every registered model.
         bounds: In the table's units, `{"plateau": (0, 120)}` for every model with that

@@ -12,6 +12,7 @@ from cascadekit import Array, DataError, ParameterError
 from cascadekit_plugins.release.profiles import (
     Names,
     Profiles,
+    as_names,
     beside_keys,
     profile_table,
     read_profiles,
@@ -92,7 +93,7 @@ def _refuse_unknown_samples(
         )
     measured = np.isin(np.arange(len(table)), profiles.rows)
     times = pd.to_numeric(table[time])
-    cells = [table[name] for name in with_unit(by, None)] or [np.zeros(len(table))]
+    cells = [table[name] for name in as_names(by)] or [np.zeros(len(table))]
     last = times.where(measured).groupby(cells, observed=True).transform("max")
     if (lost := ~measured & (times > 0) & (times < last)).any():
         raise DataError(
@@ -153,9 +154,8 @@ def fit_permeation(
     found = pd.DataFrame([steady_state(t, amounts / size) for t, amounts, size in cells])
     lag = found["lag_time"].where(found["lag_time"] > 0)
     squared = value_per_profile(table, profiles, "thickness", thickness) ** 2
-    found.insert(
-        2, "permeability", found["flux"] / value_per_profile(table, profiles, "donor", donor)
-    )
+    donors = value_per_profile(table, profiles, "donor", donor)
+    found.insert(2, "permeability", found["flux"] / donors)
     found.insert(3, "diffusivity", squared / (6 * lag))
     result = beside_keys(profiles.keys, found)
     per_area = quantity if area is None else quantity._replace(area="cm²")
@@ -226,9 +226,11 @@ def steady_state(t: Array, amounts: Array) -> SteadyState:
     t, amounts = t[kept], amounts[kept]
 
     steady = _steady_points(t, amounts)
-    line, membrane = _line(t[steady], amounts[steady]), _membrane(t, amounts, np.ones(len(t)))
-    if line.lag <= 0 or _rejects(line, membrane, steady):
-        method, best, t, amounts = "line", line, t[steady], amounts[steady]
+    line = _line(t[steady], amounts[steady])
+    # The F test compares plain sums of squares, so this first fit has no weights.
+    if line.lag <= 0 or _rejects(line, _membrane(t, amounts, np.ones(len(t))), steady):
+        method, best = "line", line
+        t, amounts = t[steady], amounts[steady]
     else:
         weights = 1 / (abs(amounts) + ERROR_FLOOR * abs(amounts).max()) ** 2
         method, best = "membrane", _membrane(t, amounts, weights)
@@ -289,12 +291,12 @@ def _steady_points(t: Array, amounts: Array) -> Array:
 
 def _rejects(line: _Fit, membrane: _Fit, steady: Array) -> bool:
     """Tell whether the membrane's misfit is beyond the scatter about the line (F test, 1%)."""
-    added, freedom = np.count_nonzero(~steady), np.count_nonzero(steady) - 2
+    added = np.count_nonzero(~steady)
     if not added:
         return line.sse < membrane.sse
-    return bool(
-        (membrane.sse - line.sse) / added > fdtri(added, freedom, 0.99) * line.sse / freedom
-    )
+    freedom = np.count_nonzero(steady) - 2
+    limit = fdtri(added, freedom, 0.99) * line.sse / freedom
+    return bool((membrane.sse - line.sse) / added > limit)
 
 
 def _before_depletion(t: Array, amounts: Array) -> Array:

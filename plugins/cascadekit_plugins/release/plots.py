@@ -41,16 +41,7 @@ def plot_profiles(
 ) -> Figure:
     """Draw each profile's mean, with bars of one standard deviation where a time repeats.
 
-    Args:
-        table: A row for each profile and time.
-        time: The column of times.
-        release: The column of cumulative release.
-        by: The column or columns that name a profile.
-        scale: As in `fit_profiles`.
-        ax: Where to draw. By default, in a new figure.
-
-    Returns:
-        The figure.
+    The table is read as by `fit_profiles`. Without `ax`, the picture is a new figure.
     """
     measured = read_profiles(table, time, release, by, scale)
     figure, ax = canvas(ax)
@@ -89,14 +80,11 @@ def plot_fits(
         models: Needed only for models that are not registered.
         ax: Where to draw a single panel. By default, in a new figure.
 
-    Returns:
-        The figure.
-
     Raises:
         DataError: If a profile is not in the table.
     """
     time, release, _, scale = source_of(fits)
-    by, has_units = batch_columns(fits), fits.attrs.get("unit") is not None
+    by = batch_columns(fits)
     measured = read_profiles(table, time, release, by, scale, fits.attrs.get("time_unit"))
     numbers = {key: number for number, key in enumerate(_keys(measured.keys))}
     fitted = _keys(fits[by])
@@ -112,7 +100,7 @@ def plot_fits(
             raise DataError(f"The table has no profile {name!r}. {hint(name, measured.labels())}")
         own_points = measured.owner == numbers[key]
         t, y = measured.t[own_points], measured.release[own_points]
-        if has_units:
+        if fits.attrs.get("unit") is not None:
             _draw_points(panel, measured, numbers[key], color=INK, marker="o", ls="none")
         else:
             panel.plot(t, y, "o", color=INK, ms=3.5, zorder=3)
@@ -125,15 +113,7 @@ def plot_fits(
 
 
 def plot_ranking(fits: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
-    """Draw each model's Akaike weight, averaged over the profiles.
-
-    Args:
-        fits: The result of `fit_profiles` or of `summarize_units`.
-        ax: Where to draw. By default, in a new figure.
-
-    Returns:
-        The figure.
-    """
+    """Draw each model's mean Akaike weight in the result of `fit_profiles` or `summarize_units`."""
     weights = fits["weight"].fillna(0).groupby(fits["model"]).mean().sort_values()
     figure, ax = canvas(ax, (5.6, 1.2 + 0.24 * len(weights)))
     bars = ax.barh(range(len(weights)), weights, color=COLOURS[0])
@@ -147,19 +127,19 @@ def plot_ranking(fits: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 def plot_permeation(table: Any, fits: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """Draw the cumulative amounts of diffusion cells, with their steady-state lines.
 
+    Each line meets the axis of time at its lag time.
+
     Args:
         table: The table that was fitted.
         fits: The result of `fit_permeation`. With a `unit`, each formulation is drawn as its mean
             with bars of one standard deviation.
         ax: Where to draw. By default, in a new figure.
-
-    Returns:
-        The figure. Each line meets the axis of time at its lag time.
     """
     time, release, area, units = (fits.attrs[key] for key in ("time", "release", "area", "units"))
     cells = read_profiles(table, time, release, fits.attrs["by"], "amount")
-    areas = np.zeros(len(profile_table(table)))
-    per_cell = value_per_profile(profile_table(table), cells, "area", 1 if area is None else area)
+    table = profile_table(table)
+    areas = np.zeros(len(table))
+    per_cell = value_per_profile(table, cells, "area", 1 if area is None else area)
     areas[cells.rows] = per_cell[cells.owner]
     by = batch_columns(fits)
     measured = read_profiles(table, time, release, by, "amount", units.get("lag_time"))
@@ -219,7 +199,8 @@ def _draw_curves(ax: Axes, fits: pd.DataFrame, top: int, last: float, models: An
         own = fits[(fits["model"] == name) & (fits["points"] > 0)]
         if len(lines) == top or own.empty or (own["error"] != "").any():
             continue
-        curve, place = fitted_release(own, grid, models).mean(axis=0), len(lines)
+        curve = fitted_release(own, grid, models).mean(axis=0)
+        place = len(lines)
         [line] = ax.plot(grid, curve, DASHES[place % 4], color=COLOURS[place % len(COLOURS)])
         lines[name + (f" (r² {r2:.3f})" if np.isfinite(r2) else "")] = line
     if lines:

@@ -149,6 +149,11 @@ def with_unit(by: Names, unit: Hashable) -> list[Hashable]:
     return as_names(by) if unit is None else [*as_names(by), unit]
 
 
+def first_rows(labels: Index) -> Index:
+    """Return where each label first occurs, in the labels' order."""
+    return np.unique(labels, return_index=True)[1]
+
+
 def as_names(by: Names) -> list[Hashable]:
     """Return no name, one name or several as a list."""
     if by is None:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cascadekit import Array, DataError, ParameterError
 from cascadekit_plugins.release.scale import WHOLE_DOSE, share_scale
-from cascadekit_plugins.release.units import SECONDS
+from cascadekit_plugins.release.units import SECONDS, listed
 
 RULES = ("fda", "ema")
 # The last point used is the first at which "either" product is past 85%, or "both" are. The
@@ -56,8 +56,8 @@ class Pair(NamedTuple):
             start &= not (np.nan_to_num(first[:, 0]).any() or np.nan_to_num(second[:, 0]).any())
         notes = ["Time zero is left out."] if start.any() else []
         if (lost := ~measured & ~start).any():
-            listed = ", ".join(f"{time:g}" for time in np.sort(t[lost]))
-            notes.append(f"Left out, as only one product or neither has a value: {listed}.")
+            left_out = listed(np.sort(t[lost]))
+            notes.append(f"Left out, as only one product or neither has a value: {left_out}.")
         order = np.argsort(t)
         order = order[(measured & ~start)[order]]
         if not len(order):

@@ -22,11 +22,6 @@ def find_scale(values: ArrayLike, scale: str | None, header: Hashable = None) ->
     """Return `"percent"`, `"fraction"` or `"amount"`, or ask for `scale` where that is open.
 
     Small values always leave it open, since a slow formulation may release under 1%.
-
-    Args:
-        values: The measured release.
-        scale: What the caller declared, if anything.
-        header: The column's name. A unit such as µg in it declares amounts.
     """
     if scale not in (None, *SCALES):
         raise ParameterError(f"`scale` must be 'percent', 'fraction' or 'amount': got {scale!r}.")
@@ -35,6 +30,7 @@ def find_scale(values: ArrayLike, scale: str | None, header: Hashable = None) ->
     numbers = numbers[np.isfinite(numbers)]
     if not numbers.size:
         raise DataError(f"{what} has no values.")
+    # A unit such as µg in the header declares amounts.
     if unit := str(quantity_of(header)):
         if scale in WHOLE_DOSE:
             raise DataError(

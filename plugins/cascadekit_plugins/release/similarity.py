@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from cascadekit import Array, ParameterError
 from cascadekit_plugins.release import rules
 from cascadekit_plugins.release.rules import Pair
-from cascadekit_plugins.release.units import SECONDS
+from cascadekit_plugins.release.units import SECONDS, listed
 
 F2_LIMIT = 50
 F1_LIMIT = 15
@@ -41,8 +41,7 @@ class Similarity(float):
 
     def explain(self) -> str:
         """Give the value, the times used and the verdict in words."""
-        times = ", ".join(f"{time:g}" for time in self.times)
-        verdict = f"{self:.2f} at {times}: {VERDICTS[self.similar]}."
+        verdict = f"{self:.2f} at {listed(self.times)}: {VERDICTS[self.similar]}."
         return " ".join([verdict, *self.problems, *self.notes])
 
 
@@ -88,20 +87,7 @@ def f1(
 ) -> Similarity:
     """Return the difference factor: 0 for equal profiles, and up to 15 for similar ones.
 
-    Args:
-        reference: A mean profile, or a row for each unit and a column for each time.
-        test: Likewise, at the same times.
-        times: As in `f2`.
-        rule: As in `f2`.
-        scale: As in `f2`.
-        time_unit: As in `f2`.
-
-    Returns:
-        The value, with its verdict and the times used.
-
-    Raises:
-        DataError: If the profiles do not match, or their scale is open.
-        ParameterError: If the rule or the unit of time is unknown.
+    The arguments, the result and the errors are those of `f2`.
     """
     return _compare("f1", reference, test, times, rule, scale, time_unit)
 

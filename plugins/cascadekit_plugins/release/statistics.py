@@ -27,7 +27,8 @@ def fit_statistics(observed: ArrayLike, predicted: ArrayLike, parameters: int) -
         raise DataError(
             f"Observed and predicted must be 1-D and of one length: got {y.shape}, {fitted.shape}."
         )
-    sse, total = ((y - fitted) ** 2).sum(), ((y - y.mean()) ** 2).sum()
+    sse = ((y - fitted) ** 2).sum()
+    total = ((y - y.mean()) ** 2).sum()
     scores = from_sums(sse, total, np.asarray(len(y)), np.asarray(parameters))
     return {name: float(value) for name, value in scores.items()}
 
@@ -60,6 +61,7 @@ def ranking(criterion: Array, possible: Array) -> tuple[Array, Array]:
     known = ~np.isnan(criterion)
     eligible = known & possible
     ranked = known & eligible.any(axis=1, keepdims=True)
+    # Rounded, so that models that fit alike keep their order. The last key sorts first.
     order = np.lexsort((np.where(known, criterion, np.inf).round(7), ~eligible), axis=1)
     scores = np.where(eligible, criterion, np.inf)
     with np.errstate(invalid="ignore"):

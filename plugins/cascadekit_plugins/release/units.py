@@ -1,7 +1,7 @@
 """What headers say: their units, and which of them are times or statistics."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,7 +33,8 @@ _TIME_HEADER = re.compile(
     r"(?: ?[(\[]%[)\]])?\**",
     re.IGNORECASE,
 )
-_MEAN, _SPREAD = "mean|average|avg", r"s\.?d\.?|std|st?d?\.? ?dev\.?|sem?|rsd|cv|min|max"
+_MEAN = "mean|average|avg"
+_SPREAD = r"s\.?d\.?|std|st?d?\.? ?dev\.?|sem?|rsd|cv|min|max"
 # "SD", "%RSD", "F1 mean", "SD (2)": a statistic, perhaps after the name of what it describes.
 STATISTIC = re.compile(
     rf"(?:(?P<of>.+?)[ _-]+)??[%±(]* ?(?:(?P<mean>{_MEAN})|{_SPREAD})\)?(?: ?%| ?\(.*\))?:?",
@@ -55,11 +56,7 @@ def bracketed(header: Hashable) -> str:
 
 
 def time_unit_of(header: Hashable, declared: str | None = None) -> str | None:
-    """Return the unit of a column of times: the one that ends its header, or the declared one.
-
-    Raises:
-        ParameterError: If the declared unit is unknown, or differs from the header's.
-    """
+    """Return the unit of a column of times: the one that ends its header, or the declared one."""
     if declared is not None and declared not in SECONDS:
         raise ParameterError(f"`time_unit` must be one of {tuple(SECONDS)}: got {declared!r}.")
     words = words_of(bracketed(header) or header)
@@ -75,6 +72,11 @@ def time_unit_of(header: Hashable, declared: str | None = None) -> str | None:
 def time_label(time: Hashable, unit: str | None) -> str:
     """Return the name of a column of times, with its unit unless the name has it."""
     return f"{time} ({unit})" if unit and not time_unit_of(time) else str(time)
+
+
+def listed(times: Iterable[float]) -> str:
+    """Write times for people."""
+    return ", ".join(f"{time:g}" for time in times)
 
 
 class Quantity(NamedTuple):
@@ -101,24 +103,13 @@ def quantity_of(header: Hashable) -> Quantity:
     return Quantity(found["amount"], found["area"] or "", found["volume"] or "")
 
 
-class HeaderTimes(NamedTuple):
-    """The headers that are times, with their values in one unit, if they name any."""
-
-    times: dict[Hashable, float]
-    unit: str | None
-
-
 def time_like(headers: Sequence[Hashable]) -> list[Hashable]:
     """Return the headers that are written like a time."""
     return [header for header in headers if _TIME_HEADER.fullmatch(str(header).strip())]
 
 
-def header_times(headers: Sequence[Hashable]) -> HeaderTimes:
-    """Read the headers that are times. Several units are converted to the smallest.
-
-    Raises:
-        DataError: If a unit is unknown or lacking, or the numbers can be read in two ways.
-    """
+def header_times(headers: Sequence[Hashable]) -> tuple[dict[Hashable, float], str | None]:
+    """Return the headers that are times, with their values in the smallest unit, and that unit."""
     matches = {h: m for h in headers if (m := _TIME_HEADER.fullmatch(str(h).strip()))}
     units = [_unit_in(header, match) for header, match in matches.items()]
     seconds = [SECONDS[unit] if unit else 1 for unit in units]
@@ -129,7 +120,7 @@ def header_times(headers: Sequence[Hashable]) -> HeaderTimes:
     smallest = min(filter(None, used), key=SECONDS.__getitem__, default=None)
     step = SECONDS[smallest] if smallest else 1
     times = (value * factor / step for value, factor in zip(values, seconds, strict=True))
-    return HeaderTimes(dict(zip(matches, times, strict=True)), smallest)
+    return dict(zip(matches, times, strict=True)), smallest
 
 
 def _unit_in(header: Hashable, match: re.Match[str]) -> str | None:

@@ -17,6 +17,7 @@ from cascadekit_plugins.release.commands.options import (
     plot_option,
     save_plot,
 )
+from cascadekit_plugins.release.units import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,7 +119,6 @@ def compare(
     )
     scale = result.attrs["scale"]
     statistics = release.describe_profiles(*columns, unit=source.unit, scale=scale)
-    facts = _facts(source, result)
     if output:
         support.write_table(_as_text(result), output)
     if plot:
@@ -130,7 +130,7 @@ def compare(
         record = {"version": version("cascadekit"), "comparisons": result, "profiles": statistics}
         support.print_json(result.attrs | record)
         return
-    support.print_facts(facts)
+    support.print_facts(_facts(source, result))
     support.say()
     support.print_table(_verdicts(result))
     if remarks := _remarks(result):
@@ -166,14 +166,10 @@ def _facts(source: SheetProfiles, result: pd.DataFrame) -> dict[str, str]:
     return facts
 
 
-def _listed(times: tuple[float, ...]) -> str:
-    return ", ".join(f"{time:g}" for time in times)
-
-
 def _as_text(result: pd.DataFrame) -> pd.DataFrame:
     """Return the result with one piece of text in place of each tuple."""
     return result.assign(
-        **{name: result[name].map(_listed) for name in ("times", "bootstrap_times")},
+        **{name: result[name].map(listed) for name in ("times", "bootstrap_times")},
         **{name: result[name].map(" ".join) for name in ("problems", "notes")},
     )
 
@@ -185,14 +181,13 @@ def _verdicts(result: pd.DataFrame) -> pd.DataFrame:
     def two_places(name: str) -> pd.Series:
         return result[name].map("{:.2f}".format).replace("nan", "")
 
-    shown = result[["test", "rule"]].assign(**{"times used": result["times"].map(_listed)})
+    shown = result[["test", "rule"]].assign(**{"times used": result["times"].map(listed)})
     shown = shown.assign(f1=two_places("f1"), f2=two_places("f2"), verdict=verdict("similar"))
     if (resampled := result["lower"].notna()).any():
-        shown["bootstrap"] = (two_places("lower") + " to " + two_places("upper")).where(
-            resampled, ""
-        )
+        interval = two_places("lower") + " to " + two_places("upper")
+        shown["bootstrap"] = interval.where(resampled, "")
         if (result["bootstrap_times"] != result["times"])[resampled].any():
-            shown["bootstrap times"] = result["bootstrap_times"].map(_listed)
+            shown["bootstrap times"] = result["bootstrap_times"].map(listed)
         shown["bootstrap verdict"] = verdict("bootstrap_similar")
     return shown
 

@@ -24,11 +24,7 @@ BY_PARAMETER = {
 class Kinetics:
     """A table's fits, with the means of its batches and the flux of its cells where they apply.
 
-    Args:
-        table: The long table that was fitted.
-        fits: The result of `fit_profiles`.
-        cells: That of `fit_permeation`, for amounts.
-        flux_only: Whether people are shown the steady state alone, and no models of release.
+    With `flux_only`, people are shown the steady state alone, and no models of release.
     """
 
     def __init__(
@@ -41,6 +37,7 @@ class Kinetics:
         self.about = fits.attrs
         self.models = fits["model"].nunique()
         self.batches = None if self.about["unit"] is None else summarize_units(fits)
+        self.rows = fits if self.batches is None else self.batches
         self.by = batch_columns(fits)
 
     def record(self) -> dict[Hashable, Any]:
@@ -50,8 +47,8 @@ class Kinetics:
             record["batches"] = self.batches
         if self.cells is not None:
             record |= {"permeation": self.cells, "permeation_units": self.cells.attrs["units"]}
-        if self.cells is not None and self.batches is not None:
-            record["permeation_batches"] = summarize_units(self.cells)
+            if self.batches is not None:
+                record["permeation_batches"] = summarize_units(self.cells)
         return record
 
     def every_fit(self) -> pd.DataFrame:
@@ -102,17 +99,13 @@ class Kinetics:
         tables = {} if self.cells is None else {"Steady state": self._steady_state(self.cells)}
         if self.flux_only:
             return tables
-        rows = self.fits if self.batches is None else self.batches
-        count = len(rows) // self.models
-        if top is None:
-            top = self.models if count == 1 else 3 if count <= 20 else 1
-        rows = rows.assign(_profile=np.arange(len(rows)) // self.models)
-        fitted = rows[
-            [
-                bool(values) and not np.isnan([*values.values()]).any()
-                for values in rows["parameters"]
-            ]
-        ]
+        count = len(self.rows) // self.models
+        if top is None and count == 1:
+            top = self.models
+        elif top is None:
+            top = 3 if count <= 20 else 1
+        rows = self.rows.assign(_profile=np.arange(len(self.rows)) // self.models)
+        fitted = rows[rows["parameters"].map(_is_complete)]
         ordered = fitted.sort_values(["_profile", "rank", "r2"], ascending=[True, True, False])
         best = ordered.groupby("_profile").head(top)
         tables |= {
@@ -135,16 +128,14 @@ class Kinetics:
             )
         return tables
 
-    def _timed(self, name: str) -> str:
-        return _with_unit(name, self.about["time_unit"])
-
     def _best_fits(self, best: pd.DataFrame) -> pd.DataFrame:
         scores = ["sse", "r2_adj", "aicc"] if self.batches is None else ["r2"]
         shown = best[[*self.by, "rank", "model", "weight", *scores]]
+        time_unit = self.about["time_unit"]
         return shown.assign(
             rank=best["rank"].astype("Int64"),
             weight=best["weight"].round(3),
-            **{self._timed(name): self._level(best, name) for name in LEVELS},
+            **{_with_unit(name, time_unit): self._level(best, name) for name in LEVELS},
         )
 
     def _level(self, best: pd.DataFrame, name: str) -> list[str]:
@@ -167,7 +158,7 @@ class Kinetics:
     def _profiles(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return what comes from the measurements, and so is the same for all models."""
         headers = {
-            "mdt": self._timed("mdt"),
+            "mdt": _with_unit("mdt", self.about["time_unit"]),
             "dissolution_efficiency": "efficiency (%)",
             "peppas_n": "peppas_n",
             "peppas_k": _with_unit("peppas_k", self.about["peppas_k_unit"]),
@@ -199,11 +190,10 @@ class Kinetics:
 
         page = Report("Release kinetics", source)
         page.section("Data").facts(self.facts())
-        rows = self.fits if self.batches is None else self.batches
         caption = "Measured points and the best models."
         if self.batches is not None:
             caption = "Each batch's mean and SD, and the best models."
-        if len(rows) > plots.MOST_PANELS * self.models:
+        if len(self.rows) > plots.MOST_PANELS * self.models:
             caption += f" The first {plots.MOST_PANELS} are shown."
         curves = page.section("Curves")
         if self.cells is not None:
@@ -212,10 +202,14 @@ class Kinetics:
         if not self.flux_only:
             curves.figure(plots.plot_fits(self.table, self.fits), caption)
         if self.models > 1 and not self.flux_only:
-            curves.figure(plots.plot_ranking(rows), "How well the data support each model.")
+            curves.figure(plots.plot_ranking(self.rows), "How well the data support each model.")
         for heading, table in self.tables(top).items():
             page.section(heading).table(table)
         return page
+
+
+def _is_complete(parameters: Mapping[str, float]) -> bool:
+    return bool(parameters) and not np.isnan([*parameters.values()]).any()
 
 
 def _with_unit(name: str, unit: str | None) -> str:

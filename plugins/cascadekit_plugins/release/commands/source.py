@@ -1,7 +1,5 @@
 """From a sheet of profiles, long or wide, to a long table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,11 +84,8 @@ def _from_rows(
     texts = [sheet.headers[name].text for name in measured]
     times, written = units.header_times(texts)
     if len(times) < len(measured):
-        odd = next(
-            n
-            for n, text in zip(measured, texts, strict=True)
-            if text not in times or texts.count(text) > 1
-        )
+        named = zip(measured, texts, strict=True)
+        odd = next(name for name, text in named if text not in times or texts.count(text) > 1)
         raise DataError(f"The header {odd!r} is no time, or repeats one. Choose with --release.")
     # "Time (min)" may stand above the row of times, or in the corner beside it.
     for header in (sheet.headers[measured[0]].above, *named_for(others, "time")):

@@ -80,8 +80,8 @@ def _damped_step(
     can_move = np.where(gram[SLOPE] > 0, here > space.lowest, here < space.highest)
     scale = can_move / influence
     slope = gram[SLOPE] * scale
-    system = (gram[INFORMATION] * scale * scale[:, None]).T
-    system = system + damping[:, None, None] * space.identity
+    information = (gram[INFORMATION] * scale * scale[:, None]).T
+    system = information + damping[:, None, None] * space.identity
     if len(here) == 1:
         move = slope / system[:, 0, 0]
     else:

@@ -83,7 +83,8 @@ class Bands(NamedTuple):
 
     def outcomes(self, curves: Array, times: Array) -> Array:
         """Add each error curve to each of `curves`, which are given at `times`."""
-        place, slots = grid.position(self.knots, times), np.arange(len(self.knots))
+        place = grid.position(self.knots, times)
+        slots = np.arange(len(self.knots))
         shares = np.array([np.interp(place, slots, unit) for unit in np.eye(len(slots))])
         errors = self.error_curves @ shares * (times > 0)
         return grid.unangle(grid.angle(curves)[:, None] + np.vstack([errors, -errors]))

@@ -32,6 +32,7 @@ class AgreedBlend(Selector):
         chosen = list(range(len(losses)))
         of_all = errors(chosen)
         least = of_all.sum()
+        # Rounded, so that the last digit of a loss decides no tie.
         shortlist = np.argsort(losses.round(12), kind="stable")[:SHORTLIST].tolist()
         for size in range(1, len(shortlist) + 1):
             for subset in map(list, combinations(shortlist, size)):

@@ -40,7 +40,7 @@ from cascadekit_plugins.release.forecast.formulations import distinct, split_tim
 from cascadekit_plugins.release.forecast.grouping import find_grouping
 from cascadekit_plugins.release.forecast.measured import once_per_profile
 from cascadekit_plugins.release.forecast.study import Study
-from cascadekit_plugins.release.profiles import as_names
+from cascadekit_plugins.release.profiles import as_names, first_rows
 from cascadekit_plugins.release.scale import WHOLE_DOSE, share_scale
 from cascadekit_plugins.release.similarity import f2
 
@@ -100,9 +100,6 @@ class ReleaseCascade(CascadeBuilder):
             sample_weight: A weight per row.
             groups: A label per row, or the name of a column. A group is held out together.
 
-        Returns:
-            This model.
-
         Raises:
             DataError: If the scale is open, or the table holds no whole profiles.
             ParameterError: If a parameter is wrong.
@@ -119,11 +116,14 @@ class ReleaseCascade(CascadeBuilder):
         kept = np.flatnonzero(has_release | frame[measured].notna().any(axis=1).to_numpy())
         if sample_weight is not None:
             sample_weight = per_row(sample_weight, "sample_weight", frame).iloc[kept]
-        group_column, groups = (groups, None) if isinstance(groups, str) else (self.groups, groups)
-        if groups is not None:
+        group_column = self.groups
+        if isinstance(groups, str):
+            group_column, groups = groups, None
+        elif groups is not None:
             groups = per_row(groups, "groups", frame).iloc[kept]
         cv = _splits_of_rows(self.cv, kept, len(frame))
-        frame, release = frame.iloc[kept].copy(), release.where(has_release).iloc[kept]
+        release = release.where(has_release).iloc[kept]
+        frame = frame.iloc[kept].copy()
         frame[time] = frame[time].where(has_release[kept], 0)
 
         grouping = find_grouping(frame, time, self.by, group_column, groups, measured)
@@ -176,14 +176,7 @@ class ReleaseCascade(CascadeBuilder):
         return super().declared_roles() | Roles(id_columns=self.by, find_groups=self.groups_of)
 
     def groups_of(self, X: Any) -> Index:
-        """Tell which rows must be held out together: those of a group, or else of a formulation.
-
-        Args:
-            X: The training table.
-
-        Returns:
-            A label per row.
-        """
+        """Tell which rows must be held out together: those of a group, or else of a formulation."""
         frame = formulation_table(X)
         time, measured = time_column(frame.columns, self.time), self._measured_in(frame)
         return find_grouping(frame, time, self.by, self.groups, None, measured).held_out_with
@@ -217,16 +210,7 @@ class ReleaseCascade(CascadeBuilder):
         return self.predict(rows).reshape(shape)
 
     def predict_bands(self, formulations: Any, times: ArrayLike, level: float = 0.9) -> Array:
-        """Return the bounds of `predict_interval` for whole curves.
-
-        Args:
-            formulations: As in `predict_curves`.
-            times: When to predict.
-            level: The share of a new group's points that a band holds.
-
-        Returns:
-            Lower and upper bounds, of the shape (formulations, times, 2).
-        """
+        """Return `predict_interval` for whole curves, in the shape (formulations, times, 2)."""
         rows, shape = self._crossed(formulations, times)
         return self.predict_interval(rows, level).reshape(*shape, 2)
 
@@ -243,13 +227,13 @@ class ReleaseCascade(CascadeBuilder):
         Raises:
             ParameterError: If there were too few groups for this level.
         """
-        predicted, bands = self.predict(X), self._bands()
+        predicted = self.predict(X)
+        bands = self._bands()
         whole = WHOLE_DOSE[self.scale_]
         table = fitted_cascade(self).table(X)
         formulations, times = split_time(table, self.time_)
         which = distinct(formulations)[1]
-        first = np.unique(which, return_index=True)[1]
-        curves = self.predict_curves(table.take(first).frame(), bands.knots) / whole
+        curves = self.predict_curves(table.take(first_rows(which)).frame(), bands.knots) / whole
         edges = bands.around(curves, level)
         lower, upper = (whole * grid.read(edge, bands.knots, which, times) for edge in edges)
         return np.column_stack([np.minimum(lower, predicted), np.maximum(upper, predicted)])
@@ -269,43 +253,24 @@ class ReleaseCascade(CascadeBuilder):
         return whole * self._bands().outcomes(curves, np.atleast_1d(times).clip(0))
 
     def curve_layout(self) -> CurveLayout:
-        """Describe the fitted model's curves, for `optimize` and `suggest`.
-
-        Returns:
-            The column of times, their quartiles, the early measurements and the range of release.
-        """
+        """Describe the fitted model's curves, for `optimize` and `suggest`."""
         fitted_cascade(self)
         limits = 0.0, WHOLE_DOSE[self.scale_]
         return CurveLayout(self.time_, self.study_.quartiles(), tuple(self.early_), limits)
 
     def check_level(self, level: float) -> None:
-        """Refuse a level of bands for which the model saw too few groups.
-
-        Args:
-            level: As in `predict_interval`.
-
-        Raises:
-            ParameterError: If bands of that level cannot be given.
-        """
+        """Refuse a level of bands for which the model saw too few groups."""
         self._bands().margins(level)
 
     def _bands(self) -> Bands:
         if self.bands_ is None:
             whole = WHOLE_DOSE[self.scale_]
-            self.bands_ = Bands.of(
-                held_out.held_out_points(fitted_cascade(self), self.time_, whole)
-            )
+            points = held_out.held_out_points(fitted_cascade(self), self.time_, whole)
+            self.bands_ = Bands.of(points)
         return self.bands_
 
     def fitted_folds(self) -> Any:
-        """Fit the model once per fold, unless that is done: see `Cascade.fitted_folds`.
-
-        Returns:
-            The fold models.
-
-        Raises:
-            DataError: If there are fewer than 3 groups, or the model was saved without its data.
-        """
+        """Fit the model once per fold, unless that is done: see `Cascade.fitted_folds`."""
         return held_out.fit_folds(fitted_cascade(self))
 
     def held_out_scores(self) -> pd.DataFrame:
@@ -320,27 +285,11 @@ class ReleaseCascade(CascadeBuilder):
         return pd.DataFrame([{"model": name, **scores} for name, scores in self.scores_.items()])
 
     def similarity(self, reference: ArrayLike, curve: ArrayLike) -> float:
-        """Compare two curves in this model's scale, on all their points.
-
-        Args:
-            reference: The wanted release.
-            curve: Another, at the same times.
-
-        Returns:
-            Their f2.
-        """
+        """Return the f2 of two curves in this model's scale, on all their points."""
         return float(f2(reference, curve, scale=self.scale_))
 
     def check_curve(self, times: Array, release: Array) -> None:
-        """Refuse a target curve in another scale, or at times that the model knows nothing of.
-
-        Args:
-            times: Those of the target.
-            release: What is wanted then.
-
-        Raises:
-            ParameterError: If the target cannot be meant for this model.
-        """
+        """Refuse a target curve in another scale, or at times that the model knows nothing of."""
         whole = WHOLE_DOSE[self.scale_]
         like_fractions = whole == 100 and 0 < release.max() <= 1 and self.study_.highest > 10
         if like_fractions or release.max() > 1.2 * whole or release.min() < 0:
@@ -384,8 +333,10 @@ class ReleaseCascade(CascadeBuilder):
             }
 
     def _crossed(self, formulations: Any, times: ArrayLike) -> tuple[pd.DataFrame, tuple[int, int]]:
+        """Return a row for each formulation and time, and how many there are of each."""
         names = [name for name in fitted_cascade(self).columns_.names if name != self.time_]
-        frame, times = formulation_table(formulations).rename(columns=str), np.atleast_1d(times)
+        frame = formulation_table(formulations).rename(columns=str)
+        times = np.atleast_1d(times)
         if isinstance(formulations, np.ndarray) and frame.shape[1] == len(names):
             frame = frame.set_axis(names, axis=1).infer_objects()
         if times.ndim != 1 or not times.size or times.dtype.kind not in "fiu":

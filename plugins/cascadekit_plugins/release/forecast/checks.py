@@ -20,9 +20,7 @@ def formulation_table(X: Any) -> pd.DataFrame:
 
 def per_row(values: Any, name: str, frame: pd.DataFrame) -> pd.Series:
     """Take one value for each row of `frame`."""
-    table = (
-        values.to_frame() if isinstance(values, pd.Series) else pd.DataFrame(np.atleast_1d(values))
-    )
+    table = pd.DataFrame(values if isinstance(values, pd.Series) else np.atleast_1d(values))
     if table.shape != (len(frame), 1):
         raise DataError(
             f"X has {len(frame)} rows, so {name} needs as many single values: got the shape "
@@ -35,9 +33,8 @@ def refuse_changing(formulations: pd.DataFrame, profile: Index) -> None:
     """A column that changes along most profiles, such as a standard deviation, is an outcome."""
     several = np.count_nonzero(np.bincount(profile) > 1)
     for name in formulations:
-        cells = pd.Series(same_rows(formulations[[name]])).where(
-            formulations[name].notna().to_numpy()
-        )
+        known = formulations[name].notna().to_numpy()
+        cells = pd.Series(same_rows(formulations[[name]])).where(known)
         if (changing := (cells.groupby(profile).nunique() > 1).sum()) > several / 2:
             raise DataError(
                 f"Column {name!r} changes within {changing} of {profile.max() + 1} profiles, so it "

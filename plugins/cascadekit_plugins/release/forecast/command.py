@@ -88,7 +88,7 @@ def predict(data: Path, new: Path | None, reading: support.Reading, **options: A
     planned: support.Sheet | None
     if saved:
         planned = reading.open(data)
-        model, given = _load(saved, options["trust"]), None
+        model = _load(saved, options["trust"])
     else:
         planned = other.open(new) if new else None
         model, given = _learn(data, reading, other, options)
@@ -96,8 +96,8 @@ def predict(data: Path, new: Path | None, reading: support.Reading, **options: A
         scores = model.held_out_scores()
     level = results.usable_level(model, options["level"])
     if planned is None:
-        assert given is not None
-        forecast, table = None, results.held_out(model, given)
+        forecast = None
+        table = results.held_out(model, given)
     else:
         forecast = results.Forecast(model, planned, options["times"], level)
         table = forecast.table

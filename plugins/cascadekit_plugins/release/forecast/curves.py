@@ -97,22 +97,11 @@ class CurveStage(Stage):
     by_rank = False
 
     def learn(self, data: CurveData) -> None:
-        """Learn from the measurements.
-
-        Args:
-            data: They and their profiles.
-        """
+        """Learn from the measurements."""
         raise NotImplementedError
 
     def infer(self, X: Array) -> Array:
-        """Return the fraction released at each of `knots_`, for each scaled formulation.
-
-        Args:
-            X: A scaled row per formulation.
-
-        Returns:
-            A row per formulation. The curves need not be possible yet.
-        """
+        """Return each scaled formulation's release at `knots_`. It need not be a possible curve."""
         raise NotImplementedError
 
     def train(self, rows: Training) -> None:
@@ -129,15 +118,25 @@ class CurveStage(Stage):
         # Rounded, so that the last digit of a release breaks no tie in a tree.
         fraction = (rows.y[:, 0] / self.whole_).round(10)
         profile, first = profiles_of(X, rows.groups)
-        X, measured = X.take(first), grid.Measured(profile, times, fraction)
+        measured = grid.Measured(profile, times, fraction)
+        X = X.take(first)  # From here on, a row for each profile.
         self.early_ = Early.of(X, measured, knots, self.early)
         X = self.early_.features(X)
         self.scaling_ = Scaling.of(X, self.by_rank)
         self.knots_ = np.union1d(knots, list(self.early_.times.values()))
         groups = profile[first] if rows.groups is None else rows.groups[first]
-        group_sizes = np.bincount(groups)[groups]
-        points = profile, times, fraction.clip(0, 1), weights / weights.mean()
-        self.learn(CurveData(rows, *points, first, self.scaling_(X), group_sizes, measured))
+        data = CurveData(
+            rows=rows,
+            profile=profile,
+            times=times,
+            fraction=fraction.clip(0, 1),
+            weights=weights / weights.mean(),
+            first=first,
+            X=self.scaling_(X),
+            group_sizes=np.bincount(groups)[groups],
+            measured=measured,
+        )
+        self.learn(data)
 
     def output(self, query: Query) -> Array:
         times = numbers_in(query.X, self.time_).clip(0)

@@ -13,7 +13,8 @@ from cascadekit_plugins.release.forecast.grid import Measured, angle
 MIN_PROFILES = 8
 # A column matches if it misses the profiles by less than this share of its own spread.
 # Once one does, its neighbours are believed more readily.
-MISMATCH, MISMATCH_OF_OTHERS = 0.3, 0.6
+MISMATCH = 0.3
+MISMATCH_OF_OTHERS = 0.6
 WHOLES = (1.0, 100.0)
 
 
@@ -26,8 +27,13 @@ class Match(NamedTuple):
     mismatch: float
 
 
-def _match(name: str, cells: Array, released: Array, times: Array) -> Match:
+def _match(X: Table, name: str, released: Array, times: Array, fewest: int) -> Match | None:
     """Compare a column with each profile's (rows) release at each of `times` (columns)."""
+    cells = X.dense()[:, X.columns.position(name)]
+    known = ~np.isnan(cells)
+    if X.columns.kind(name) != "number" or known.sum() < fewest:
+        return None
+    cells, released = cells[known], released[known]
     # The column need not be in the scale of the target.
     misses = [abs(cells[:, None] - whole * released) for whole in WHOLES]
     least = [miss.mean(axis=0).min() for miss in misses]
@@ -56,19 +62,16 @@ class Early(NamedTuple):
         """Take the `given` columns, or else find them by their values, whatever their names."""
         if given is None:
             times = np.unique(np.r_[knots[1:], np.geomspace(knots[1], knots[-1], 160)])
+            released = measured.at(times)
+            found = [_match(X, name, released, times, MIN_PROFILES) for name in X.columns.names]
+            matches = [match for match in found if match and match.mismatch < MISMATCH_OF_OTHERS]
+            if not any(match.mismatch < MISMATCH for match in matches):
+                matches = []
         else:
             times = np.array(list(given.values()), dtype=float)
-        released, matches = measured.at(times), []
-        for place, name in enumerate(X.columns.names if given is None else given):
-            cells = X.dense()[:, X.columns.position(name)]
-            known = ~np.isnan(cells)
-            enough = known.sum() >= (MIN_PROFILES if given is None else 1)
-            if X.columns.kind(name) == "number" and enough:
-                tried = slice(None) if given is None else slice(place, place + 1)
-                matches.append(_match(name, cells[known], released[known, tried], times[tried]))
-        if given is None:
-            one_is_sure = any(match.mismatch < MISMATCH for match in matches)
-            matches = [m for m in matches if one_is_sure and m.mismatch < MISMATCH_OF_OTHERS]
+            released = measured.at(times)
+            found = [_match(X, n, released[:, [j]], times[[j]], 1) for j, n in enumerate(given)]
+            matches = [match for match in found if match]
         matches.sort()
         return cls({m.name: m.time for m in matches}, np.array([m.whole for m in matches]))
 
@@ -92,7 +95,8 @@ class Early(NamedTuple):
         """Spread out small measurements, and add the last rise, which tells a burst from a rate."""
         if not self.times:
             return X
-        values, angles = X.dense().copy(), angle(self._measured(X))
+        angles = angle(self._measured(X))
+        values = X.dense().copy()
         values[:, [X.columns.position(name) for name in self.times]] = angles
         rise = np.diff(angles[:, -2:])
         added = Table(rise, Columns(("early rise",) * rise.shape[1]), X.complete)

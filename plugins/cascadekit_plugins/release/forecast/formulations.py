@@ -9,6 +9,7 @@ import pandas as pd
 from attrs import evolve
 
 from cascadekit import Array, Columns, DataError, Index, Table, hint
+from cascadekit_plugins.release.profiles import first_rows
 
 # Numbers are equal if they differ by less than this share of their size and their column's range.
 ROUNDING = 1e-6
@@ -78,6 +79,7 @@ def _same_cells(column: pd.Series) -> Index:
         size = np.maximum(abs(values[1:]), abs(values[:-1]))
         tolerance = np.maximum(ROUNDING * np.minimum(size, np.ptp(values)), 1e-12 * size)
         apart = ~(np.diff(values) < tolerance)
+    # A missing cell has the code -1, and so gets the last entry.
     return np.r_[1, 1 + np.cumsum(apart), 0][codes]
 
 
@@ -85,12 +87,13 @@ def profiles_of(formulations: Table, groups: Index | None) -> tuple[Index, Index
     """Return each training row's profile, and the first row of each profile."""
     frame = pd.DataFrame(formulations.dense())
     profile = same_rows(frame if groups is None else frame.assign(group=groups))
-    return profile, np.unique(profile, return_index=True)[1]
+    return profile, first_rows(profile)
 
 
 def distinct(formulations: Table) -> tuple[Table, Index]:
     """Return the rows that differ at all, and each row's position among them."""
     values = np.ascontiguousarray(formulations.dense())
+    # Each row as one string of bytes, which sorts far faster than `unique(axis=0)` does.
     keys = values.view(f"V{values.itemsize * values.shape[1]}").ravel()
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     return formulations.take(first), which

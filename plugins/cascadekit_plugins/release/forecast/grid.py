@@ -85,6 +85,7 @@ def _continued(own: Array, released: Array, times: Array) -> Array:
     """
     inside = np.interp(np.sqrt(times), np.sqrt(own), released)
     halfway = np.interp(own[-1] / 2, own, released)
+    # The Weibull curve through those two points. Its exponent is capped, as the trend is rough.
     before, last = -np.log1p(-np.clip([halfway, released[-1]], 1e-9, 0.99))
     weibull = -np.expm1(-last * (times / own[-1]) ** min(np.log2(last / before), 1.5))
     return np.where(times > own[-1], np.maximum(inside, weibull), inside)

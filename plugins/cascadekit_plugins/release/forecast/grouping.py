@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cascadekit import DataError, Index, ParameterError, hint
+from cascadekit import DataError, Index, ParameterError
 from cascadekit_plugins.release.forecast.checks import (
     refuse_changing,
     refuse_cut_profiles,
     refuse_lone_rows,
 )
 from cascadekit_plugins.release.forecast.formulations import same_rows
+from cascadekit_plugins.release.profiles import column, first_rows
 
 # With fewer formulations than this, their replicates are held out one by one.
 MIN_FORMULATIONS = 5
@@ -38,9 +39,8 @@ def find_grouping(
     for name in labels:
         _check_labels(frame, name)
     if group_column is not None:
-        if groups is not None and not np.array_equal(
-            _numbered(groups), _numbered(frame[group_column])
-        ):
+        named = _numbered(frame[group_column])
+        if groups is not None and not np.array_equal(_numbered(groups), named):
             raise DataError(f"The groups that were passed differ from column {group_column!r}.")
         groups = frame[group_column]
     formulations = frame.drop(columns=[time, *labels, *measured])
@@ -55,23 +55,23 @@ def find_grouping(
         refuse_lone_rows(formulations, alike[in_a_curve])
     else:
         refuse_changing(frame.drop(columns=[time, *labels]), profile)
-    if groups is not None or by is None:
-        return Grouping(profile, alike if groups is None else groups)
+    if groups is not None:
+        return Grouping(profile, groups)
+    if by is None:
+        return Grouping(profile, alike)
     # Replicates of one formulation would leak each other's curves, so they share a fold too.
-    formulation = pd.factorize(alike[np.unique(profile, return_index=True)[1]])[0]
+    formulation = pd.factorize(alike[first_rows(profile)])[0]
     enough = formulation.max() + 1 >= MIN_FORMULATIONS
     return Grouping(profile, formulation[profile] if enough else profile)
 
 
 def _numbered(*columns: Any) -> Index:
     """Number the rows by their values in these columns, in order of appearance."""
-    return same_rows(pd.DataFrame({j: np.asarray(column) for j, column in enumerate(columns)}))
+    return same_rows(pd.DataFrame({j: np.asarray(cells) for j, cells in enumerate(columns)}))
 
 
 def _check_labels(frame: pd.DataFrame, name: str) -> None:
     if not isinstance(name, str):
         raise ParameterError("by and groups name columns. Pass an array as fit(groups=...).")
-    if name not in frame:
-        raise DataError(f"The table has no column {name!r}. {hint(name, frame.columns)}")
-    if frame[name].isna().any():
+    if column(frame, name).isna().any():
         raise DataError(f"Column {name!r} is empty in row {frame[name].isna().idxmax()}.")

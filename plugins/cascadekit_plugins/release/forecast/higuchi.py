@@ -128,15 +128,17 @@ def effective_window(times: ArrayLike, curves: ArrayLike, level: ArrayLike) -> W
             f"{times.shape} and {curves.shape}."
         )
     order = np.argsort(times, kind="stable")
-    times, excess = times[order], curves[..., order] - np.asarray(level, dtype=float)[..., None]
+    times = times[order]
+    excess = curves[..., order] - np.asarray(level, dtype=float)[..., None]
     if not (np.isfinite(times).all() and np.isfinite(excess).all()):
         raise DataError("The times, curves and level must be finite, with no gaps.")
     start, end = excess[..., :-1], excess[..., 1:]
-    crossing = np.divide(start, start - end, out=np.zeros(start.shape), where=start != end).clip(
-        0, 1
-    )
-    enters, leaves = np.where(start >= 0, 0, crossing), np.where(end >= 0, 1, crossing)
-    above, steps = (start >= 0) | (end >= 0), np.diff(times)
+    # Where each interval's line crosses the level, as a share of the interval.
+    crossing = np.divide(start, start - end, out=np.zeros(start.shape), where=start != end)
+    enters = np.where(start >= 0, 0, crossing.clip(0, 1))
+    leaves = np.where(end >= 0, 1, crossing.clip(0, 1))
+    above = (start >= 0) | (end >= 0)
+    steps = np.diff(times)
     onset = np.fmin.reduce(np.where(above, times[:-1] + enters * steps, np.nan), axis=-1)
     return Window(onset, (above * (leaves - enters)) @ steps, excess[..., -1][()] >= 0)
 

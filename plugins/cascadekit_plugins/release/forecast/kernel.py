@@ -29,7 +29,8 @@ SETTINGS = (
     Setting(10, 2, 0.003),
 )
 # Larger tables are sampled.
-MAX_PROFILES, TUNING_PROFILES = 1500, 400
+MAX_PROFILES = 1500
+TUNING_PROFILES = 400
 
 
 class KernelCurves(DualCurves):
@@ -40,14 +41,15 @@ class KernelCurves(DualCurves):
     """
 
     def learn(self, data: CurveData) -> None:
-        X, y = data.X, angle(data.measured.at(self.knots_))
+        y = angle(data.measured.at(self.knots_))
         weights = data.profile_weights / np.sqrt(data.group_sizes)
-        order = np.random.default_rng(data.rows.seed).permutation(len(X))
-        few, kept = np.sort(order[:TUNING_PROFILES]), np.sort(order[:MAX_PROFILES])
-        setting = _choose(X[few], y[few], weights[few], data.rows.take(data.first[few]))
-        self.setting_, self.known_ = setting, X[kept]
-        gram = likeness(self.known_, self.known_, setting.reach, setting.power)
-        self.mean_, self.dual_ = _solve(gram, y[kept], weights[kept], setting.noise)
+        order = np.random.default_rng(data.rows.seed).permutation(len(y))
+        few = np.sort(order[:TUNING_PROFILES])
+        self.setting_ = _choose(data.X[few], y[few], weights[few], data.rows.take(data.first[few]))
+        kept = np.sort(order[:MAX_PROFILES])
+        self.known_ = data.X[kept]
+        gram = likeness(self.known_, self.known_, self.setting_.reach, self.setting_.power)
+        self.mean_, self.dual_ = _solve(gram, y[kept], weights[kept], self.setting_.noise)
 
     def infer(self, X: Array) -> Array:
         alike = likeness(X, self.known_, self.setting_.reach, self.setting_.power)
@@ -63,10 +65,12 @@ class KernelCurves(DualCurves):
 
 def _solve(gram: Array, y: Array, weights: Array, noise: float) -> tuple[Array, Array]:
     """Return the mean and the dual weights, reweighted towards the least absolute error."""
-    mean, trust = np.average(y, axis=0, weights=weights), weights
+    mean = np.average(y, axis=0, weights=weights)
+    trust = weights
     for _ in range(4):
         factor = cho_factor(gram + np.diag(noise / trust), check_finite=False)
         dual = cho_solve(factor, y - mean, check_finite=False)
+        # A ridge's residuals are its dual weights times the noise, so they need no prediction.
         misfit = np.linalg.norm(dual, axis=1) / trust + 1e-12
         trust = weights / np.maximum(misfit / misfit.mean(), 0.3)
     return mean, dual
@@ -74,7 +78,8 @@ def _solve(gram: Array, y: Array, weights: Array, noise: float) -> tuple[Array, 
 
 def _choose(X: Array, y: Array, weights: Array, rows: Training) -> Setting:
     """Leave the first setting only for one that clearly beats it."""
-    errors, splits = np.zeros((len(SETTINGS), len(y))), rows.splits()
+    errors = np.zeros((len(SETTINGS), len(y)))
+    splits = rows.splits()
     for error, setting in zip(errors, SETTINGS, strict=True):
         gram = likeness(X, X, setting.reach, setting.power)
         for train, test in splits:

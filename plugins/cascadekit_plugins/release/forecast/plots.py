@@ -13,11 +13,9 @@ from cascadekit import fitted_cascade
 from cascadekit.plots import literal, panels
 from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
 from cascadekit_plugins.release.forecast.held_out import held_out_points
-from cascadekit_plugins.release.plots import COLOURS, INK
+from cascadekit_plugins.release.plots import COLOURS, INK, MOST_PANELS
 from cascadekit_plugins.release.scale import WHOLE_DOSE
 from cascadekit_plugins.release.units import time_label
-
-MOST_CURVES = 12
 
 
 def plot_forecast(
@@ -28,7 +26,7 @@ def plot_forecast(
     *,
     times: ArrayLike | None = None,
 ) -> Figure:
-    """Draw the predicted curves of the first twelve formulations.
+    """Draw the predicted curves of the first twelve formulations, a panel for each.
 
     Args:
         model: The fitted model.
@@ -37,17 +35,14 @@ def plot_forecast(
         level: That of the bands, or None for no bands.
         times: The times of interest. They are marked, and the curves end at the last. By default
             they end at the last measured time.
-
-    Returns:
-        The figure, with a panel for each formulation.
     """
-    formulations = formulations[:MOST_CURVES]
+    formulations = formulations[:MOST_PANELS]
     marked = np.unique([] if times is None else times).astype(float)
     last = marked.max(initial=0) or model.last_time_
     # Dense near zero, where curves are steepest.
     grid = np.union1d(last * np.linspace(0, 1, 80) ** 2, marked)
     names = list(formulations.index if labels is None else labels)
-    figure, axes = _panels(model, names[:MOST_CURVES])
+    figure, axes = _panels(model, names[:MOST_PANELS])
     for ax, curve in zip(axes, model.predict_curves(formulations, grid), strict=True):
         ax.plot(grid, curve, "o-", color=COLOURS[0], ms=3.5, markevery=np.isin(grid, marked))
     if level is not None:
@@ -58,13 +53,7 @@ def plot_forecast(
 
 
 def plot_held_out(model: ReleaseCascade) -> Figure:
-    """Draw training profiles, best to worst, as predicted by models that never saw them.
-
-    Args:
-        model: The fitted model.
-
-    Returns:
-        The figure, with up to twelve profiles at even steps of rank.
+    """Draw up to twelve training profiles, best to worst, as predicted when they were held out.
 
     Raises:
         DataError: If the model was saved without its data.
@@ -72,7 +61,7 @@ def plot_held_out(model: ReleaseCascade) -> Figure:
     points = held_out_points(fitted_cascade(model), model.time_)
     misses = abs(points.predicted - points.actual)
     errors = np.bincount(points.profile, misses) / np.bincount(points.profile)
-    ranks = np.linspace(0, len(errors) - 1, min(len(errors), MOST_CURVES)).round().astype(int)
+    ranks = np.linspace(0, len(errors) - 1, min(len(errors), MOST_PANELS)).round().astype(int)
     shown = np.argsort(errors, kind="stable")[ranks]
     titles = [f"Rank {k + 1}, MAE {errors[j]:.2g}" for k, j in zip(ranks, shown, strict=True)]
     figure, axes = _panels(model, titles)

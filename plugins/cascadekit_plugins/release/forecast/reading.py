@@ -1,7 +1,5 @@
 """From a file of profiles, long or wide, to the table that `ReleaseCascade` learns from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -58,7 +56,9 @@ def read_measurements(
     """Read the profiles in `sheet`, and their formulations from it or from a second sheet."""
     sheet = without_summary_rows(sheet)
     in_sheet = [name for name in sheet.names if name.casefold() == (roles.by or "").casefold()]
-    by_here = [roles.by] if roles.by and (formulations is None or not layout.wide) else in_sheet
+    # A wide sheet whose formulations stand elsewhere may name its profiles in the headers instead.
+    by_is_a_column = formulations is None or not layout.wide
+    by_here = [roles.by] if roles.by and by_is_a_column else in_sheet
     source = read_source(sheet, layout, by_here, roles.unit)
     if formulations is None:
         described, rows = sheet, _own_rows(source)
@@ -90,7 +90,10 @@ def read_measurements(
     units = dict(X.attrs.get("units", {}))
     if not roles.features and (found := _identifier(X)) and found not in kinds:
         support.note(f"Column {found!r} names the profiles. To learn from it, use --features.")
-        by, X = (found, X) if by is None else (by, X.drop(columns=found))
+        if by is None:
+            by = found
+        else:
+            X = X.drop(columns=found)
     X = X.join(described.frame(measured))
     for name in labels:
         described.check_labels(name)
@@ -143,7 +146,8 @@ def _identifier(X: pd.DataFrame) -> str | None:
     """Find a column that is named like an identifier, and tells all formulations apart."""
     alike = same_rows(X)
     for name in X if X.shape[1] > 1 else ():
-        column, last_word = X[name], "".join(words_of(name)[-1:])
+        column = X[name]
+        last_word = "".join(words_of(name)[-1:])
         if last_word not in NAMES | NUMBERS or column.dtype.kind == "f" or column.hasnans:
             continue
         if not np.array_equal(same_rows(X[[name]]), alike):

@@ -19,11 +19,9 @@ TREES = 40
 class RegressorCurves(CurveStage):
     """Gives a regressor each measurement: the scaled formulation, and time as one more column.
 
+    It takes `time`, `scale`, `early` and `random_state` as `ReleaseCascade` does.
+
     Args:
-        time: As in `CurveStage`.
-        scale: As in `CurveStage`.
-        early: As in `CurveStage`.
-        random_state: As in `CurveStage`.
         learner: By default, a random forest. If it takes weights, large groups count for less.
     """
 
@@ -36,9 +34,9 @@ class RegressorCurves(CurveStage):
             learner = RandomForestRegressor(TREES, max_features=0.5, min_samples_leaf=leaf)
         X = self._timed(data.X[data.profile], data.times)
         weights = data.weights / data.group_sizes[data.profile]
-        y, weights = data.fraction[:, None], weights / weights.mean()
+        weights /= weights.mean()
         self.learner_ = as_stage(learner).unfitted()
-        self.learner_.train(evolve(data.rows, X=X, y=y, weights=weights))
+        self.learner_.train(evolve(data.rows, X=X, y=data.fraction[:, None], weights=weights))
 
     def infer(self, X: Array) -> Array:
         asked = self._timed(X.repeat(len(self.knots_), axis=0), np.tile(self.knots_, len(X)))

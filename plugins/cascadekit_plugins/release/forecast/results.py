@@ -82,11 +82,7 @@ def held_out(model: ReleaseCascade, given: Measurements) -> pd.DataFrame:
 class Forecast:
     """The predictions for a sheet of new formulations.
 
-    Args:
-        model: The fitted model.
-        sheet: The formulations.
-        times: When to predict. By default at the sheet's own times, or else at measured ones.
-        level: That of the bands, or None for no bands.
+    Without `times` they are made at the sheet's own times, or else at measured ones.
 
     Attributes:
         formulations: The sheet's rows as the model reads them, without the time.
@@ -104,7 +100,8 @@ class Forecast:
         self.model = model
         self.sheet = sheet
         self.level = level
-        self.formulations = _formulations(model, sheet)
+        features = [name for name in model.columns_.names if name != model.time_]
+        self.formulations = support.read_columns(model.columns_.select(features), sheet)
         own_times = [name for name in sheet.names if name.casefold() == model.time_.casefold()]
         cells = sheet.verbatim()
         if own_times and times is None:
@@ -172,11 +169,6 @@ def _named(table: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
     return named[[named.columns[-1], *table.columns]]
 
 
-def _formulations(model: ReleaseCascade, sheet: support.Sheet) -> pd.DataFrame:
-    columns = model.columns_.select([name for name in model.columns_.names if name != model.time_])
-    return support.read_columns(columns, sheet)
-
-
 def _own_times(model: ReleaseCascade, sheet: support.Sheet, name: str) -> pd.Series:
     times = sheet.numbers(name)
     fitted_in = model.columns_.units.get(model.time_)
@@ -205,7 +197,8 @@ def report(model: ReleaseCascade, source: str, forecast: Forecast | None) -> Rep
     from cascadekit.report import Report, add_model
     from cascadekit_plugins.release.forecast.plots import plot_held_out
 
-    page, facts = Report("Release prediction", source), facts_of(model)
+    facts = facts_of(model)
+    page = Report("Release prediction", source)
     page.section("Data").facts(facts)
     if forecast is not None:
         forecast.add_to(page)

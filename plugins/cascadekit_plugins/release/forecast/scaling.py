@@ -73,7 +73,8 @@ class Scaling(NamedTuple):
     @classmethod
     def of(cls, X: Table, by_rank: bool) -> Self:
         """Learn from a row for each profile."""
-        encoder, maps = Encoder(X), []
+        encoder = Encoder(X)
+        maps = []
         for j, cells in enumerate(encoder(X).T):
             kind = X.columns.kind(X.columns.names[encoder.origin[j]])
             place_in_kind = j - np.searchsorted(encoder.origin, encoder.origin[j])

@@ -59,7 +59,8 @@ class DiffusionStage(Regressor):
         self.time_ = time_column(rows.X.columns.names, self.time)
         self.whole_ = WHOLE_DOSE[share_scale(rows.y, self.scale)]
         X, times = split_time(rows.X, self.time_)
-        model, fraction = find_model(self.model), rows.y[:, 0] / self.whole_
+        model = find_model(self.model)
+        fraction = rows.y[:, 0] / self.whole_
         pooled = fit_curves(model, times, fraction, weights=rows.weights)
         if pooled.errors[0]:
             raise DataError(f"{model!r} cannot be fitted. {pooled.errors[0]}")

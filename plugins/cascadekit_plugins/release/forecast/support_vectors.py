@@ -7,7 +7,10 @@ from sklearn.svm import SVR
 from cascadekit import Array
 from cascadekit_plugins.release.forecast.curves import CurveData, DualCurves
 
-GAMMA, MAX_POINTS, TIMES = 0.4, 3000, 16
+GAMMA = 0.4
+# SVR's cost grows with the square of the points, so it reads a sample, at some of the knots.
+MAX_POINTS = 3000
+TIMES = 16
 # A profile is trusted for this multiple of its last measured time.
 BEYOND = 1.5
 
@@ -16,7 +19,8 @@ class SupportVectorCurves(DualCurves):
     """Support vector regression on the profiles' values at the knots."""
 
     def learn(self, data: CurveData) -> None:
-        X, place = self._stretched(data.X), np.linspace(0, 3, len(self.knots_))[:, None]
+        X = self._stretched(data.X)
+        place = np.linspace(0, 3, len(self.knots_))[:, None]
         ends = np.array([times[-1] for times, _ in data.measured.points])
         slots = np.unique(np.linspace(1, len(self.knots_) - 1, TIMES).round().astype(int))
         profile, slot = np.nonzero((self.knots_[slots] <= BEYOND * ends[:, None]) | (slots == 1))
@@ -30,7 +34,8 @@ class SupportVectorCurves(DualCurves):
         used, owner = np.unique(profile[svr.support_], return_inverse=True)
         dual = np.zeros((len(used), len(place)))
         dual[owner, slot[svr.support_]] = svr.dual_coef_[0]
-        self.known_, self.dual_ = X[used], dual @ _gaussian(place, place)
+        self.known_ = X[used]
+        self.dual_ = dual @ _gaussian(place, place)
         self.mean_ = np.full(len(place), svr.intercept_[0])
 
     def infer(self, X: Array) -> Array:

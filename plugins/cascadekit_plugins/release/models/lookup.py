@@ -13,12 +13,6 @@ KIND = "diffusion model"
 def find_model(model: Any) -> DiffusionModel:
     """Resolve a model, its class, or a registered name with any of `+lag`, `+burst`, `+plateau`.
 
-    Args:
-        model: Such as `"weibull+lag"`, or a `DiffusionModel` or its class.
-
-    Returns:
-        The checked model.
-
     Raises:
         ParameterError: If it is no diffusion model, or a modifier is unknown.
         RegistryError: If the name is not registered.

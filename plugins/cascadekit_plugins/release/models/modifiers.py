@@ -39,15 +39,6 @@ class Modified(DiffusionModel):
         self.valid_up_to = None if "plateau" in added else model.valid_up_to
 
     def release(self, t: Array, **values: Array) -> Array:
-        """Evaluate the modified equation.
-
-        Args:
-            t: The times.
-            values: The model's parameters and the added ones, by name.
-
-        Returns:
-            The fraction released.
-        """
         own = {name: values.pop(name) for name in self.added}
         burst, plateau = own.get("burst", 0), own.get("plateau", 1)
         elapsed = np.maximum(t - own["lag"], 0) if "lag" in own else t
