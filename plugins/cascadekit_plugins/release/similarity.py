@@ -56,6 +56,8 @@ def f2(
 ) -> Similarity:
     """Return the similarity factor: 100 for equal profiles, and 50 or more for similar ones.
 
+    For the mean percent R and T at n times, it is 50 log10(100 / sqrt(1 + sum((R - T)^2) / n)).
+
     Args:
         reference: A mean profile, or a row for each unit and a column for each time.
         test: Likewise, at the same times.
@@ -87,7 +89,7 @@ def f1(
 ) -> Similarity:
     """Return the difference factor: 0 for equal profiles, and up to 15 for similar ones.
 
-    The arguments, the result and the errors are those of `f2`.
+    It is 100 sum(|R - T|) / sum(R). The arguments, result and errors are those of `f2`.
     """
     return _compare("f1", reference, test, times, rule, scale, time_unit)
 

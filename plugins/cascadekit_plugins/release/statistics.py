@@ -17,7 +17,9 @@ def fit_statistics(observed: ArrayLike, predicted: ArrayLike, parameters: int) -
         parameters: How many of its parameters were fitted.
 
     Returns:
-        `sse`, `mse`, `r2`, `r2_adj`, `aic`, `aicc`, `bic` and `msc`; NaN where undefined.
+        For n points, p parameters and the total sum of squares SST: `sse`, `mse` = SSE / (n - p),
+        `r2`, `r2_adj`, `aic` = n ln SSE + 2p, `aicc` = AIC + 2p(p + 1) / (n - p - 1),
+        `bic` = n ln SSE + p ln n, and `msc` = ln(SST / SSE) - 2p / n. NaN where undefined.
 
     Raises:
         DataError: If the two are not 1-D and of one length.

@@ -83,7 +83,7 @@ def _damped_step(
     information = (gram[INFORMATION] * scale * scale[:, None]).T
     system = information + damping[:, None, None] * space.identity
     if len(here) == 1:
-        move = slope / system[:, 0, 0]
+        move: Array = slope / system[:, 0, 0]
     else:
         move = np.linalg.solve(system, slope.T[..., None])[..., 0].T
     return move * scale, (move * slope).sum(axis=0)
