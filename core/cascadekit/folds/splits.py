@@ -14,6 +14,7 @@ from cascadekit.errors import PlanError
 from cascadekit.folds import dealing, experiments
 from cascadekit.folds.splitters import class_codes, forward_gap, given_splits, is_count, is_splitter
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.notes import Note, announce
 
 Split = tuple[Index, Index]
 
@@ -35,6 +36,8 @@ class Rules:
         gap: The rows that are left out between the two parts of a forward split.
         unsorted: Whether the splits go forward over rows that are not stored oldest first. No
             others can then be made like them.
+        against_date: A column of dates by which the forward splits train on later rows, unless
+            another such column bears them out.
         known: A number per row for which of its targets it has, lowest for the scarcest target.
         labels: A row of level codes for each column of labels, if there are replicates.
     """
@@ -49,6 +52,7 @@ class Rules:
     unsorted: bool = False
     known: Index | None = None
     labels: Array | None = None
+    against_date: str | None = None
 
 
 @define(slots=False, eq=False)
@@ -179,8 +183,41 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
         rules.unsorted = gap < 0 and _expanding(train, test)
         rules.forward = gap >= 0 or rules.unsorted
         rules.gap = max(gap, 0)
+        if rules.forward:
+            rules.against_date = _date_against(data, train, test)
+        # One test part at the end of the table is a plain hold-out, and says nothing about time.
+        if rules.against_date is not None and len(train) > 1:
+            announce([_not_in_time_order(rules.against_date)])
     key = digest(train, test, rules.folds, seed)
     return Rows(index, rules, Partition(index, train, test, key))
+
+
+def _date_against(data: Dataset, train: Array, test: Array) -> str | None:
+    """Name a column of dates that contradicts the splits, if all that vary do so."""
+    columns = data.X.columns
+    against = []
+    for name in columns.dates:
+        dates = data.X.values[:, columns.position(name)]
+        known = ~np.isnan(dates)
+        if not known.any() or np.ptp(dates[known]) == 0:
+            continue
+        trains_on_later = (
+            dates[trained & known].max(initial=-np.inf) > dates[tested & known].min(initial=np.inf)
+            for trained, tested in zip(train, test, strict=True)
+        )
+        if not any(trains_on_later):
+            return None  # This is the time. The others may be dates of birth, say.
+        against.append(name)
+    return against[0] if against else None
+
+
+def _not_in_time_order(name: str) -> Note:
+    return Note(
+        f"The splits take the rows to be in time order, but by column {name!r} they train on "
+        "later rows than they test. If it is the time, sort the rows by it, oldest first.",
+        name,
+        doubt=True,
+    )
 
 
 def inherit_cv(cv: Any, splitters: Iterable[Any], data: Dataset) -> Any:
@@ -245,7 +282,9 @@ def describe(rows: Rows, cv: Any) -> str:
             words.append("stratified")
         if not rules.grouped and _units(rows.index, rules).max() + 1 < len(rows):
             words.append("replicates together")
-    if rules.forward:
+    if rules.against_date is not None:
+        words.append(f"not in the order of {rules.against_date!r}")
+    elif rules.forward:
         words.append("forward in time")
     words.append("whole groups held out" if rules.grouped else "rows held out")
     return ", ".join(words)
