@@ -184,3 +184,19 @@ def test_a_label_spelt_like_a_gap_can_be_kept(read):
 def test_a_small_ragged_file_is_not_padded_to_gigabytes(read):
     with pytest.raises(DataError, match="nearly empty table"):
         read("a,b\n" + "1,2\n" * 10_000 + "," * 15_000 + "\n")
+
+
+@pytest.mark.parametrize(
+    ("below", "row"),
+    [
+        ("Caffeine,,\ngrade,dose,yield\nd,5,6\ne,6,7\n", 7),
+        ("grade,yield,\n" + "d,5,\n" * 50, 6),
+        ("Second day,,\nd,5,\n", 6),
+        ("Standards,,\nlevel,area,\n1,250,\n", 6),
+    ],
+)
+def test_a_second_table_is_refused_and_not_left_out_as_notes(read, below, row):
+    table = "grade,dose,yield\na,1,3\nb,2,12\nc,4,10\n,,\n"
+    with pytest.raises(DataError, match=f"Row {row} seems to start a second table"):
+        read(table + below)
+    assert len(read(table + "Notes,,\n1,Weighed twice,\ndose,in mg,\n")) == 3

@@ -1,9 +1,11 @@
 import csv
+import datetime
 import subprocess
 import sys
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -91,3 +93,49 @@ def test_two_living_writers_keep_apart(tmp_path):
             second.write_text("second")
         assert first.read_text() == "first"
     assert [file.read_text() for file in tmp_path.iterdir()] == ["first"]
+
+
+def stored_in_workbook(cells, path):
+    write_table(pd.DataFrame({"own": cells}), path)
+    return [cell.value for cell in next(openpyxl.load_workbook(path).active.columns)][1:]
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (float("inf"), "inf"),
+        (float("-inf"), "-inf"),
+        (123456789012345678, "123456789012345678"),
+        (pd.Timestamp("1887-05-04"), "1887-05-04"),
+        (pd.Timestamp("1900-01-01 08:00"), "1900-01-01 08:00:00"),
+        (pd.Timestamp("2024-01-05 08:00:00.000125"), "2024-01-05 08:00:00.000125"),
+        (pd.Timestamp("2024-07-05 08:00", tz="Europe/Berlin"), "2024-07-05 08:00:00+02:00"),
+        (pd.Timedelta(minutes=-30), "-0:30:00"),
+    ],
+)
+def test_what_a_spreadsheet_would_change_is_stored_as_text(tmp_path, cell, text):
+    in_arrow = pd.arrays.ArrowExtensionArray(pa.array([cell]))
+    for cells in ([cell], in_arrow):
+        assert stored_in_workbook(cells, tmp_path / "out.xlsx") == [text]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        999_999_999_999_999,
+        datetime.datetime(1900, 3, 1),
+        datetime.datetime(2024, 1, 5, 8, 0, 0, 250_000),
+        datetime.timedelta(hours=26, seconds=0.34),
+        datetime.time(13, 30),
+    ],
+)
+def test_a_workbook_stores_other_values_as_what_they_are(tmp_path, cell):
+    assert stored_in_workbook([cell], tmp_path / "out.xlsx") == [cell]
+
+
+def test_durations_are_written_as_hours_minutes_and_seconds(tmp_path):
+    spans = pd.to_timedelta([-1800, 93600, 12.34, None], unit="s")
+    table = pd.DataFrame({"own": spans, "arrow": pd.arrays.ArrowExtensionArray(pa.array(spans))})
+    write_table(table.assign(text="-0:30:00"), tmp_path / "out.csv")
+    rows = [f"{text},{text},-0:30:00" for text in ("-0:30:00", "26:00:00", "0:00:12.34", "")]
+    assert (tmp_path / "out.csv").read_text().split()[1:] == rows

@@ -89,15 +89,23 @@ def predict(
 
 
 def _typed(table: pd.DataFrame, sheet: support.Sheet) -> pd.DataFrame:
-    """Return the cells as written, but the columns of numbers and dates as such."""
+    """Return the cells as written, but as numbers, dates or durations where that loses nothing."""
     import pandas as pd
+
+    from cascadekit.io.grid import LONG_INTEGER
 
     typed = table.copy(deep=False)
     for name, column in sheet.readable_columns().items():
-        # A unit or a time zone that stands in the cells would be lost, unless they stay text.
-        has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
-        if column.dtype.kind != "O" and name not in sheet.units and not has_zone:
-            typed[name] = column
+        if column.dtype.kind == "O" or name in sheet.units:
+            continue
+        # A column has one zone, and its cells may each have their own offset.
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            continue
+        if column.dtype.kind in "iuf":
+            huge = table[name][column.abs() >= 1e15]
+            if any(LONG_INTEGER.fullmatch(str(cell).strip()) for cell in huge):
+                continue
+        typed[name] = column
     return typed
 
 

@@ -1,5 +1,6 @@
 """A file's cells before anything is made of them, and the limits on their number."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +19,9 @@ HEAD_ROWS = 200
 
 UNCOMPUTED = "=(not computed)"
 """Stands in a cell whose formula has no stored value."""
+
+LONG_INTEGER = re.compile(r"[+-]?\d{16,}")
+"""More digits than a spreadsheet keeps of a number."""
 
 Cells: TypeAlias = Any
 """A column as an Arrow chunked array: text as it was written, and null for an empty cell."""

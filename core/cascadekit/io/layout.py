@@ -44,6 +44,7 @@ def find_table(
     upper, lower = head.find(header, notify)
     units = head.units_below(lower, notify)
     start = lower + 1 if units is None else lower + 2
+    _check_one_table(grid, rows[start:], head.rows[lower])
     data = _without_notes(grid, rows[start:], notify)
     if grid.lengths is not None:
         data = _whole_rows(grid, int(rows[lower]), head.rows[lower], data, notify)
@@ -120,6 +121,26 @@ def _marks(rows: list[list[str]], delimiter: str | None, decimal: str | None) ->
     return Marks(shown or ("." if delimiter == "," else None), proven=shown is not None)
 
 
+def _check_one_table(grid: Grid, rows: Index, names: list[str]) -> None:
+    """Refuse a header that comes again after an empty row, at once or below a title."""
+    after_gap = np.flatnonzero(np.diff(rows) > 1)[: _few(grid, HEAD_ROWS)] + 1
+    openings = np.union1d(after_gap, after_gap + 1)
+    openings = rows[openings[openings < len(rows) - 1]]
+    if not openings.size:
+        return
+    for position, row in zip(openings, grid.rows(openings), strict=True):
+        repeated = set(filter(None, row)).intersection(names)
+        if len(repeated) > 1 and not any(map(looks_numeric, row)):
+            raise _second_table(position)
+
+
+def _second_table(position: int) -> DataError:
+    return DataError(
+        f"Row {position + 1} seems to start a second table. Put all rows under one header, with "
+        "a column that tells them apart, or move the rest to a sheet or file of its own."
+    )
+
+
 def _without_notes(grid: Grid, rows: Index, notify: Callable[[str], None]) -> Index:
     """Drop a closing block that is set apart by an empty row, and is no part of the table."""
     tail = rows[-_few(grid, TAIL_ROWS) :]
@@ -130,10 +151,22 @@ def _without_notes(grid: Grid, rows: Index, notify: Callable[[str], None]) -> In
         # Rows of results fill the table's columns. Notes leave some empty.
         wanted = [j for j, cell in enumerate(last) if cell]
         complete = any(all(row[j] for j in wanted) for row in (opening, *rest))
-        if out_of_place and not complete and not any(map(looks_numeric, opening)):
-            notify(f"Left out the notes below the table, from row {tail[start] + 1}.")
-            return rows[rows < tail[start]]
+        if complete or not out_of_place or any(map(looks_numeric, opening)):
+            continue
+        is_summary = bool(words) and all(_statistic(opening[j]) for j in words)
+        if not is_summary and any(_holds_results(row, last) for row in rest):
+            raise _second_table(tail[start])
+        notify(f"Left out the notes below the table, from row {tail[start] + 1}.")
+        return rows[rows < tail[start]]
     return rows
+
+
+def _holds_results(row: list[str], last: list[str]) -> bool:
+    """Tell whether a row has several numbers, or one where the table's `last` row has one."""
+    if _statistic(next(filter(None, row))):
+        return False
+    numbers = [j for j, cell in enumerate(row) if looks_numeric(cell)]
+    return len(numbers) > 1 or any(looks_numeric(last[j]) for j in numbers)
 
 
 def _whole_rows(

@@ -2,9 +2,9 @@
 
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import timedelta
-from itertools import product
+from itertools import chain, product
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -18,12 +18,24 @@ from python_calamine import (
 )
 
 from cascadekit.errors import CascadeError, DataError, hint
-from cascadekit.io.grid import UNCOMPUTED, Grid, as_cells, check_bytes, check_shape
+from cascadekit.io.grid import Grid, as_cells, check_bytes, check_shape
 from cascadekit.io.markup import CellRange, filled_cells
 from cascadekit.io.names import matches
+from cascadekit.io.times import duration_text
 from cascadekit.text import listed
 
-_DAMAGE = (CalamineError, BadZipFile, zlib.error, ParseError, KeyError, ValueError, RuntimeError)
+Rows = list[list[str]]
+
+_DAMAGE = (
+    CalamineError,
+    BadZipFile,
+    zlib.error,
+    ParseError,
+    KeyError,
+    ValueError,
+    OverflowError,
+    RuntimeError,
+)
 
 
 def read_workbook(
@@ -36,10 +48,7 @@ def read_workbook(
             check_bytes(sum(part.file_size for part in archive.infolist()))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = _visible(book) if wanted is None else [_named(book.sheet_names, wanted)]
-        sheets = ((name, _rows(book, archive, name, decimal)) for name in names)
-        first = name, rows = next(sheets)
-        if not _is_table(rows):
-            name, rows = next((sheet for sheet in sheets if _is_table(sheet[1])), first)
+        name, rows = _first_table((name, _rows(book, archive, name, decimal)) for name in names)
     except CascadeError:
         raise
     except _DAMAGE as error:
@@ -65,36 +74,47 @@ def _visible(book: CalamineWorkbook) -> list[str]:
     raise DataError(f"It shows no sheet. Choose one with --sheet: {listed(book.sheet_names)}.")
 
 
-def _is_table(rows: list[list[str]]) -> bool:
-    return sum(sum(map(bool, row)) > 1 for row in rows) > 1
+def _first_table(sheets: Iterator[tuple[str, Rows]]) -> tuple[str, Rows]:
+    """Return the first sheet that holds a table, or else the first of all."""
+    first = next(sheets)
+    for name, rows in chain([first], sheets):
+        wide_rows = sum(sum(map(bool, row)) > 1 for row in rows)
+        if wide_rows > 1:
+            return name, rows
+    return first
 
 
-def _rows(
-    book: CalamineWorkbook, archive: ZipFile | None, name: str, decimal: str
-) -> list[list[str]]:
+def _rows(book: CalamineWorkbook, archive: ZipFile | None, name: str, decimal: str) -> Rows:
     height, width, special = _survey(archive, name) if archive else (0, 0, [])
-    has_merges = archive is None or "content.xml" not in archive.namelist()
-    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    is_ods = archive is not None and "content.xml" in archive.namelist()
+    sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
     values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+
     # Calamine stops at the last value, and an uncomputed formula may lie beyond it.
     width = max(width, len(values[0]) if values else 0)
     rows = [[_text(value, decimal) for value in row] + [""] * (width - len(row)) for row in values]
     rows += [[""] * width for _ in range(height - len(rows))]
     for block in special:
         for i, j in product(block.rows, block.columns):
-            if block.uncomputed:
-                rows[i][j] = UNCOMPUTED
+            if block.text is not None:
+                rows[i][j] = block.text
             elif block.percent and rows[i][j] and isinstance(share := values[i][j], float | int):
                 rows[i][j] = f"{100 * share:.15g}%".replace(".", decimal)
-    # A value merged over several rows belongs to each of them, though only the first stores it.
-    merged = [(block.rows.start, block.columns.start, block.merged_rows) for block in special]
-    if has_merges:
-        merged = [(i, j, last + 1 - i) for (i, j), (last, _) in sheet.merged_cell_ranges]
-    for top, column, count in merged:
-        if column < width:
-            for row in rows[top + 1 : top + count]:
-                row[column] = rows[top][column]
+
+    if is_ods:
+        for block in special:
+            _fill_down(rows, block.rows.start, block.columns.start, block.merged_rows)
+    else:
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+            _fill_down(rows, top, column, bottom + 1 - top)
     return rows
+
+
+def _fill_down(rows: Rows, top: int, column: int, height: int) -> None:
+    """Give a merged cell's value to each of its rows, since only the first stores it."""
+    for row in rows[top + 1 : top + height]:
+        if column < len(row):
+            row[column] = rows[top][column]
 
 
 def _survey(archive: ZipFile, name: str) -> tuple[int, int, list[CellRange]]:
@@ -102,9 +122,10 @@ def _survey(archive: ZipFile, name: str) -> tuple[int, int, list[CellRange]]:
     height = width = present = 0
     special = []
     for block in filled_cells(archive, name):
-        height, width = max(height, block.rows.stop), max(width, block.columns.stop)
+        height = max(height, block.rows.stop)
+        width = max(width, block.columns.stop)
         present += 1
-        if block.percent or block.uncomputed or block.merged_rows > 1:
+        if block.percent or block.text is not None or block.merged_rows > 1:
             special.append(block)
     check_shape(height, width, present)
     return height, width, special
@@ -116,6 +137,5 @@ def _text(value: Any, decimal: str) -> str:
     if isinstance(value, CellError):
         return value.value
     if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return duration_text(value)
     return str(value).upper() if isinstance(value, bool) else str(value)

@@ -1,6 +1,5 @@
 """Writes tables in which a spreadsheet cannot take any text for a formula."""
 
-import io
 import os
 import sys
 from collections.abc import Collection, Iterator
@@ -14,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cascadekit.atomic import replacing
-from cascadekit.errors import DataError, ParameterError
+from cascadekit.errors import ParameterError
+from cascadekit.io.times import duration_text
 from cascadekit.text import printable
 
-XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
 _FORMULA = r"^(?:\s*[=+@-]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-][0-9.,]*(?:[eE][+-]?[0-9]+)? ?%?$"
+_SIGNED_NUMBER = r"^[+-][0-9.,:]*(?:[eE][+-]?[0-9]+)? ?%?$"
 
 
 def write_table(
@@ -38,12 +37,7 @@ def write_table(
     """
     numbers = set(numbers)
     if path is None:
-        sys.stdout.flush()
-        for lines in _lines(_as_text(table, ",", numbers), ",", "\n"):
-            if sys.stdout.isatty():
-                lines = "\n".join(map(printable, bytes(lines).decode().split("\n"))).encode()
-            sys.stdout.buffer.write(lines)
-        sys.stdout.buffer.flush()
+        _print(table, numbers)
         return
     suffix = Path(path).suffix.lower()
     if suffix in (".xls", ".ods", ".json"):
@@ -52,9 +46,21 @@ def write_table(
         if suffix == ".parquet":
             table.to_parquet(temporary, index=False)
         elif suffix == ".xlsx":
-            temporary.write_bytes(_workbook(table))
+            from cascadekit.io.xlsx_writing import as_workbook
+
+            temporary.write_bytes(as_workbook(table))
         else:
             _write_text(table, temporary, "\t" if suffix == ".tsv" else ",", numbers)
+
+
+def _print(table: pd.DataFrame, numbers: Collection[str]) -> None:
+    sys.stdout.flush()
+    for piece in _lines(_as_text(table, ",", numbers), ",", "\n"):
+        if sys.stdout.isatty():  # A terminal would obey a cell's control characters.
+            lines = bytes(piece).decode().split("\n")
+            piece = "\n".join(map(printable, lines)).encode()
+        sys.stdout.buffer.write(piece)
+    sys.stdout.buffer.flush()
 
 
 def _write_text(table: pd.DataFrame, path: Path, delimiter: str, numbers: Collection[str]) -> None:
@@ -76,6 +82,9 @@ def _as_text(table: pd.DataFrame, delimiter: str, numbers: Collection[str]) -> p
             columns.append(pa.array(column.array))
         elif column.dtype.kind in "iuf":
             columns.append(pa.array(column, from_pandas=True).cast(pa.string()))
+        elif column.dtype.kind == "m":
+            spans = [None if pd.isna(span) else duration_text(span) for span in column]
+            columns.append(pa.array(spans, pa.string()))
         else:
             columns.append(_escaped(pa.array(column.astype("string[pyarrow]")), delimiter))
     names = _escaped(pa.array(list(map(str, table.columns))), delimiter)
@@ -105,45 +114,6 @@ def _joined(delimiter: str, end: str, batch: pa.RecordBatch) -> pa.Buffer:
     *others, last = batch.columns
     ended = pc.binary_join_element_wise(last, end, "", null_handling="replace")
     lines = pc.binary_join_element_wise(*others, ended, delimiter, null_handling="replace")
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-
-
-def _workbook(table: pd.DataFrame) -> bytes:
-    from xlsxwriter import Workbook
-
-    if len(table) > XLSX_ROWS or table.shape[1] > XLSX_COLUMNS:
-        raise DataError(
-            f"A workbook holds {XLSX_ROWS:,} rows by {XLSX_COLUMNS:,} columns, and the table has "
-            f"{len(table):,} by {table.shape[1]:,}. Write it as .csv or .parquet."
-        )
-    content = io.BytesIO()
-    options = {"in_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
-    with Workbook(content, options) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        bold = book.add_format({"bold": True})
-        for j, (name, column) in enumerate(table.items()):
-            _write_string(sheet, 0, j, str(name), bold)
-            style = None
-            if column.dtype.kind == "M":
-                timed = (column.dropna() != column.dropna().dt.normalize()).any()
-                style = book.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * int(timed)})
-            for i, value in column.reset_index(drop=True).dropna().items():
-                if style or pd.api.types.is_number(value):
-                    sheet.write(i + 1, j, value, style)
-                else:
-                    _write_string(sheet, i + 1, j, str(value))
-        sheet.autofit()
-    return content.getvalue()
-
-
-def _write_string(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
-    if len(text) > XLSX_CHARACTERS:
-        raise DataError(
-            f"Row {row + 1} has a cell of {len(text):,} characters, and a workbook's holds "
-            f"{XLSX_CHARACTERS:,}. Write the table as .csv or .parquet."
-        )
-    if text.startswith("<r>"):  # XlsxWriter would copy this into the file as markup.
-        sheet.write_rich_string(row, column, "<", "r", text[2:], *style)
-    elif text:
-        sheet.write_string(row, column, text, *style)
+    # Arrow keeps the characters of all cells end to end, in a buffer that may be longer.
+    _, _, characters = lines.buffers()
+    return characters[: pc.sum(pc.binary_length(lines)).as_py()]

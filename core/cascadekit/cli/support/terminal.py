@@ -7,6 +7,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -95,6 +96,10 @@ def _plain(value: Any) -> Any:
     import numpy as np
     import pandas as pd
 
+    from cascadekit.io.times import duration_text
+
+    if isinstance(value, timedelta):
+        return duration_text(value)
     if isinstance(value, pd.DataFrame):
         table = value.reset_index() if any(value.index.names) else value
         return _plain(table.astype(object).where(table.notna(), None).to_dict("records"))
