@@ -18,11 +18,14 @@ from cascadekit import (
     one_of,
     param,
 )
-from cascadekit_plugins.learners.knn.kernels import SUMS, tally
+from cascadekit_plugins.learners.knn.kernels import SUMS, WEIGHT, tally
 from cascadekit_plugins.learners.knn.tuning import Sample
 
 STEPS = 22
 BLOCK_CELLS = 2**16
+# Smaller kernel values would square to subnormal numbers, which are slow.
+_LEAST_KERNEL = 1e-150
+_LEAST_EXPONENT = -345.0
 
 
 @component
@@ -59,7 +62,8 @@ class GRNN(Regressor):
         return bool(self.scale)
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
-        sample = Sample(X, y, rows, ~self.encoder_.one_hot & bool(self.scale), self.max_rows)
+        is_scaled = ~self.encoder_.one_hot & bool(self.scale)
+        sample = Sample(X, y, rows, is_scaled, self.max_rows)
         self.n_rows_ = len(sample.X)
         radius = sample.radius() or 1.0
         self.errors_ = np.empty(0)
@@ -69,8 +73,9 @@ class GRNN(Regressor):
             )
             self.errors_ = np.sqrt(squares)
         self.bandwidths_ = 2 * radius * 0.5 ** (np.arange(len(self.errors_)) / 2)
-        best = self.bandwidths_[self.errors_.argmin()] if len(self.errors_) else radius / 4
-        self.bandwidth_ = float(self.bandwidth or best)
+        self.bandwidth_ = float(self.bandwidth or radius / 4)
+        if len(self.errors_):  # There are none if no rows could be held out.
+            self.bandwidth_ = float(self.bandwidths_[self.errors_.argmin()])
         self.patterns_ = sample.build(Patterns.of)
 
     def infer(self, X: Array) -> Array:
@@ -121,7 +126,8 @@ class Patterns:
     def of(cls, X: Array, y: Array, weights: Array, centre: Array, stretch: Array) -> Self:
         """Arrange rows with their targets and weights."""
         columns = np.ascontiguousarray(((X - centre) * stretch).T)
-        return cls(centre, stretch, columns, np.ascontiguousarray(tally(y, weights)[:, 1:].T))
+        tallies = np.ascontiguousarray(tally(y, weights)[:, WEIGHT:].T)
+        return cls(centre, stretch, columns, tallies)
 
     def means(self, X: Array, bandwidth: float, steps: int) -> Array:
         """Return rows by targets by bandwidths, each narrower than the last by root 2."""
@@ -152,7 +158,7 @@ def _exponents(queries: Array, columns: Array, bandwidth: float) -> Array:
             least = out[q, j] if out[q, j] < least else least
         for j in range(count):
             exponent = (out[q, j] - least) * factor if out[q, j] > least else 0.0
-            out[q, j] = exponent if exponent > -345.0 else -345.0
+            out[q, j] = exponent if exponent > _LEAST_EXPONENT else _LEAST_EXPONENT
     return out
 
 
@@ -169,4 +175,4 @@ def _smooth(kernels: Array, tallies: Array, out: Array) -> None:
                 out[q, target, step] = total / weight
             for j in range(kernels.shape[1]):
                 square = kernels[q, j] * kernels[q, j]
-                kernels[q, j] = square if square > 1e-150 else 0.0  # Subnormals are slow.
+                kernels[q, j] = square if square > _LEAST_KERNEL else 0.0

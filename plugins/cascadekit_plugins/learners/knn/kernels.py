@@ -1,21 +1,59 @@
 """The compiled loops of the neighbour scan. Plain loops over scalars: they compile quickest."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cascadekit import Array, kernel
+from cascadekit_plugins.learners.compiled import subroutine
 
 TIE = 1 + 1e-9
 """Squared distances within this factor are tied: they differ by rounding alone."""
 FAR = 1e24
 """A squared norm past which single precision could overflow."""
 SUMS = {"reassoc", "contract"}
+ROWS, WEIGHT, TARGETS = range(3)
+"""The columns of a tally. The weighted targets take all those from the third on."""
+
+
+class Points(NamedTuple):
+    """The distinct training rows, the factor on each of their columns, and each row's `tally`."""
+
+    X: Array
+    stretch: Array
+    tallies: Array
+
+
+class Shortlist(NamedTuple):
+    """The working space of one query.
+
+    Attributes:
+        candidates: The points that may be among the nearest.
+        distances: Their squared distances.
+        ties_at_rank: How many candidates of each rank have been sorted so far.
+        nearest: The candidates, nearest first.
+        nearest_distances: Their squared distances.
+        sizes: For each K, how many of the nearest count.
+        weights: The running sum of their weights.
+        totals: The running sum of one weighted target.
+    """
+
+    candidates: Array
+    distances: Array
+    ties_at_rank: Array
+    nearest: Array
+    nearest_distances: Array
+    sizes: Array
+    weights: Array
+    totals: Array
 
 
 def tally(y: Array, weights: Array) -> Array:
     """Return what each row adds to a neighbourhood: 1, its weight, and its weighted targets."""
     tallies = np.empty((len(y), y.shape[1] + 2))
-    tallies[:, 0], tallies[:, 1] = 1.0, weights
-    np.multiply(y, weights[:, None], out=tallies[:, 2:])
+    tallies[:, ROWS] = 1.0
+    tallies[:, WEIGHT] = weights
+    np.multiply(y, weights[:, None], out=tallies[:, TARGETS:])
     return tallies
 
 
@@ -47,19 +85,35 @@ def screen_points(points: Array, centre: Array, stretch: Array) -> tuple[Array, 
 def screen_queries(X: Array, centre: Array, shrink: Array) -> tuple[Array, Array]:
     """Return a row (q, 1) per query, and |q|^2. Times the screen it gives |q - x|^2 - |q|^2."""
     count, width = X.shape
-    probes, norms = np.empty((count, width + 1), np.float32), np.empty(count)
+    probes = np.empty((count, width + 1), np.float32)
+    norms = np.empty(count)
     for i in range(count):
         norm = 0.0
         for c in range(width):
             x = (X[i, c] - centre[c]) * shrink[c]
             probes[i, c] = x
             norm += x * x
-        probes[i, width], norms[i] = 1.0, norm
+        probes[i, width] = 1.0
+        norms[i] = norm
         if not norm < FAR:  # Zeros make every point a candidate.
             norms[i] = 0.0
             for c in range(width + 1):
                 probes[i, c] = 0.0
     return probes, norms
+
+
+@kernel()
+def _shortlist(room: int) -> Shortlist:
+    return Shortlist(
+        candidates=np.empty(room, np.intp),
+        distances=np.empty(room),
+        ties_at_rank=np.empty(room, np.intp),
+        nearest=np.empty(room, np.intp),
+        nearest_distances=np.empty(room),
+        sizes=np.empty(room, np.intp),
+        weights=np.empty(room),
+        totals=np.empty(room),
+    )
 
 
 @kernel(fastmath=True)
@@ -68,9 +122,7 @@ def scan(
     rough: Array,
     norms: Array,
     lanes: int,
-    points: Array,
-    stretch: Array,
-    tallies: Array,
+    points: Points,
     low: int,
     high: int,
     out: Array,
@@ -80,141 +132,171 @@ def scan(
     The points are dealt into lanes. A bound that K lanes' minima meet is met by K points, so only
     those few lanes are read. Every long loop here is free of branches.
     """
-    count = len(points)
-    k = high if high < count else count
+    count = len(points.X)
+    k = min(high, count)
     rounding = (X.shape[1] + 8) * 1e-6  # Several times the worst case, in single precision.
     least = np.empty(lanes, np.float32)
-    ids, work = np.empty((3, count + 1), np.intp), np.empty((2, count + 1))
+    near_lanes = np.empty(lanes + 1, np.intp)
+    shortlist = _shortlist(max(count, high) + 1)  # One more is written, and then dropped.
     for q in range(len(X)):
-        for lane in range(lanes):
-            least[lane] = rough[q, lane]
-        for start in range(lanes, count, lanes):
-            for lane in range(lanes if start + lanes < count else count - start):
-                value, known = rough[q, np.uintp(start + lane)], least[lane]
-                least[lane] = value if value < known else known
-        below, bound = np.float32(-norms[q]), least[0]
-        for lane in range(lanes):
-            bound = least[lane] if least[lane] > bound else bound
-        for _ in range(30):
-            middle = np.float32(0.5) * (below + bound)
-            within = np.int32(0)
-            for lane in range(lanes):
-                within = np.int32(within + (least[lane] <= middle))
-            if within < k:
-                below = middle
-            else:
-                bound = middle
-                if within <= k + 2:
-                    break
+        _lane_minima(rough[q], least)
+        bound = _bound_met_by(k, least, np.float32(-norms[q]))
         bound = np.float32(bound + rounding * (abs(bound) + 2 * norms[q]) + 1e-30)
-        best = found = 0
+        # Each entry is written, and is then kept only if the count moves on.
+        near = 0
         for lane in range(lanes):
-            ids[1, np.uintp(best)] = lane
-            best += least[lane] <= bound
-        for place in range(best):
-            j = ids[1, place]
+            near_lanes[np.uintp(near)] = lane
+            near += least[lane] <= bound
+        found = 0
+        for place in range(near):
+            j = near_lanes[place]
             while j < count:
-                ids[0, np.uintp(found)] = j
+                shortlist.candidates[np.uintp(found)] = j
                 found += rough[q, np.uintp(j)] <= bound
                 j += lanes
-        settle(X, q, found, ids, work, points, stretch, tallies, low, high, out)
+        _settle(X[q], found, points, low, high, shortlist, out[q])
+
+
+@subroutine
+def _lane_minima(distances: Array, least: Array) -> None:
+    """Fill `least`. With n lanes, each has every n-th distance."""
+    lanes = len(least)
+    for lane in range(lanes):
+        least[lane] = distances[lane]
+    for start in range(lanes, len(distances), lanes):
+        for lane in range(min(lanes, len(distances) - start)):
+            value = distances[np.uintp(start + lane)]
+            known = least[lane]
+            least[lane] = value if value < known else known  # Unlike `min`, this vectorises.
+
+
+@subroutine
+def _bound_met_by(k: int, least: Array, below: np.float32) -> np.float32:
+    """Bisect, upwards of `below`, for a bound that `k` of the minima meet, or a few more."""
+    bound = least[0]
+    for lane in range(len(least)):
+        bound = least[lane] if least[lane] > bound else bound
+    for _ in range(30):
+        middle = np.float32(0.5) * (below + bound)
+        within = np.int32(0)
+        for lane in range(len(least)):
+            within = np.int32(within + (least[lane] <= middle))
+        if within < k:
+            below = middle
+        else:
+            bound = middle
+            if within <= k + 2:
+                break
+    return bound
 
 
 @kernel()
 def settle_all(
-    X: Array,
-    candidates: Array,
-    points: Array,
-    stretch: Array,
-    tallies: Array,
-    low: int,
-    high: int,
-    out: Array,
+    X: Array, candidates: Array, points: Points, low: int, high: int, out: Array
 ) -> None:
     """Fill `out` from a row of candidate points for each query."""
     found = candidates.shape[1]
-    ids, work = np.empty((3, found + 1), np.intp), np.empty((2, found + 1))
+    shortlist = _shortlist(max(found, high))
     for q in range(len(X)):
         for i in range(found):
-            ids[0, i] = candidates[q, i]
-        settle(X, q, found, ids, work, points, stretch, tallies, low, high, out)
+            shortlist.candidates[i] = candidates[q, i]
+        _settle(X[q], found, points, low, high, shortlist, out[q])
 
 
-@kernel()
-def admit(work: Array, k: int, distance: float) -> None:
-    """Put a distance among the `k` ascending ones in `work[1]`, in place of the largest."""
-    i = k - 1
-    while i and work[1, i - 1] > distance:
-        work[1, i] = work[1, i - 1]
-        i -= 1
-    work[1, i] = distance
+# A `subroutine` in all but its `fastmath`, which must be the same for both searches.
+@kernel(fastmath=SUMS, _nrt=False)
+def _settle(
+    query: Array, found: int, points: Points, low: int, high: int, shortlist: Shortlist, out: Array
+) -> None:
+    """Fill one query's means, by target and K, from the exact distances of `found` candidates."""
+    for i in range(found):
+        j = np.uintp(shortlist.candidates[i])
+        distance = 0.0
+        for c in range(len(query)):
+            gap = (query[c] - points.X[j, c]) * points.stretch[c]
+            distance += gap * gap
+        shortlist.distances[i] = distance
+    if found > 4 * high + 64:  # Single precision could not tell them apart, as with unlike scales.
+        found = _prune(shortlist, found, high)
+    _sort(shortlist, found)
+    _size_neighbourhoods(shortlist, found, points.tallies, low, high)
+    _average(shortlist, points.tallies, out)
 
 
-@kernel()
-def prune(ids: Array, work: Array, found: int, bound: float) -> int:
-    """Keep, in order, the candidates whose distance in `work[0]` is within `bound`. Count them."""
+@subroutine
+def _prune(shortlist: Shortlist, found: int, k: int) -> int:
+    """Keep, in order, the `k` nearest candidates and those that tie with them. Count them."""
+    distances = shortlist.distances
+    least = shortlist.nearest_distances  # The `k` least so far, ascending.
+    for place in range(k):
+        least[place] = np.inf
+    for i in range(found):
+        if distances[i] < least[k - 1]:
+            place = k - 1
+            while place and least[place - 1] > distances[i]:
+                least[place] = least[place - 1]
+                place -= 1
+            least[place] = distances[i]
+    bound = least[k - 1] * TIE
     kept = 0
     for i in range(found):
-        ids[0, kept], work[0, kept] = ids[0, i], work[0, i]
-        kept += work[0, i] <= bound
+        shortlist.candidates[kept] = shortlist.candidates[i]
+        distances[kept] = distances[i]
+        kept += distances[i] <= bound
     return kept
 
 
-@kernel(fastmath=SUMS)
-def settle(
-    X: Array,
-    q: int,
-    found: int,
-    ids: Array,
-    work: Array,
-    points: Array,
-    stretch: Array,
-    tallies: Array,
-    low: int,
-    high: int,
-    out: Array,
-) -> None:
-    """Fill `out[q]` from the first `found` candidates in `ids[0]`. The rest is scratch space."""
+@subroutine
+def _sort(shortlist: Shortlist, found: int) -> None:
+    """Fill `nearest` by counting the nearer ones, which vectorises. Equals keep their order."""
+    distances = shortlist.distances
+    ties_at_rank = shortlist.ties_at_rank
     for i in range(found):
-        j, distance = np.uintp(ids[0, i]), 0.0
-        for c in range(X.shape[1]):
-            gap = (X[q, c] - points[j, c]) * stretch[c]
-            distance += gap * gap
-        work[0, i], ids[2, i] = distance, 0
-    if found > 4 * high + 64:  # Single precision could not tell them apart, as with unlike scales.
-        for i in range(high):
-            work[1, i] = np.inf
-        for i in range(found):
-            if work[0, i] < work[1, high - 1]:
-                admit(work, high, work[0, i])
-        found = prune(ids, work, found, work[1, high - 1] * TIE)
-    # Sorted into ids[1] and work[1] by counting, which vectorises. Equals keep their order.
+        ties_at_rank[i] = 0
     for i in range(found):
-        distance, rank = work[0, i], 0
+        distance = distances[i]
+        rank = 0
         for other in range(found):
-            rank += work[0, other] < distance
-        place = np.uintp(rank + ids[2, np.uintp(rank)])
-        ids[2, np.uintp(rank)] += 1
-        ids[1, place], work[1, place] = ids[0, i], distance
-    # For each K, how many points it takes to reach K rows, and then to cover the ties.
-    reached, last, rows = 0, 0, 0.0
+            rank += distances[other] < distance
+        place = np.uintp(rank + ties_at_rank[np.uintp(rank)])
+        ties_at_rank[np.uintp(rank)] += 1
+        shortlist.nearest[place] = shortlist.candidates[i]
+        shortlist.nearest_distances[place] = distance
+
+
+@subroutine
+def _size_neighbourhoods(
+    shortlist: Shortlist, found: int, tallies: Array, low: int, high: int
+) -> None:
+    """Fill `sizes`: how many points it takes to reach K rows, and then to cover the ties."""
+    distances = shortlist.nearest_distances
+    reached = size = 0
+    rows = 0.0
     for k in range(low, high + 1):
         while rows < k and reached < found:
-            rows += tallies[np.uintp(ids[1, np.uintp(reached)]), 0]
+            rows += tallies[np.uintp(shortlist.nearest[np.uintp(reached)]), ROWS]
             reached += 1
-        last = reached if reached > last else last
-        while last < found and work[1, np.uintp(last)] <= work[1, np.uintp(reached - 1)] * TIE:
-            last += 1
-        out[q, 0, np.uintp(k - low)] = last
+        size = max(size, reached)
+        tied = distances[np.uintp(reached - 1)] * TIE
+        while size < found and distances[np.uintp(size)] <= tied:
+            size += 1
+        shortlist.sizes[np.uintp(k - low)] = size
+
+
+@subroutine
+def _average(shortlist: Shortlist, tallies: Array, out: Array) -> None:
+    """Fill `out` from running sums, which serve every K at once."""
+    targets, ks = out.shape
+    largest = shortlist.sizes[ks - 1]
     weight = 0.0
-    for i in range(last):
-        weight += tallies[np.uintp(ids[1, i]), 1]
-        work[0, i] = weight
-    for target in range(out.shape[1] - 1, -1, -1):  # Backward, since out[q, 0] holds the counts.
+    for i in range(largest):
+        weight += tallies[np.uintp(shortlist.nearest[i]), WEIGHT]
+        shortlist.weights[i] = weight
+    for target in range(targets):
         total = 0.0
-        for i in range(last):
-            total += tallies[np.uintp(ids[1, i]), np.uintp(target + 2)]
-            work[1, i] = total
-        for k in range(out.shape[2]):
-            end = np.uintp(out[q, 0, k] - 1)
-            out[q, target, k] = work[1, end] / work[0, end]
+        for i in range(largest):
+            total += tallies[np.uintp(shortlist.nearest[i]), np.uintp(TARGETS + target)]
+            shortlist.totals[i] = total
+        for k in range(ks):
+            last = np.uintp(shortlist.sizes[k] - 1)
+            out[target, k] = shortlist.totals[last] / shortlist.weights[last]

@@ -26,12 +26,7 @@ class Neighbours:
 
     Both searches only propose candidates. The distances that decide are then worked out by one
     routine, a row at a time, so a result depends neither on the search nor on the batch.
-
-    Args:
-        points: The distinct rows.
-        tallies: What each point adds to a neighbourhood: see `kernels.tally`.
-        centre: The mean of each column.
-        stretch: The factor on each column.
+    `points` are the distinct rows, each with its `kernels.tally`.
     """
 
     def __init__(self, points: Array, tallies: Array, centre: Array, stretch: Array) -> None:
@@ -60,8 +55,8 @@ class Neighbours:
         return self._search_tree(self.tree, X, low, high, high + 1)
 
     def _scan(self, X: Array, low: int, high: int) -> Array:
-        means = np.empty((len(X), self.tallies.shape[1] - 2, high - low + 1))
-        rows = (self.points, self.stretch, self.tallies)
+        means = np.empty((len(X), self.tallies.shape[1] - kernels.TARGETS, high - low + 1))
+        points = kernels.Points(self.points, self.stretch, self.tallies)
         count = len(self.points)
         # This many lanes balance the cost of ranking them with that of reading the best ones.
         lanes = min(count, 64 * math.ceil(math.sqrt(count * high) / 64))
@@ -70,20 +65,21 @@ class Neighbours:
             part = slice(start, start + step)
             probes, norms = kernels.screen_queries(X[part], self.centre, self.shrink)
             rough = probes @ self.screen
-            kernels.scan(X[part], rough, norms, lanes, *rows, low, high, means[part])
+            kernels.scan(X[part], rough, norms, lanes, points, low, high, means[part])
         return means
 
     def _search_tree(self, tree: KDTree, X: Array, low: int, high: int, asked: int) -> Array:
         """Ask the tree for `asked` points, and for more where the last still ties with the K-th."""
-        means = np.empty((len(X), self.tallies.shape[1] - 2, high - low + 1))
-        rows = (self.points, self.stretch, self.tallies)
+        means = np.empty((len(X), self.tallies.shape[1] - kernels.TARGETS, high - low + 1))
+        points = kernels.Points(self.points, self.stretch, self.tallies)
         asked = min(asked, len(self.points))
         step = max(TREE_CELLS // asked, 1)
         for start in range(0, len(X), step):
-            queries, out = X[start : start + step], means[start : start + step]
+            queries = X[start : start + step]
+            out = means[start : start + step]
             scaled = ((queries - self.centre) * self.stretch).clip(-_FARTHEST, _FARTHEST)
             distances, candidates = tree.query(scaled, asked)
-            kernels.settle_all(queries, candidates, *rows, low, high, out)
+            kernels.settle_all(queries, candidates, points, low, high, out)
             if asked == len(self.points):
                 continue
             tied = distances[:, -1] <= distances[:, high - 1] * _NEARLY_TIED

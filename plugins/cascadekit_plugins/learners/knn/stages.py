@@ -49,8 +49,9 @@ class NeighbourLearner(Learner):
         return bool(self.scale)
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
-        limit = self.max_rows or (MAX_TREE_ROWS if X.shape[1] <= TREE_COLUMNS else MAX_ROWS)
-        sample = Sample(X, y, rows, ~self.encoder_.one_hot & bool(self.scale), limit)
+        usual_limit = MAX_TREE_ROWS if X.shape[1] <= TREE_COLUMNS else MAX_ROWS
+        is_scaled = ~self.encoder_.one_hot & bool(self.scale)
+        sample = Sample(X, y, rows, is_scaled, self.max_rows or usual_limit)
         self.n_rows_ = len(sample.X)
         self._tune(sample)
         self.neighbours_ = sample.build(Neighbours.of)
@@ -64,8 +65,10 @@ class NeighbourLearner(Learner):
                 Neighbours.of, lambda near, X: near.means(X, 1, most), most
             )
             self.errors_ = np.sqrt(squares)
-        best = self.errors_.argmin() + 1 if len(self.errors_) else min(UNTUNED_K, self.max_k)
-        self.k_ = int(min(self.k or best, self.n_rows_))
+        k = self.k or min(UNTUNED_K, self.max_k)
+        if len(self.errors_):  # There are none if no rows could be held out.
+            k = int(self.errors_.argmin()) + 1
+        self.k_ = int(min(k, self.n_rows_))
 
     def infer(self, X: Array) -> Array:
         return self.neighbours_.means(X, self.k_, self.k_)[:, :, 0]
@@ -145,7 +148,9 @@ class KNNClassifier(NeighbourLearner, Classifier):
                 len(parts),
                 lambda y, probabilities: -y * np.log(probabilities),
             )
-            self.smoothing_ = float(parts[losses.argmin()] if len(losses) else 1 / (self.k_ + 1))
+            self.smoothing_ = 1 / (self.k_ + 1)
+            if len(losses):
+                self.smoothing_ = float(parts[losses.argmin()])
 
     def infer(self, X: Array) -> Array:
         return _smoothed(super().infer(X), self.smoothing_)

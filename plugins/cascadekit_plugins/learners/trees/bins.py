@@ -42,11 +42,14 @@ class Bins:
         has_gaps = (present > 0) & (present < len(sample))
 
         columns, places = _border_places(ordered, present, most_codes - 2)
-        below, above = ordered[columns, places], ordered[columns, places + 1]
-        slots = np.arange(len(columns)) - columns.searchsorted(columns) + has_gaps[columns]
+        below = ordered[columns, places]
+        above = ordered[columns, places + 1]
+        rank_in_column = np.arange(len(columns)) - columns.searchsorted(columns)
+        slots = rank_in_column + has_gaps[columns]
         borders = np.full((len(ordered), MAX_CODES - 1), np.inf)
         borders[has_gaps, 0] = -np.inf
         between = below * (1 - _BETWEEN) + above * _BETWEEN
+        # Between neighbouring floats, rounding could put the border on the wrong side of one.
         borders[columns, slots] = np.where(between < above, np.maximum(between, below), below)
 
         for column in np.flatnonzero(is_category & (ordered[:, 0] < ordered[:, -1])):
@@ -116,12 +119,13 @@ def _search_codes(X: Array, borders: Array, gap_codes: Array, codes: Array) -> N
         for j in range(X.shape[1]):
             for power in range(7, -1, -1):
                 step = 1 << power
-                if borders[j, step - 1] == np.inf:
+                if borders[j, step - 1] == np.inf:  # The column has fewer borders.
                     continue
                 for offset in range(rows):
                     i = np.uint64(start + offset)
                     code = codes[j, i]
-                    codes[j, i] = code + step * (borders[j, np.uint64(code + step - 1)] < X[i, j])
+                    is_above = X[i, j] > borders[j, np.uint64(code + step - 1)]
+                    codes[j, i] = code + step * is_above
             for offset in range(rows):
                 i = np.uint64(start + offset)
                 if np.isnan(X[i, j]):

@@ -9,7 +9,7 @@ import numpy as np
 from cascadekit import Array, Index
 from cascadekit_plugins.learners.trees.ensemble import Trees, add_leaves, sum_by_leaf
 from cascadekit_plugins.learners.trees.histograms import project
-from cascadekit_plugins.learners.trees.losses import Loss
+from cascadekit_plugins.learners.trees.losses import LeafSums, Loss
 from cascadekit_plugins.learners.trials import Split, trial_splits
 
 ROWS_PER_TREE = 2**16
@@ -18,7 +18,9 @@ _CHUNK_STEP = 0.75
 _CHUNK_TREES = (3, 25)
 _MOST_TEST_ROWS = 2**14
 _MOST_HASTE = 3.0
+# A trial ends at `_PATIENCE` times its best number of trees, plus a few more.
 _PATIENCE = 1.3
+_GRACE_STEP = 4  # What the learning rates of those few add up to.
 _FASTEST_TRIAL_RATE = 0.3
 _MORE_ROUNDS = 1.3  # With all rows and a lower rate, the final fit can use more trees.
 
@@ -60,10 +62,11 @@ def boost(task: BoostingTask, most_rounds: int, splits: list[Split]) -> tuple[Ar
     """Return the starting scores and the trees. Without `splits`, there are `most_rounds`."""
     counted = task.weights > 0
     splits = trial_splits(splits, counted)
-    rounds, shifts = most_rounds, np.zeros(len(task.y))
+    rounds = most_rounds
+    shifts = np.zeros(len(task.y))
     if splits:
         rounds, shifts = _stop_early(task, most_rounds, splits)
-    run = _BoostingRun(task, np.flatnonzero(counted), np.arange(0))
+    run = _BoostingRun(task, train=np.flatnonzero(counted), test=np.arange(0))
     return run.base + shifts[:, None], run.grow(rounds)
 
 
@@ -73,8 +76,7 @@ def _stop_early(task: BoostingTask, most_rounds: int, splits: list[Split]) -> tu
     The best number of trees is about inversely proportional to the learning rate. So where one
     split is large enough to judge by, its trial takes longer steps and needs fewer trees.
 
-    Returns:
-        The number of trees for all rows, and what to add to each output's scores.
+    Return the number of trees for all rows, and what to add to each output's scores.
     """
     haste = 1.0
     if len(splits) == 1:
@@ -85,17 +87,22 @@ def _stop_early(task: BoostingTask, most_rounds: int, splits: list[Split]) -> tu
     y = np.hstack([trial.test.y for trial in trials])
     weights = np.hstack([trial.test.weights for trial in trials])
 
-    lowest, best_scores = np.inf, y
+    lowest = np.inf
+    best_scores = y
     done = best = rounds = 0
-    while rounds < most_rounds and done < min(_PATIENCE * best + 4 / rate, most_rounds / haste):
+    while rounds < most_rounds and done < most_rounds / haste:
         for trial in trials:
             trial.grow(chunk)
         done += chunk
         scores = np.hstack([trial.test.scores for trial in trials])
         loss = task.loss.errors(y, scores).sum(axis=0, dtype=np.float64) @ weights
         if loss < lowest:
-            lowest, best, best_scores = loss, done, scores
+            lowest = loss
+            best = done
+            best_scores = scores
             rounds = int(_MORE_ROUNDS * haste * done)
+        if done >= _PATIENCE * best + _GRACE_STEP / rate:
+            break
     return min(rounds, most_rounds), task.loss.correction(y, best_scores, weights)
 
 
@@ -126,29 +133,33 @@ class _BoostingRun:
 
     def grow(self, count: int) -> Trees:
         """Add `count` trees to the scores, and return them."""
-        task = self.task
-        trees = task.blank_trees(count)
-        seeds = task.rng.integers(2**62, size=count).tolist()
+        trees = self.task.blank_trees(count)
+        seeds = self.task.rng.integers(2**62, size=count).tolist()
         for tree, seed in enumerate(seeds):
-            block = self.blocks[self.rounds % len(self.blocks)]
-            gradients, hessians = task.loss.derivatives(block.y, block.scores)
-            if block.is_weighted:
-                gradients *= block.weights
-                hessians *= block.weights
-            block.grower = block.grower or task.grower(block.codes)
-            block.grower.grow(*project(gradients, hessians, task.rng), seed, trees, tree)
-            for scored in self.blocks:
-                trees.find_leaves(tree, scored.codes, scored.leaves)
-
-            values = trees.values[tree]
-            sums = np.zeros((2, *values.shape))
-            sum_by_leaf(block.leaves, gradients, hessians, sums)
-            steps = task.loss.steps(
-                block.leaves, sums, task.l2, block.y, block.scores, block.weights
-            )
-            values[:] = task.learning_rate * steps
-            for scored in self.blocks:
-                add_leaves(scored.leaves, values, scored.scores)
-            self.rounds += 1
+            self._add_tree(trees, tree, seed)
         trees.add_to(self.test.scores, self.test.codes)
         return trees
+
+    def _add_tree(self, trees: Trees, tree: int, seed: int) -> None:
+        """Learn one tree from the block whose turn it is, and add it to the scores of all."""
+        task = self.task
+        block = self.blocks[self.rounds % len(self.blocks)]
+        gradients, hessians = task.loss.derivatives(block.y, block.scores)
+        if block.is_weighted:
+            gradients *= block.weights
+            hessians *= block.weights
+        if block.grower is None:
+            block.grower = task.grower(block.codes)
+        block.grower.grow(*project(gradients, hessians, task.rng), seed, trees, tree)
+        for scored in self.blocks:
+            trees.find_leaves(tree, scored.codes, scored.leaves)
+
+        # The splits came from rounded or sampled gradients. The values come from the true ones.
+        values = trees.values[tree]
+        sums = LeafSums(np.zeros(values.shape), np.zeros(values.shape))
+        sum_by_leaf(block.leaves, gradients, hessians, sums.gradients, sums.hessians)
+        steps = task.loss.steps(block.leaves, sums, task.l2, block.y, block.scores, block.weights)
+        values[:] = task.learning_rate * steps
+        for scored in self.blocks:
+            add_leaves(scored.leaves, values, scored.scores)
+        self.rounds += 1

@@ -26,7 +26,7 @@ from cascadekit_plugins.learners.trees import losses
 from cascadekit_plugins.learners.trees.bins import MAX_CODES, MAX_LEVELS, Bins, count_codes
 from cascadekit_plugins.learners.trees.booster import BoostingTask, Grower, boost
 from cascadekit_plugins.learners.trees.ensemble import Trees
-from cascadekit_plugins.learners.trees.histograms import Layout
+from cascadekit_plugins.learners.trees.histograms import Layout, Offer
 from cascadekit_plugins.learners.trees.leafwise import LeafwiseGrower
 from cascadekit_plugins.learners.trees.oblivious import ObliviousGrower
 
@@ -34,7 +34,8 @@ _CUTS = one_of(1, 2, 4, 8, 16, 32, 64, 128, 256)
 _SHARE = number(0, 1, above=True)
 _LEVEL = Rule("a number between 0 and 1", lambda value: _SHARE.test(value) and value < 1)
 _HISTOGRAM_CELLS = 2**13
-_FEWEST_LEAVES, _MOST_LEAVES = 8, 48
+_FEWEST_LEAVES = 8
+_MOST_LEAVES = 48
 _LEAVES_PER_ROOT_ROW = 0.18
 
 
@@ -63,7 +64,9 @@ class Boosting(Learner):
 
     def _targets(self, y: Array, weights: Array) -> Array:
         """Return what the scores are fitted to, and set `scale_` and `offset_`."""
-        self.offset_, self.scale_ = np.zeros(y.shape[1]), np.ones(y.shape[1])
+        self.offset_ = np.zeros(y.shape[1])
+        self.scale_ = np.ones(y.shape[1])
+        # Two classes need one score: that of the second.
         return y[:, 1:] if y.shape[1] == 2 else y
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
@@ -80,15 +83,15 @@ class Boosting(Learner):
         targets = self._targets(y, weights).T
         self.outputs_ = len(targets)
         task = BoostingTask(
-            codes,
-            targets,
-            weights,
-            self._loss(),
-            float(self.learning_rate),
-            float(self.l2),
-            self._blank_trees,
-            lambda block: self._grower(block, layout, rng),
-            rng,
+            codes=codes,
+            y=targets,
+            weights=weights,
+            loss=self._loss(),
+            learning_rate=float(self.learning_rate),
+            l2=float(self.l2),
+            blank_trees=self._blank_trees,
+            grower=lambda block: self._grower(block, layout, rng),
+            rng=rng,
         )
         splits = rows.splits() if self.early_stopping else []
         self.base_, self.trees_ = boost(task, int(self.rounds), splits)
@@ -133,9 +136,8 @@ class _Oblivious(Boosting):
         return Trees.blank(count, int(self.depth), self.outputs_, oblivious=True)
 
     def _grower(self, codes: Array, layout: Layout, rng: np.random.Generator) -> Grower:
-        return ObliviousGrower(
-            codes, layout, rng, int(self.depth), int(self.cuts), self.column_share, float(self.l2)
-        )
+        offer = Offer.of(layout, self.column_share, int(self.cuts))
+        return ObliviousGrower(codes, layout, offer, rng, depth=int(self.depth), l2=float(self.l2))
 
 
 @component
@@ -172,12 +174,11 @@ class _Leafwise(Boosting):
         return LeafwiseGrower(
             codes,
             layout,
+            Offer.of(layout, float(self.column_share), int(self.cuts)),
             rng,
             outputs=self.outputs_,
             leaves=self.leaves_,
             leaf_rows=self._fewest_rows(codes.shape[1]),
-            cuts=int(self.cuts),
-            column_share=float(self.column_share),
             row_share=float(self.row_share),
             l2=float(self.l2),
         )

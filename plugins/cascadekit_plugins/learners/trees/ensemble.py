@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cascadekit import Array, SavedState, State, kernel
+from cascadekit_plugins.learners.compiled import subroutine
 
 NO_CUT = 255
 ALL_LEAVES = -1
@@ -44,24 +45,25 @@ class Trees(NamedTuple):
     def blank(cls, count: int, splits: int, outputs: int, *, oblivious: bool) -> Self:
         """Return trees whose splits are all unused."""
         shape = (count, splits)
+        leaves = 2**splits if oblivious else splits + 1
         return cls(
-            np.zeros(shape, dtype=np.int32),
-            np.full(shape, NO_CUT, dtype=np.uint8),
-            np.zeros(shape, dtype=np.int64),
-            np.full(shape, ALL_LEAVES if oblivious else 0, dtype=np.int16),
-            np.zeros((count, outputs, 2**splits if oblivious else splits + 1), dtype=np.float32),
+            columns=np.zeros(shape, dtype=np.int32),
+            cuts=np.full(shape, NO_CUT, dtype=np.uint8),
+            masks=np.zeros(shape, dtype=np.int64),
+            parents=np.full(shape, ALL_LEAVES if oblivious else 0, dtype=np.int16),
+            values=np.zeros((count, outputs, leaves), dtype=np.float32),
         )
 
     def find_leaves(self, tree: int, codes: Array, leaves: Array) -> None:
         """Write each row's leaf in one tree to `leaves`."""
-        _find_leaves(codes, 0, len(leaves), tree, *self[:4], leaves)
+        _find_leaves(self, tree, codes, 0, leaves)
 
     def add_to(self, scores: Array, codes: Array) -> None:
         """Add the values of all trees to `scores`."""
         if codes.shape[1] <= _FEW_ROWS:
-            _add_trees_by_row(codes, *self, scores)
+            _add_trees_by_row(self, codes, scores)
         else:
-            _add_trees(codes, *self, scores, np.empty(_BLOCK, dtype=np.int16))
+            _add_trees(self, codes, scores, np.empty(_BLOCK, dtype=np.int16))
 
     def write_state(self) -> State:
         """Return the arrays to save."""
@@ -87,85 +89,71 @@ class Trees(NamedTuple):
         )
 
 
-@kernel(inline="always")
+@subroutine
 def passes(code: int, cut: int, mask: int) -> bool:
-    """Tell whether a code passes a split."""
-    return (code > cut) | ((code < 64) & ((mask >> (code & 63)) & 1 != 0))
+    """Tell whether a code passes a split. It has no `and` or `or`, which would branch."""
+    is_in_mask = (code < 64) & ((mask >> (code & 63)) & 1 != 0)
+    return (code > cut) | is_in_mask
+
+
+@subroutine
+def _leaf_step(split: int, parent: int) -> int:
+    """Return what passing a split adds to the number of a row's leaf."""
+    if parent == ALL_LEAVES:
+        return 1 << split
+    return split + 1 - parent
 
 
 @kernel()
-def _find_leaves(
-    codes: Array,
-    start: int,
-    rows: int,
-    tree: int,
-    columns: Array,
-    cuts: Array,
-    masks: Array,
-    parents: Array,
-    leaves: Array,
-) -> None:
-    for i in range(rows):
+def _find_leaves(trees: Trees, tree: int, codes: Array, start: int, leaves: Array) -> None:
+    """Fill `leaves` for the rows from `start` on."""
+    for i in range(len(leaves)):
         leaves[i] = 0
-    for split in range(columns.shape[1]):
-        column, parent = columns[tree, split], parents[tree, split]
-        cut, mask = cuts[tree, split], masks[tree, split]
+    for split in range(trees.columns.shape[1]):
+        column = trees.columns[tree, split]
+        cut = trees.cuts[tree, split]
+        mask = trees.masks[tree, split]
+        parent = trees.parents[tree, split]
         everywhere = parent == ALL_LEAVES
-        step = np.int16(1 << split if everywhere else split + 1 - parent)
+        step = np.int16(_leaf_step(split, parent))
         if mask != 0:
-            for i in range(rows):
+            for i in range(len(leaves)):
                 moves = passes(codes[column, np.uint64(start + i)], cut, mask)
                 leaves[i] += step * (moves & (everywhere | (leaves[i] == parent)))
-        elif cut != NO_CUT:
-            for i in range(rows):
+        elif cut != NO_CUT:  # The usual split: a comparison of bytes fits more rows in a vector.
+            for i in range(len(leaves)):
                 moves = codes[column, np.uint64(start + i)] > cut
                 leaves[i] += step * (moves & (everywhere | (leaves[i] == parent)))
 
 
 @kernel()
-def _add_trees(
-    codes: Array,
-    columns: Array,
-    cuts: Array,
-    masks: Array,
-    parents: Array,
-    values: Array,
-    scores: Array,
-    leaves: Array,
-) -> None:
-    for start in range(0, codes.shape[1], len(leaves)):
-        rows = min(len(leaves), codes.shape[1] - start)
-        for tree in range(len(columns)):
-            _find_leaves(codes, start, rows, tree, columns, cuts, masks, parents, leaves)
+def _add_trees(trees: Trees, codes: Array, scores: Array, space: Array) -> None:
+    """Apply all trees to one block of rows at a time, which so stays in the cache."""
+    for start in range(0, codes.shape[1], len(space)):
+        leaves = space[: codes.shape[1] - start]
+        for tree in range(len(trees.columns)):
+            _find_leaves(trees, tree, codes, start, leaves)
             for output in range(len(scores)):
-                for i in range(rows):
+                for i in range(len(leaves)):
                     leaf = np.uint16(leaves[i])
-                    scores[output, np.uint64(start + i)] += values[tree, output, leaf]
+                    scores[output, np.uint64(start + i)] += trees.values[tree, output, leaf]
 
 
 @kernel()
-def _add_trees_by_row(
-    codes: Array,
-    columns: Array,
-    cuts: Array,
-    masks: Array,
-    parents: Array,
-    values: Array,
-    scores: Array,
-) -> None:
+def _add_trees_by_row(trees: Trees, codes: Array, scores: Array) -> None:
     """Do what `_add_trees` does, without its cost of setting up a loop for every split."""
     for i in range(codes.shape[1]):
-        for tree in range(len(columns)):
+        for tree in range(len(trees.columns)):
             leaf = 0
-            for split in range(columns.shape[1]):
-                parent = parents[tree, split]
-                everywhere = parent == ALL_LEAVES
-                if everywhere or parent == leaf:
-                    step = 1 << split if everywhere else split + 1 - parent
-                    code = codes[np.uint32(columns[tree, split]), i]
-                    leaf += step * passes(code, cuts[tree, split], masks[tree, split])
+            for split in range(trees.columns.shape[1]):
+                parent = trees.parents[tree, split]
+                is_reached = (parent == ALL_LEAVES) | (parent == leaf)
+                if is_reached:
+                    code = codes[np.uint32(trees.columns[tree, split]), i]
+                    moves = passes(code, trees.cuts[tree, split], trees.masks[tree, split])
+                    leaf += moves * _leaf_step(split, parent)
             for output in range(len(scores)):
-                scores[output, i] += values[tree, output, np.uint64(leaf)]
+                scores[output, i] += trees.values[tree, output, np.uint64(leaf)]
 
 
 @kernel()
@@ -177,10 +165,12 @@ def add_leaves(leaves: Array, values: Array, scores: Array) -> None:
 
 
 @kernel()
-def sum_by_leaf(leaves: Array, gradients: Array, hessians: Array, sums: Array) -> None:
-    """Add each row's gradients to `sums[0]` and its hessians to `sums[1]`, by output and leaf."""
+def sum_by_leaf(
+    leaves: Array, gradients: Array, hessians: Array, gradient_sums: Array, hessian_sums: Array
+) -> None:
+    """Add each row's gradients and hessians to the sums of its leaf."""
     for output in range(len(gradients)):
         for i in range(len(leaves)):
             leaf = np.uint16(leaves[i])
-            sums[0, output, leaf] += gradients[output, i]
-            sums[1, output, leaf] += hessians[output, i]
+            gradient_sums[output, leaf] += gradients[output, i]
+            hessian_sums[output, leaf] += hessians[output, i]

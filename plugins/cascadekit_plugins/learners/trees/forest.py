@@ -21,7 +21,15 @@ from cascadekit import (
     weighted_moments,
 )
 from cascadekit_plugins.learners.outliers import clip_strays
-from cascadekit_plugins.learners.trees.forest_kernels import LEAF, add_leaves, grow_tree
+from cascadekit_plugins.learners.trees.forest_kernels import (
+    LEAF,
+    ColumnTrials,
+    ForestRows,
+    Nodes,
+    SplitRules,
+    add_leaves,
+    grow_tree,
+)
 
 ROWS_PER_TREE = 20_000
 _MAX_AXES = 16
@@ -62,13 +70,15 @@ class Forest(Learner):
         Leaves of a single class share a row of values, or many classes would fill the memory.
         """
         classify = self.task == "classification"
-        all_links, all_cuts = [], []
-        all_values = [np.eye(outputs if classify else 0, outputs)]
-        roots, value_rows = [0], len(all_values[0])
+        all_links = []
+        all_cuts = []
+        all_values = [np.eye(outputs)] if classify else []
+        value_rows = outputs if classify else 0
+        roots = [0]
         for links, cuts, values in trees:
-            is_own = (
-                np.count_nonzero(values, axis=1) > 1 if classify else np.ones(len(values), bool)
-            )
+            is_own = np.ones(len(values), bool)
+            if classify:
+                is_own = np.count_nonzero(values, axis=1) > 1
             places = np.where(is_own, value_rows + is_own.cumsum() - 1, values.argmax(axis=1))
             is_leaf = links[:, :1] == LEAF
             leaf_places = places.take(links[:, 1:], mode="clip")
@@ -79,7 +89,8 @@ class Forest(Learner):
             roots.append(roots[-1] + len(links))
             value_rows += len(all_values[-1])
         self.roots_ = np.array(roots[:-1], dtype=np.intp)
-        self.links_, self.cuts_ = np.concatenate(all_links), np.concatenate(all_cuts)
+        self.links_ = np.concatenate(all_links)
+        self.cuts_ = np.concatenate(all_cuts)
         self.values_ = np.concatenate(all_values)
 
     def _learn_cells(self, X: Array, weights: Array) -> None:
@@ -111,43 +122,41 @@ class Forest(Learner):
         self, cells: Array, y: Array, weights: Array, rng: np.random.Generator
     ) -> Iterator[tuple[Array, Array, Array]]:
         """Yield the links, cuts and leaf values of each tree."""
-        size, width = min(len(cells), ROWS_PER_TREE), cells.shape[1]
-        mean, spread = weighted_moments(y, weights)
-        targets = (y - mean) / spread if self.task == "regression" else y
-        if self.task == "classification" and y.shape[1] == 2:
-            targets = targets[:, 1:]
-        weighted_y, short_weights = y * weights[:, None], weights.astype(np.float32)
+        size = min(len(cells), ROWS_PER_TREE)
+        width = cells.shape[1]
+        targets = self._split_targets(y, weights)
+        weighted_y = y * weights[:, None]
+        short_weights = weights.astype(np.float32)
+        # Half a row of slack allows for rounding. With leaves of one row, any weight will do.
+        leaf_mass = self.leaf_rows - 0.5 if self.leaf_rows > 1 else -1
+        rules = SplitRules(
+            np.float32(self.column_share), int(self.split_rows), np.float32(leaf_mass)
+        )
         uniforms = rng.random(_RANDOM_POOL + 2 * width, dtype=np.float32)
-        links, cuts = np.empty((2 * size, 3), dtype=np.int32), np.empty(2 * size)
-        space, sums = np.empty((5, width), dtype=np.float32), np.empty(width, dtype=np.float32)
-        pending, leaf_starts = np.empty((size + 1, 3), dtype=np.intp), np.empty(size, dtype=np.intp)
+        nodes = Nodes.empty(size)
+        trials = ColumnTrials.empty(width)
         for _ in range(self.trees):
-            rows = np.arange(size) if size == len(cells) else rng.choice(len(cells), size, False)
-            rows = rows.astype(np.uint32)
+            rows = np.arange(size, dtype=np.uint32)
+            if size < len(cells):
+                rows = rng.choice(len(cells), size, replace=False).astype(np.uint32)
             directions = targets
             if targets.shape[1] > _MOST_DIRECTIONS:
                 directions = targets @ rng.standard_normal((targets.shape[1], _MOST_DIRECTIONS))
-            nodes, leaves = grow_tree(
-                cells,
-                directions.astype(np.float32, "C"),
-                short_weights,
-                rows,
-                np.float32(self.column_share),
-                int(self.split_rows),
-                np.float32(self.leaf_rows - 0.5 if self.leaf_rows > 1 else -1),
-                uniforms,
-                rng.integers(_RANDOM_POOL, size=2 * size),
-                space,
-                sums,
-                pending,
-                links,
-                cuts,
-                leaf_starts,
-            )
-            starts = leaf_starts[:leaves]
+            data = ForestRows(cells, directions.astype(np.float32, "C"), short_weights)
+            offsets = rng.integers(_RANDOM_POOL, size=2 * size)
+            node_count, leaf_count = grow_tree(data, rows, rules, uniforms, offsets, nodes, trials)
+            starts = nodes.leaf_starts[:leaf_count]
             masses = np.add.reduceat(weights[rows], starts)
             values = np.add.reduceat(weighted_y[rows], starts) / masses[:, None]
-            yield links[:nodes].copy(), cuts[:nodes].copy(), values
+            yield nodes.links[:node_count].copy(), nodes.cuts[:node_count].copy(), values
+
+    def _split_targets(self, y: Array, weights: Array) -> Array:
+        """Return the columns whose variance the splits reduce."""
+        if self.task == "regression":
+            mean, spread = weighted_moments(y, weights)
+            return (y - mean) / spread
+        # Of two classes, either tells all.
+        return y[:, 1:] if y.shape[1] == 2 else y
 
     def infer(self, X: Array) -> Array:
         total = np.zeros((len(X), self.values_.shape[1]))

@@ -1,111 +1,144 @@
 """Grows trees leaf by leaf, always splitting the leaf that gains most."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from cascadekit import Array, kernel
-from cascadekit_plugins.learners.trees.bins import MAX_CODES
+from cascadekit_plugins.learners.compiled import subroutine
+from cascadekit_plugins.learners.trees.bins import MAX_CODES, MAX_LEVELS
 from cascadekit_plugins.learners.trees.ensemble import NO_CUT, Trees, passes
 from cascadekit_plugins.learners.trees.histograms import (
     CLEARLY_MORE,
-    HESSIAN_BITS,
     MOST_DIRECTIONS,
+    SLIDE,
     Layout,
+    Offer,
+    Packed,
+    hessian_of,
+    leaf_gain,
     next_random,
-    order_levels,
     pack,
+    rank_levels,
 )
 
-_SLIDE = 4096
-# The columns of the table of leaves: a range of the sorted rows, a histogram, and the best split.
-_START, _STOP, _SLOT, _COLUMN, _CUT, _MASK = range(6)
+# A leaf of exactly the fewest rows must not be refused because its hessians were rounded.
+_SLACK = 0.999
+# `start` to `stop` are the leaf's part of the sorted rows, `slot` is the position of its
+# histogram, and the rest is its best split.
+_LEAF = np.dtype(
+    [(name, np.int64) for name in ("start", "stop", "slot", "column", "cut", "mask")]
+    + [("gain", np.float64)],
+    align=True,
+)
+
+
+class RowCells(NamedTuple):
+    """Each row as the list of its histogram cells, without those of the commonest codes.
+
+    A wide table of terms or flags so costs only what its nonzero cells do.
+
+    Attributes:
+        cells: The lists of all rows, end to end.
+        row_starts: Where each row's list begins.
+        first_cells: The cell of each column's code 0.
+    """
+
+    cells: Array
+    row_starts: Array
+    first_cells: Array
+
+
+class GrowingTree(NamedTuple):
+    """The working space of a tree.
+
+    Attributes:
+        leaves: A `_LEAF` record for each leaf.
+        histograms: Packed sums by slot, direction and cell. The last cell is the leaf's total.
+        moved_rows: The rows that pass a split, while the others are sorted to the front.
+        gains: For each cut that is tried, the sum of `leaf_gain` on its two sides.
+        low_masses: For each cut that is tried, the hessians on its lower side.
+        order: A category's levels, as `rank_levels` sorts them.
+        keys: What it sorts them by.
+    """
+
+    leaves: Array
+    histograms: Array
+    moved_rows: Array
+    gains: Array
+    low_masses: Array
+    order: Array
+    keys: Array
+
+
+class Candidates(NamedTuple):
+    """The cuts that are tried in one column: every `stride`-th from `first_cut` on.
+
+    Attributes:
+        first_cell: The cell of the column's code 0.
+        size: The number of its codes.
+        is_category: Whether the cuts are those of the ranking of its levels.
+    """
+
+    first_cell: int
+    size: int
+    is_category: bool
+    first_cut: int
+    stride: int
 
 
 class LeafwiseGrower:
-    """Chooses splits on a sample of one block of rows, which favours large gradients.
-
-    Each row is stored as the list of its histogram cells, without those of the commonest codes.
-    A wide table of terms or flags so costs only what its nonzero cells do.
-
-    Args:
-        codes: The block's codes.
-        layout: What is known of each column.
-        rng: The source of all random choices.
-        outputs: The number of scores of a row.
-        leaves: The most leaves of a tree.
-        leaf_rows: The fewest rows of a leaf, counted by their share of the hessians.
-        cuts: How many thresholds are tried per column.
-        column_share: The share of the columns tried at each leaf.
-        row_share: About the share of the rows in the sample.
-        l2: The L2 penalty on the leaf values.
-    """
+    """Chooses splits on a sample of one block of rows, which favours large gradients."""
 
     def __init__(
         self,
         codes: Array,
         layout: Layout,
+        offer: Offer,
         rng: np.random.Generator,
+        *,
         outputs: int,
         leaves: int,
         leaf_rows: float,
-        cuts: int,
-        column_share: float,
         row_share: float,
         l2: float,
     ) -> None:
+        rows = codes.shape[1]
         self.codes = codes
         self.layout = layout
-        self.cuts = cuts
+        self.offer = offer
         self.l2 = l2
         self.row_share = row_share
-        self.least_share = leaf_rows / codes.shape[1]
-        self.usable = np.flatnonzero(layout.sizes > 1)
-        self.offered = math.ceil(column_share * len(self.usable))
-        self.uniforms = rng.random(codes.shape[1] + _SLIDE, dtype=np.float32)
-
-        self.first_cells = np.r_[0, layout.sizes.cumsum()]
-        by_row = np.ascontiguousarray(codes.T)
-        is_listed = by_row != layout.commonest
-        self.cells = (by_row + self.first_cells[:-1].astype(np.uint32))[is_listed]
-        self.row_starts = np.r_[0, np.count_nonzero(is_listed, axis=1).cumsum()]
-
+        self.least_share = leaf_rows / rows
+        self.uniforms = rng.random(rows + SLIDE, dtype=np.float32)
+        self.rows = np.arange(rows, dtype=np.uint32)
+        self.row_cells = _list_cells(codes, layout)
         directions = min(outputs, MOST_DIRECTIONS)
-        self.space = (
-            np.empty(codes.shape[1], dtype=np.uint32),
-            np.empty((leaves, directions, self.first_cells[-1] + 1), dtype=np.int64),
-            np.zeros((leaves, 6), dtype=np.int64),
-            np.empty(leaves),
-            np.empty((2, MAX_CODES), dtype=np.int64),
-            np.empty((2, MAX_CODES)),
+        self.growing = GrowingTree(
+            leaves=np.zeros(leaves, dtype=_LEAF),
+            histograms=np.empty((leaves, directions, layout.sizes.sum() + 1), dtype=np.int64),
+            moved_rows=np.empty(rows, dtype=np.uint32),
+            gains=np.empty(MAX_CODES),
+            low_masses=np.empty(MAX_CODES),
+            order=np.empty(MAX_LEVELS, dtype=np.int64),
+            keys=np.empty(MAX_LEVELS, dtype=np.int64),
         )
 
     def grow(self, gradients: Array, hessians: Array, seed: int, trees: Trees, tree: int) -> None:
         """Fill in the splits of `trees` at the position `tree`."""
         emphasis = self._sample(gradients, seed)
-        packed = pack(gradients, hessians, emphasis)
-        rows = np.flatnonzero(emphasis > 0).astype(np.uint32)
         _grow(
+            trees,
+            tree,
             self.codes,
-            self.cells,
-            self.row_starts,
-            self.first_cells,
-            *self.layout,
-            packed.rows,
-            self.l2 * packed.unit + 1,
-            packed.level_prior,
-            packed.level_cost,
+            self.row_cells,
+            self.layout,
+            self.offer,
+            pack(gradients, hessians, emphasis, self.l2),
+            self.rows.compress(emphasis > 0),
             self.least_share,
-            self.usable,
-            self.offered,
-            self.cuts,
             seed,
-            rows,
-            *self.space,
-            trees.columns[tree],
-            trees.cuts[tree],
-            trees.masks[tree],
-            trees.parents[tree],
+            self.growing,
         )
 
     def _sample(self, gradients: Array, seed: int) -> Array:
@@ -114,159 +147,257 @@ class LeafwiseGrower:
             return np.ones(gradients.shape[1], dtype=np.float32)
         sizes = np.abs(gradients).sum(axis=0)
         mean = float(sizes.sum()) / len(sizes) + 1e-30
+        # Half of the sample is drawn evenly, and half by the size of the gradient.
         chances = np.minimum((sizes / mean + 1) * (self.row_share / 2), 1)
-        uniforms = self.uniforms[seed % _SLIDE :][: len(chances)]
+        uniforms = self.uniforms[seed % SLIDE :][: len(chances)]
         return (uniforms < chances) / chances
+
+
+def _list_cells(codes: Array, layout: Layout) -> RowCells:
+    first_cells = layout.sizes.cumsum() - layout.sizes
+    by_row = np.ascontiguousarray(codes.T)
+    is_listed = by_row != layout.commonest
+    cells = (by_row + first_cells.astype(np.uint32))[is_listed]
+    row_starts = np.r_[0, np.count_nonzero(is_listed, axis=1).cumsum()]
+    return RowCells(cells, row_starts, first_cells)
 
 
 @kernel(fastmath=True)
 def _grow(
+    trees: Trees,
+    tree: int,
     codes: Array,
-    cells: Array,
-    row_starts: Array,
-    first_cells: Array,
-    sizes: Array,
-    commonest: Array,
-    has_gaps: Array,
-    is_category: Array,
-    packed: Array,
-    l2: float,
-    level_prior: float,
-    level_cost: float,
-    least_share: float,
-    usable: Array,
-    offered: int,
-    offered_cuts: int,
-    random: int,
+    row_cells: RowCells,
+    layout: Layout,
+    offer: Offer,
+    packed: Packed,
     rows: Array,
-    spare_rows: Array,
-    histograms: Array,
-    leaves: Array,
-    leaf_gains: Array,
-    tables: Array,
-    by_cut: Array,
-    columns: Array,
-    cuts: Array,
-    masks: Array,
-    parents: Array,
+    least_share: float,
+    random: int,
+    growing: GrowingTree,
 ) -> None:
-    """Choose a tree's splits. `rows` to `by_cut` are working space.
-
-    The last cell of a histogram holds the total of its leaf.
-    """
-    order, keys, gains, low_masses = tables[0], tables[1], by_cut[0], by_cut[1]
-    directions, total_cell = len(packed), histograms.shape[2] - 1
-    leaves[0, _START], leaves[0, _STOP], leaves[0, _SLOT] = 0, len(rows), 0
-    small, large, least_mass = 0, 0, 0.0
-    for split in range(len(columns)):
+    """Choose a tree's splits from the sampled `rows`, which end up sorted by leaf."""
+    leaves = growing.leaves
+    histograms = growing.histograms
+    root = leaves[0]
+    root["start"] = root["slot"] = 0
+    root["stop"] = len(rows)
+    small = large = 0  # The two halves of the last split. At first, both are the root.
+    least_mass = 0.0
+    for split in range(trees.columns.shape[1]):
         # Sum the smaller of the two new leaves. The larger has what is left of their parent.
-        slot, parent_slot = leaves[small, _SLOT], leaves[large, _SLOT]
-        for direction in range(directions):
-            histogram, total = histograms[slot, direction], 0
-            for cell in range(total_cell):
-                histogram[cell] = 0
-            for place in range(leaves[small, _START], leaves[small, _STOP]):
-                i = rows[np.uint64(place)]
-                value = packed[direction, i]
-                total += value
-                for entry in range(row_starts[i], row_starts[np.uint64(i + 1)]):
-                    histogram[cells[np.uint64(entry)]] += value
-            histogram[total_cell] = total
+        summed = histograms[leaves[small]["slot"]]
+        _sum_rows(rows[leaves[small]["start"] : leaves[small]["stop"]], row_cells, packed, summed)
+        if split == 0:
+            least_mass = _SLACK * least_share * _mass(summed)
+        else:
+            _subtract(histograms[leaves[large]["slot"]], summed)
+
+        for leaf in (small, large):
+            random = _find_split(
+                leaf, row_cells, layout, offer, packed, least_mass, random, growing
+            )
             if split == 0:
-                least_mass += 0.999 * least_share * (total & HESSIAN_BITS)
-            else:
-                parent = histograms[parent_slot, direction]
-                for cell in range(total_cell + 1):
-                    parent[cell] -= histogram[cell]
+                break
 
-        for side in range(1 if split == 0 else 2):
-            leaf = large if side else small
-            slot, mass, unsplit_gain = leaves[leaf, _SLOT], 0.0, 0.0
-            for direction in range(directions):
-                total = histograms[slot, direction, total_cell]
-                mass += total & HESSIAN_BITS
-                unsplit_gain += float(total >> 32) ** 2 / ((total & HESSIAN_BITS) + l2)
-            leaf_gains[leaf] = 0.0
-            if mass < 2 * least_mass:
-                continue
-            for place in range(offered):
-                random = next_random(random)
-                other = place + (((random >> 32) * (len(usable) - place)) >> 31)
-                usable[place], usable[other] = usable[other], usable[place]
-                column = usable[place]
-                first, size = first_cells[column], sizes[column]
-
-                for direction in range(directions):
-                    rest = histograms[slot, direction, total_cell]
-                    for code in range(size):
-                        rest -= histograms[slot, direction, np.uint64(first + code)]
-                    histograms[slot, direction, first + commonest[column]] += rest
-
-                random = next_random(random)
-                stride, start, cost = 1, 0, unsplit_gain
-                if is_category[column]:
-                    ranked = histograms[slot, (random >> 32) % directions]
-                    cost += level_cost * order_levels(ranked, first, size, level_prior, keys, order)
-                elif size - 1 > offered_cuts:
-                    stride = (size - 2) // offered_cuts + 1
-                    start = ((random >> 32) * stride) >> 31
-
-                # With gaps, try them on the lower side and then on the upper one.
-                for gaps_pass in range(2 if has_gaps[column] else 1):
-                    tried = 0
-                    for direction in range(directions):
-                        total = histograms[slot, direction, total_cell]
-                        low, tried, next_cut = 0, 0, start
-                        for code in range(size - 1 + gaps_pass):
-                            source = order[code] if is_category[column] else code
-                            if code >= gaps_pass:
-                                low += histograms[slot, direction, np.uint64(first + source)]
-                            if code != next_cut and code != size - 1:
-                                continue
-                            high = total - low
-                            gain = float(low >> 32) ** 2 / ((low & HESSIAN_BITS) + l2)
-                            gain += float(high >> 32) ** 2 / ((high & HESSIAN_BITS) + l2)
-                            gains[tried] = gain + (gains[tried] if direction else 0.0)
-                            low_mass = low_masses[tried] if direction else 0.0
-                            low_masses[tried] = low_mass + (low & HESSIAN_BITS)
-                            tried += 1
-                            next_cut += stride
-                    best, best_gain = -1, leaf_gains[leaf] + cost
-                    for j in range(tried):
-                        is_better = gains[j] > CLEARLY_MORE * best_gain
-                        if is_better and least_mass < low_masses[j] < mass - least_mass:
-                            best, best_gain = j, gains[j]
-                    if best >= 0:
-                        cut, mask = min(start + best * stride, size - 1), gaps_pass
-                        if is_category[column]:
-                            for code in range(cut + 1, size):
-                                mask |= 1 << order[code]
-                            cut = NO_CUT
-                        leaf_gains[leaf] = best_gain - cost
-                        leaves[leaf, _COLUMN], leaves[leaf, _CUT] = column, cut
-                        leaves[leaf, _MASK] = mask
-
-        leaf = 0
-        for other in range(split + 1):
-            if leaf_gains[other] > leaf_gains[leaf]:
-                leaf = other
-        if leaf_gains[leaf] <= 0:
+        best = 0
+        for leaf in range(split + 1):
+            if leaves[leaf]["gain"] > leaves[best]["gain"]:
+                best = leaf
+        if leaves[best]["gain"] <= 0:
             return
-        column, cut, mask = leaves[leaf, _COLUMN], leaves[leaf, _CUT], leaves[leaf, _MASK]
-        columns[split], cuts[split], masks[split], parents[split] = column, cut, mask, leaf
+        trees.columns[tree, split] = leaves[best]["column"]
+        trees.cuts[tree, split] = leaves[best]["cut"]
+        trees.masks[tree, split] = leaves[best]["mask"]
+        trees.parents[tree, split] = best
+        small, large = _split_leaf(best, split + 1, codes, rows, growing)
 
-        start, stop = leaves[leaf, _START], leaves[leaf, _STOP]
-        middle, moved = start, 0
-        for place in range(start, stop):
-            i = rows[np.uint64(place)]
-            moves = passes(codes[column, i], cut, mask)
-            rows[np.uint64(middle)] = spare_rows[np.uint64(moved)] = i
-            middle += 1 - moves
-            moved += moves
-        for place in range(moved):
-            rows[np.uint64(middle + place)] = spare_rows[place]
-        new = split + 1
-        leaves[leaf, _STOP], leaves[new, _START], leaves[new, _STOP] = middle, middle, stop
-        small, large = (new, leaf) if moved < middle - start else (leaf, new)
-        leaves[large, _SLOT] = leaves[leaf, _SLOT]
-        leaves[small, _SLOT] = new
+
+@subroutine
+def _sum_rows(rows: Array, row_cells: RowCells, packed: Packed, histogram: Array) -> None:
+    """Fill a leaf's histogram, but for the cells of the commonest codes."""
+    cells, row_starts, _ = row_cells
+    for direction in range(len(histogram)):
+        sums = histogram[direction]
+        for cell in range(len(sums)):
+            sums[cell] = 0
+        total = 0
+        for place in range(len(rows)):
+            i = rows[place]
+            value = packed.rows[direction, i]
+            total += value
+            for entry in range(row_starts[i], row_starts[np.uint64(i + 1)]):
+                sums[cells[np.uint64(entry)]] += value
+        sums[-1] = total
+
+
+@subroutine
+def _subtract(histogram: Array, part: Array) -> None:
+    for direction in range(len(histogram)):
+        for cell in range(histogram.shape[1]):
+            histogram[direction, cell] -= part[direction, cell]
+
+
+@subroutine
+def _mass(histogram: Array) -> float:
+    """Return the sum of a leaf's hessians, by which its rows are counted."""
+    mass = 0.0
+    for direction in range(len(histogram)):
+        mass += hessian_of(histogram[direction, -1])
+    return mass
+
+
+@subroutine
+def _find_split(
+    number: int,
+    row_cells: RowCells,
+    layout: Layout,
+    offer: Offer,
+    packed: Packed,
+    least_mass: float,
+    random: int,
+    growing: GrowingTree,
+) -> int:
+    """Note a leaf's best split, with a gain of 0 if it has none. Return the random state."""
+    leaf = growing.leaves[number]
+    leaf["gain"] = 0.0
+    histogram = growing.histograms[leaf["slot"]]
+    mass = _mass(histogram)
+    if mass < 2 * least_mass:
+        return random
+    unsplit_gain = 0.0
+    for direction in range(len(histogram)):
+        unsplit_gain += leaf_gain(histogram[direction, -1], packed.l2)
+
+    usable = offer.usable
+    for place in range(offer.columns):
+        # One step of a shuffle draws a column that has not been tried.
+        random = next_random(random)
+        other = place + _below(len(usable) - place, random)
+        usable[place], usable[other] = usable[other], usable[place]
+        column = usable[place]
+        first = row_cells.first_cells[column]
+        size = layout.sizes[column]
+        _fill_commonest(histogram, first, size, layout.commonest[column])
+
+        random = next_random(random)
+        cost = unsplit_gain
+        first_cut = 0
+        stride = 1
+        is_category = layout.is_category[column]
+        if is_category:
+            direction = (random >> 32) % len(histogram)
+            cost += rank_levels(
+                histogram[direction][first : first + size], packed, growing.order, growing.keys
+            )
+        elif size - 1 > offer.cuts:
+            stride = (size - 2) // offer.cuts + 1
+            first_cut = _below(stride, random)
+        candidates = Candidates(first, size, is_category, first_cut, stride)
+
+        # With gaps, try them on the lower side and then on the upper one.
+        for gaps_go_up in range(1 + layout.has_gaps[column]):
+            tried = _score_cuts(histogram, candidates, gaps_go_up, packed.l2, growing)
+            best = -1
+            best_gain = leaf["gain"] + cost
+            for j in range(tried):
+                is_better = growing.gains[j] > CLEARLY_MORE * best_gain
+                if is_better and least_mass < growing.low_masses[j] < mass - least_mass:
+                    best = j
+                    best_gain = growing.gains[j]
+            if best < 0:
+                continue
+            leaf["gain"] = best_gain - cost
+            leaf["column"] = column
+            leaf["cut"] = min(first_cut + best * stride, size - 1)
+            leaf["mask"] = gaps_go_up  # Gaps have code 0, and so the lowest bit.
+            if is_category:
+                for rank in range(leaf["cut"] + 1, size):
+                    leaf["mask"] |= 1 << growing.order[rank]
+                leaf["cut"] = NO_CUT
+    return random
+
+
+@subroutine
+def _below(limit: int, random: int) -> int:
+    """Turn a random state into a whole number under `limit`, without a slow division."""
+    return ((random >> 32) * limit) >> 31
+
+
+@subroutine
+def _fill_commonest(histogram: Array, first: int, size: int, commonest: int) -> None:
+    """Give a column's commonest code what its cells lack of the leaf's total."""
+    for direction in range(len(histogram)):
+        rest = histogram[direction, -1]
+        for code in range(size):
+            rest -= histogram[direction, np.uint64(first + code)]
+        histogram[direction, first + commonest] += rest
+
+
+@subroutine
+def _score_cuts(
+    histogram: Array,
+    candidates: Candidates,
+    gaps_go_up: int,
+    l2: float,
+    growing: GrowingTree,
+) -> int:
+    """Fill in the `gains` and `low_masses` of the candidates, and return their number."""
+    gains = growing.gains
+    low_masses = growing.low_masses
+    last_code = candidates.size - 1
+    tried = 0
+    for direction in range(len(histogram)):
+        total = histogram[direction, -1]
+        low = tried = 0
+        next_cut = candidates.first_cut
+        # Where gaps go up, a cut at the last code is of use too: it parts them from all values.
+        for cut in range(last_code + gaps_go_up):
+            code = growing.order[cut] if candidates.is_category else cut
+            if cut >= gaps_go_up:
+                low += histogram[direction, np.uint64(candidates.first_cell + code)]
+            if cut != next_cut and cut != last_code:
+                continue
+            gain = leaf_gain(low, l2) + leaf_gain(total - low, l2)
+            low_mass = float(hessian_of(low))
+            if direction > 0:
+                gain += gains[tried]
+                low_mass += low_masses[tried]
+            gains[tried] = gain
+            low_masses[tried] = low_mass
+            tried += 1
+            next_cut += candidates.stride
+    return tried
+
+
+@subroutine
+def _split_leaf(
+    old: int, new: int, codes: Array, rows: Array, growing: GrowingTree
+) -> tuple[int, int]:
+    """Move the rows that pass a leaf's split to a new leaf. Return the two, the smaller first."""
+    leaves = growing.leaves
+    start = leaves[old]["start"]
+    stop = leaves[old]["stop"]
+    column = codes[leaves[old]["column"]]
+    cut = leaves[old]["cut"]
+    mask = leaves[old]["mask"]
+    middle = start
+    moved = 0
+    for place in range(start, stop):
+        # Write the row to both sides and advance only one, since a branch could not be predicted.
+        i = rows[np.uint64(place)]
+        moves = passes(column[i], cut, mask)
+        rows[np.uint64(middle)] = i
+        growing.moved_rows[np.uint64(moved)] = i
+        middle += 1 - moves
+        moved += moves
+    for place in range(moved):
+        rows[np.uint64(middle + place)] = growing.moved_rows[place]
+    leaves[old]["stop"] = leaves[new]["start"] = middle
+    leaves[new]["stop"] = stop
+
+    small, large = (new, old) if moved < middle - start else (old, new)
+    # The larger takes over the parent's histogram, from which the smaller's will be subtracted.
+    leaves[large]["slot"] = leaves[old]["slot"]
+    leaves[small]["slot"] = new
+    return small, large

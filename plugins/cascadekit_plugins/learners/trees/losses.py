@@ -4,6 +4,8 @@ Targets and scores have a row per output. A gradient here is the negative one: i
 the target.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cascadekit import Array
@@ -11,6 +13,13 @@ from cascadekit import Array
 _HUBER_SHARE = 0.9
 _LONGEST_LOG_STEP = 4.0
 _LARGEST_LOG = 30.0
+
+
+class LeafSums(NamedTuple):
+    """The sums of a tree's rows, by output and leaf."""
+
+    gradients: Array
+    hessians: Array
 
 
 class Loss:
@@ -45,10 +54,10 @@ class Loss:
         return np.zeros(len(y))
 
     def steps(
-        self, leaves: Array, sums: Array, l2: float, y: Array, scores: Array, weights: Array
+        self, leaves: Array, sums: LeafSums, l2: float, y: Array, scores: Array, weights: Array
     ) -> Array:
         """Return each leaf's step, given the `sums` of its gradients and hessians."""
-        steps = sums[0] / (sums[1] + l2)
+        steps = sums.gradients / (sums.hessians + l2)
         if self.longest_step < np.inf:
             return np.minimum(np.maximum(steps, -self.longest_step), self.longest_step)
         return steps
@@ -80,10 +89,11 @@ class Quantile(Loss):
         return outwards * np.maximum(outwards * self.start(y - scores, weights), 0)
 
     def steps(
-        self, leaves: Array, sums: Array, l2: float, y: Array, scores: Array, weights: Array
+        self, leaves: Array, sums: LeafSums, l2: float, y: Array, scores: Array, weights: Array
     ) -> Array:
-        quantiles = _leaf_quantiles(y - scores, weights, leaves, sums.shape[2], self.level)
-        return quantiles * sums[1] / (sums[1] + l2)
+        count = sums.hessians.shape[1]
+        quantiles = _leaf_quantiles(y - scores, weights, leaves, count, self.level)
+        return quantiles * sums.hessians / (sums.hessians + l2)
 
 
 class Huber(Loss):
@@ -169,6 +179,7 @@ def _leaf_quantiles(
 ) -> Array:
     """Return the weighted quantile of each output's residuals in each of `count` leaves."""
     masses = np.bincount(leaves, weights, minlength=count)
+    # With the rows sorted by leaf and then by value, one running weight serves all leaves.
     wanted = masses.cumsum() - (1 - level) * masses
     quantiles = np.empty((len(residuals), count))
     for output, values in enumerate(residuals):
