@@ -7,6 +7,7 @@ from pathlib import Path
 PACKAGES = [
     "cascadekit",
     "cascadekit.design",
+    "cascadekit.domain",
     "cascadekit.plots",
     "cascadekit.report",
     "cascadekit.search",

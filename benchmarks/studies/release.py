@@ -13,11 +13,11 @@ from sklearn.model_selection import GroupShuffleSplit
 from cascadekit import Cascade
 from cascadekit_plugins.release import ReleaseCascade
 
-Problem = tuple[pd.DataFrame, pd.Series, pd.Series, pd.Series]
+Case = tuple[pd.DataFrame, pd.Series, pd.Series, pd.Series]
 LEARNED_ONLY = "injectables, early release as measured columns"
 
 
-def problems(data: Path) -> Iterator[tuple[str, Problem]]:
+def problems(data: Path) -> Iterator[tuple[str, Case]]:
     """Yield features with a column `Time`, the fraction released, groups and profiles."""
     table = pd.read_csv(data / "release" / "injectables.csv")
     labels = table["Release"], table["DP_Group"], table["Experimental_index"]
@@ -41,7 +41,7 @@ def impossible(times: pd.Series, predicted: np.ndarray, profile: pd.Series) -> i
     return points["profile"][wrong].nunique()
 
 
-def one_split(problem: Problem, seed: int, bands: bool, measured: list[str]) -> dict[str, float]:
+def one_split(problem: Case, seed: int, bands: bool, measured: list[str]) -> dict[str, float]:
     """Bannigan's protocol: a fifth of the groups is held out."""
     X, y, groups, profile = problem
     splitter = GroupShuffleSplit(n_splits=1, test_size=0.2, random_state=seed)

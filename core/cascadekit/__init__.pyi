@@ -28,6 +28,7 @@ from .errors import hint as hint
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.explain import partial_dependence as partial_dependence
 from .evaluation.explain import potency as potency
+from .evaluation.record import TrainingRecord as TrainingRecord
 from .evaluation.results import Evaluation as Evaluation
 from .evaluation.task import infer_task as infer_task
 from .graph.controller import Controller as Controller
@@ -76,6 +77,8 @@ from .table.table import Table as Table
 from .table.targets import Target as Target
 from .table.validation import ColumnsRead as ColumnsRead
 from .table.validation import as_frame as as_frame
+from .text import display as display
+from .text import listed as listed
 from .topology.ablation import ablate as ablate
 from .topology.ablation import ablations as ablations
 from .topology.edit import remove_stage as remove_stage

@@ -3,7 +3,7 @@
 from cascadekit_registry.hooks import CONTRACT_VERSION, Register, hookimpl
 from cascadekit_registry.registry import (
     Entry,
-    Problem,
+    PluginFault,
     Registry,
     RegistryError,
     active_registry,
@@ -13,7 +13,7 @@ from cascadekit_registry.registry import (
 __all__ = [
     "CONTRACT_VERSION",
     "Entry",
-    "Problem",
+    "PluginFault",
     "Register",
     "Registry",
     "RegistryError",

@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     version: str
 
 
-class Problem(NamedTuple):
+class PluginFault(NamedTuple):
     """Why a plugin, or one of its names, was left out."""
 
     distribution: str
@@ -45,7 +45,7 @@ class Registry:
     def __init__(self) -> None:
         self._entries: dict[tuple[str, str], Entry] = {}
         self._loaded: dict[tuple[str, str], Any] = {}
-        self.problems: list[Problem] = []
+        self.problems: list[PluginFault] = []
 
     def discover(self) -> Self:
         """Add the installed plugins.
@@ -69,7 +69,7 @@ class Registry:
                 plugin = point.load()
             except (Exception, SystemExit) as error:
                 message = f"cannot import {point.value}: {_describe(error)}"
-                self.problems.append(Problem(distribution, version, message))
+                self.problems.append(PluginFault(distribution, version, message))
             else:
                 self.add_plugin(plugin, distribution, version)
         return self
@@ -85,13 +85,13 @@ class Registry:
         try:
             entries = _collect(plugin, distribution, version)
         except (Exception, SystemExit) as error:
-            self.problems.append(Problem(distribution, version, _describe(error)))
+            self.problems.append(PluginFault(distribution, version, _describe(error)))
             return
         for entry in entries:
             first = self._entries.setdefault((entry.kind, entry.name), entry)
             if first is not entry:
                 message = f"{entry.kind} {entry.name!r} is already taken by {first.distribution}"
-                self.problems.append(Problem(distribution, version, message))
+                self.problems.append(PluginFault(distribution, version, message))
 
     def entries(self, kind: str | None = None) -> list[Entry]:
         """List what is registered, without importing any of it.

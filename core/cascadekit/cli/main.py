@@ -16,8 +16,6 @@ from cascadekit_registry import RegistryError, active_registry
 OWN_COMMANDS = {
     "fit": "cascadekit.cli.fit:fit",
     "predict": "cascadekit.cli.predict:predict",
-    "optimize": "cascadekit.cli.design:optimize",
-    "suggest": "cascadekit.cli.design:suggest",
     "plugins": "cascadekit.cli.plugins:plugins",
     "new-plugin": "cascadekit.cli.scaffold:new_plugin",
 }

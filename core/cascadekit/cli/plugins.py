@@ -9,7 +9,7 @@ import click
 
 from cascadekit.cli.support import json_option, note, print_facts, print_json, print_table, say
 from cascadekit.errors import hint
-from cascadekit_registry import CONTRACT_VERSION, Entry, Problem, RegistryError, active_registry
+from cascadekit_registry import CONTRACT_VERSION, Entry, PluginFault, RegistryError, active_registry
 from cascadekit_registry.hooks import KINDS
 from cascadekit_registry.registry import ALLOW_LIST
 
@@ -60,13 +60,13 @@ def _row(entry: Entry) -> dict[str, Any]:
     return {key: getattr(entry, key) for key in ("kind", "name", "distribution", "version")}
 
 
-def _import_problems(entries: list[Entry]) -> list[Problem]:
+def _import_problems(entries: list[Entry]) -> list[PluginFault]:
     problems = []
     for entry in entries:
         try:
             active_registry().load(entry.kind, entry.name)
         except RegistryError as error:
-            problems.append(Problem(entry.distribution, entry.version, str(error)))
+            problems.append(PluginFault(entry.distribution, entry.version, str(error)))
     return problems
 
 

@@ -1,11 +1,9 @@
 """Formulation design on a fitted cascade: what to make, and what to try next.
 
-`optimize` and `suggest` are names of `cascadekit` itself.
+It is an application of the framework, and uses its public names only. `optimize` and `suggest` are
+names of `cascadekit` itself.
 """
 
-from cascadekit.design.anova import SurfaceSummary
-from cascadekit.design.constraints import Linear, mixture
-from cascadekit.design.feedback import FeedbackLoop
-from cascadekit.design.quadratic import QuadraticSurface
+import lazy_loader
 
-__all__ = ["FeedbackLoop", "Linear", "QuadraticSurface", "SurfaceSummary", "mixture"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

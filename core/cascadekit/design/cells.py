@@ -10,10 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
-from cascadekit.errors import DataError, ParameterError, hint
-from cascadekit.table.corpus import key_of
-from cascadekit.table.table import Columns, Table
+from cascadekit import Array, Columns, DataError, ParameterError, Table, hint
 
 
 def is_label(columns: Columns, name: str) -> bool:
@@ -31,7 +28,7 @@ def from_values(columns: Columns, name: str, values: Array, texts: Sequence[str]
     if not is_label(columns, name):
         return values
     if columns.kind(name) == "text":
-        by_value = {key_of(text): text for text in texts}
+        by_value = dict(zip(columns.encode(name, list(texts)).tolist(), texts, strict=True))
     else:
         by_value = dict(enumerate(columns.levels[name]))
     return np.array([by_value.get(value) for value in values.tolist()], dtype=object)

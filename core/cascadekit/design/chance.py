@@ -7,11 +7,8 @@ import pandas as pd
 from scipy.special import logsumexp, ndtr, stdtrit
 from scipy.stats import qmc
 
-from cascadekit.arrays import Array
+from cascadekit import Array, DataError, Query, Uncertainty
 from cascadekit.design.problem import DesignProblem
-from cascadekit.errors import DataError
-from cascadekit.stages.context import Query
-from cascadekit.stages.uncertainty import Uncertainty
 
 DRAWS = 256
 # Each draw is blurred by this share of the draws' spread. That gives a search a slope to follow,
@@ -98,11 +95,8 @@ class Chance:
             errors = curves - predicted[:, None, is_target]
             votes = np.full(curves.shape[1], 1 / curves.shape[1])
         else:
-            cascade = problem.cascade
-            calibration = cascade.folded_.calibration(cascade.memory, cascade.n_jobs)
-            output = cascade.predictor_.output(problem.table(inputs))
-            errors = (calibration.outcomes(output) - output[:, None])[:, :, columns]
-            votes = calibration.votes
+            errors, votes = problem.record.draw_errors(problem.table(inputs))
+            errors = errors[:, :, columns]
         if is_target.all():
             return errors, votes
         # A measured column's errors are taken as normal, and independent of the targets'.
@@ -116,7 +110,7 @@ class Chance:
     def _measured_errors(self) -> Array:
         """Return a column of draws for each measured quantity among the responses."""
         problem = self.problem
-        scores = problem.cascade.fitted_folds().stage_scores("rmse")
+        scores = problem.record.stage_scores("rmse")
         rmse = [scores[problem.measured[key]] for key in problem.keys if key in problem.measured]
         # In an order of their own, since the targets' draws are sorted.
         return np.random.default_rng(0).permutation(_normal_draws(len(rmse))) * rmse

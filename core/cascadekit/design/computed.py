@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cascadekit.design.constraints import Linear
-from cascadekit.domain.ratios import RatioRule
+from cascadekit.domain import RatioRule
 
 
 class ComputedInput(NamedTuple):

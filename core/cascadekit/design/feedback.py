@@ -5,19 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
-from cascadekit.builder import CascadeBuilder
-from cascadekit.cascade import Cascade
+from cascadekit import Cascade, CascadeBuilder, DataError, ParameterError, as_frame, hint, seed_of
 from cascadekit.design.constraints import Constraints, read_constraints
 from cascadekit.design.goals import DIRECTIONS, is_direction, is_number
 from cascadekit.design.options import Levels, Ranges, SpaceOptions, level_array, read_range
 from cascadekit.design.problem import check_count
 from cascadekit.design.space import RecipeSpace
 from cascadekit.design.suggest import SAME, suggest
-from cascadekit.errors import DataError, ParameterError, hint
-from cascadekit.stages.learner import seed_of
-from cascadekit.stages.parameters import clone
-from cascadekit.table.validation import as_frame
 
 RESPONSE = "response"
 

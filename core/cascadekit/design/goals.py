@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cascadekit.arrays import Array
-from cascadekit.errors import ParameterError
+from cascadekit import Array, ParameterError
 
 Specs = Mapping[Any, tuple[float | None, float | None]]
 

@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
+from cascadekit import Array, Columns, DataError, ParameterError, hint, listed
 from cascadekit.design.cells import from_caller, from_values, is_label, is_time
 from cascadekit.design.computed import ComputedInput
 from cascadekit.design.constraints import Linear, read_constraints
 from cascadekit.design.options import SpaceOptions, level_array, read_range
-from cascadekit.design.space import RecipeSpace
-from cascadekit.domain.domain import Domain
-from cascadekit.domain.rules import EXACT, ConstantSum
-from cascadekit.errors import DataError, ParameterError, hint
-from cascadekit.table.table import Columns
-from cascadekit.text import listed
+from cascadekit.design.space import TOLERANCE, RecipeSpace
+from cascadekit.domain import ConstantSum, Domain
 
 # A range with at most this many steps is searched as levels.
 MAX_STEPS = 10
@@ -173,7 +169,9 @@ class SpaceBuilder:
         if is_label(self.columns, name):
             matches = cells.to_numpy(object)[:, None] == self.levels[name]
         else:
-            matches = np.isclose(cells.to_numpy()[:, None], self.levels[name], rtol=EXACT, atol=0)
+            matches = np.isclose(
+                cells.to_numpy()[:, None], self.levels[name], rtol=TOLERANCE, atol=0
+            )
         return matches.any(axis=1) if matches.any(axis=0).all() else None
 
     def _compute(self, item: ComputedInput) -> None:

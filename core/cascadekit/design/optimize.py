@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
+from cascadekit import Array, ParameterError, seed_of
 from cascadekit.design.chance import Chance
 from cascadekit.design.constraints import Constraints
 from cascadekit.design.goals import Specs, is_number
@@ -15,8 +15,6 @@ from cascadekit.design.problem import MAX_KNOWN, DesignProblem, check_count
 from cascadekit.design.result import result_table
 from cascadekit.design.solver import Solver
 from cascadekit.design.space import RecipeSpace
-from cascadekit.errors import ParameterError
-from cascadekit.stages.learner import seed_of
 
 POOL = 2048
 GENERATIONS = 40
@@ -86,7 +84,7 @@ def optimize(
     objective = _RecipeObjective(problem, space, min_pass)
     rng = np.random.default_rng(seed_of(random_state))
     pool = space.sample(POOL, rng)
-    if problem.cascade.folded_.has_data:
+    if problem.record.has_rows:
         # The training rows come first: where predictions tie, they are the safest.
         known = np.unique(space.locate(problem.known(MAX_KNOWN))[0], axis=0)
         pool = np.vstack([rng.permutation(known), pool])

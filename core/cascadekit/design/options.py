@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
+from cascadekit import Array, ParameterError
 from cascadekit.design.constraints import Constraints
-from cascadekit.errors import ParameterError
 
 Ranges = Mapping[str, tuple[Any, Any]]
 Levels = Mapping[str, Iterable[Any]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 
-from cascadekit.arrays import Array
+from cascadekit import Array
 from cascadekit.design.space import RecipeSpace
 
 STEP = 1e-4

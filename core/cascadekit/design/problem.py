@@ -1,28 +1,29 @@
 """A fitted model, with what is wanted of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
-from cascadekit.builder import fitted_cascade
-from cascadekit.cascade import Cascade
+from cascadekit import (
+    Array,
+    CurveModel,
+    DataError,
+    ParameterError,
+    Table,
+    TrainingRecord,
+    UncertainStage,
+    as_frame,
+    hint,
+    listed,
+)
 from cascadekit.design import cells
 from cascadekit.design.goals import Goals, Specs, is_direction, is_number, read_limits
 from cascadekit.design.inputs import SpaceBuilder
 from cascadekit.design.options import SpaceOptions
 from cascadekit.design.space import RecipeSpace
-from cascadekit.engine.predictor import Predictor
-from cascadekit.errors import DataError, ParameterError, hint
-from cascadekit.stages.curves import CurveModel
-from cascadekit.stages.uncertainty import UncertainStage
-from cascadekit.table.aims import PARTS
-from cascadekit.table.table import Table
-from cascadekit.table.validation import as_frame
-from cascadekit.text import listed
 
 MAX_RESULTS = 1000
 # How many training rows join a search as starting points.
@@ -44,12 +45,19 @@ class DesignProblem:
     """
 
     def __init__(self, model: Any, target: Any, specs: Specs | None = None) -> None:
-        self.model, self.cascade = model, fitted_cascade(model)
-        self.columns, self.domain = self.cascade.columns_, self.cascade.folded_.domain
+        self.model = model
+        self.record = TrainingRecord(model)
+        self.cascade = self.record.cascade
+        self.columns = self.cascade.columns_
+        self.domain = self.record.domain
         self.layout = model.curve_layout() if isinstance(model, CurveModel) else None
         self.time = None if self.layout is None else self.layout.time
-        self.measured = _measured_stages(self.cascade)
-        self.uncertain_stage = _uncertain_stage(model, self.cascade)
+        self.measured = {
+            name: stage
+            for name, (stage, learned) in self.record.measured.items()
+            if name in self.domain.measured and learned.classes is None
+        }
+        self.uncertain_stage = _uncertain_stage(model, self.record)
         self.times: Array | None = None
 
         limits = read_limits(specs)
@@ -170,14 +178,14 @@ class DesignProblem:
                 "prediction within limits, give it a spec (--limit on the command line)."
             )
         texts = dict(self.domain.texts)
-        if self.cascade.folded_.has_data:
-            corpora = self.cascade.folded_.data.X.texts
+        if self.record.has_rows:
+            corpora = self.record.rows.X.texts
             texts |= {name: tuple(corpus.texts) for name, corpus in corpora.items()}
         return SpaceBuilder(self.columns, self.domain, choosable, options, self.time, texts).build()
 
     def known(self, limit: int | None = None) -> pd.DataFrame:
         """Return the training rows, or `limit` evenly spaced ones, as a search sees them."""
-        X = self.cascade.folded_.data.X
+        X = self.record.rows.X
         if limit is not None and len(X) > limit:
             X = X.take(np.linspace(0, len(X) - 1, limit).astype(np.intp))
         return cells.from_table(X)
@@ -211,12 +219,13 @@ class DesignProblem:
         """Return `rows` as the stages take them."""
         return self.cascade.table(self.rows(inputs))
 
-    def output(self, predictor: Predictor, X: Table) -> Array:
+    def output(self, X: Table, fold: int | None = None) -> Array:
         """Return a column per target or class, and then one per measured quantity."""
         if not self.measured:
-            return predictor.output(X)
-        outputs = predictor.outputs(X)
-        return np.hstack([outputs[stage] for stage in (predictor.last, *self.measured.values())])
+            return self.record.output(X, fold)
+        outputs = self.record.stage_outputs(X, fold)
+        *_, last = outputs
+        return np.hstack([outputs[stage] for stage in (last, *self.measured.values())])
 
     def responses(self, output: Array) -> Array:
         """Pick the responses from an `output` for `rows`."""
@@ -232,7 +241,7 @@ class DesignProblem:
     def predict(self, inputs: pd.DataFrame) -> Array:
         """Return the predicted responses."""
         if self.has_measured:
-            return self.responses(self.output(self.cascade.predictor_, self.table(inputs)))
+            return self.responses(self.output(self.table(inputs)))
         if self.cascade.task == "classification":
             return self.responses(self.model.predict_proba(self.rows(inputs)))
         return self.responses(self.model.predict(self.rows(inputs)))
@@ -249,29 +258,8 @@ class DesignProblem:
         return self.domain.distance(self.cascade.table(self.shown(inputs)))
 
 
-def measured_learners(cascade: Cascade) -> dict[str, str]:
-    """Name the last stage that learns each measured column as it is."""
-    return {
-        node.learns: node.name
-        for node in cascade.stages
-        if node.learns is not None
-        and node.learns not in cascade.target_.names
-        and node.target not in PARTS
-        and cascade.predictor_.stages[node.name].kind != "transformer"
-    }
-
-
-def _measured_stages(cascade: Cascade) -> dict[str, str]:
-    quantities, targets = cascade.folded_.domain.measured, cascade.predictor_.targets
-    return {
-        name: stage
-        for name, stage in measured_learners(cascade).items()
-        if name in quantities and targets[stage].classes is None
-    }
-
-
-def _uncertain_stage(model: Any, cascade: Cascade) -> UncertainStage | None:
-    stages: Sequence[Any] = list(cascade.predictor_.stages.values())
+def _uncertain_stage(model: Any, record: TrainingRecord) -> UncertainStage | None:
+    stages = list(record.stages.values())
     for candidate in (model, *(stages if len(stages) == 1 else ())):
         if isinstance(candidate, UncertainStage):
             return candidate

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
+from cascadekit import Array, ParameterError, display
 from cascadekit.design import cells
-from cascadekit.design.problem import DesignProblem, measured_learners
+from cascadekit.design.problem import DesignProblem
 from cascadekit.design.space import RecipeSpace
-from cascadekit.errors import ParameterError
-from cascadekit.text import display
 
 # The corners of a box that the runs fill evenly lie beyond the farthest run, but not this far.
 FAR = 1.5
@@ -100,13 +98,11 @@ def _goal_scores(problem: DesignProblem, predicted: Array) -> dict[str, Any]:
 
 def _measured_predictions(problem: DesignProblem, inputs: pd.DataFrame) -> dict[str, Array]:
     """Predict every measured column that a stage learns, be it a quantity or a class."""
-    learners = measured_learners(problem.cascade)
-    if not learners:
+    record = problem.record
+    if not record.measured:
         return {}
-    predictor = problem.cascade.predictor_
-    outputs = predictor.outputs(problem.table(inputs))
-    step = problem.rows_per_recipe
+    outputs = record.stage_outputs(problem.table(inputs))
     return {
-        f"predicted_{name}": predictor.targets[stage].decode(outputs[stage][::step])
-        for name, stage in learners.items()
+        f"predicted_{name}": target.decode(outputs[stage][:: problem.rows_per_recipe])
+        for name, (stage, target) in record.measured.items()
     }

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
+from cascadekit import Array, ParameterError, hint
 from cascadekit.design.cells import is_label, is_time, shown
 from cascadekit.design.computed import ComputedInput, with_computed
 from cascadekit.design.constraints import read_constraints
 from cascadekit.design.options import Ranges, SpaceOptions
 from cascadekit.design.problem import DesignProblem
-from cascadekit.domain.rules import ConstantSum
-from cascadekit.errors import ParameterError, hint
+from cascadekit.domain import ConstantSum
 
 SIDE = 61
 # A mixture's three components, each at its most, as points of the drawing.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from cascadekit.arrays import Array
+from cascadekit import Array
 from cascadekit.design.polish import polish
 from cascadekit.design.space import MAX_GRID, RecipeSpace
 

@@ -10,10 +10,9 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 
-from cascadekit.arrays import Array
+from cascadekit import Array, ParameterError
 from cascadekit.design.computed import ComputedInput, with_computed
 from cascadekit.design.constraints import Linear
-from cascadekit.errors import ParameterError
 
 MAX_INPUTS = 500
 # Up to this many combinations of levels, a search tries them all.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import erfcx, log_ndtr, ndtr
 
-from cascadekit.arrays import Array
+from cascadekit import Array, DataError, ParameterError, seed_of
 from cascadekit.design.chance import Chance
 from cascadekit.design.constraints import Constraints
 from cascadekit.design.goals import Specs
@@ -17,8 +17,6 @@ from cascadekit.design.result import result_table
 from cascadekit.design.solver import SPACING, Solver
 from cascadekit.design.space import RecipeSpace
 from cascadekit.design.uncertainty import mean_std
-from cascadekit.errors import DataError, ParameterError
-from cascadekit.stages.learner import seed_of
 
 STRATEGIES = ("improvement", "uncertainty")
 # An experiment this near to another, in every input's range, would only repeat it.

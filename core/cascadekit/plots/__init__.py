@@ -1,5 +1,5 @@
 """Pictures of cascades and their results. Each takes `ax=` and returns a matplotlib `Figure`."""
 
-import lazy_loader
+from cascadekit.lazy import attach_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
+from ..design.plots import plot_contour as plot_contour
+from ..design.plots import plot_spec_region as plot_spec_region
 from .comparison import plot_comparison as plot_comparison
 from .comparison import plot_critical_difference as plot_critical_difference
-from .contours import plot_contour as plot_contour
-from .contours import plot_spec_region as plot_spec_region
 from .drawing import canvas as canvas
 from .drawing import legend as legend
 from .drawing import literal as literal

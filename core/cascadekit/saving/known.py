@@ -51,10 +51,10 @@ _OURS = {
     "encoder": "cascadekit.encoding.encoder:Encoder",
     "forward groups": "cascadekit.folds.forward_groups:ForwardGroups",
     "metric": "cascadekit.metrics.metric:Metric",
-    "quadratic surface": "cascadekit.design.quadratic:QuadraticSurface",
+    "quadratic surface": "cascadekit.design.surface.quadratic:QuadraticSurface",
     "schema": "cascadekit.table.table:Columns",
     "search": "cascadekit.search.search:CascadeSearch",
-    "surface stage": "cascadekit.design.surface_stage:SurfaceStage",
+    "surface stage": "cascadekit.design.surface.stage:SurfaceStage",
     "table": "cascadekit.table.table:Table",
     "trial": "cascadekit.search.trial:Trial",
 }

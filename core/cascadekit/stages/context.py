@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from attrs import define, field
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import GraphError
-from cascadekit.folds.splits import Rows, Split
+from cascadekit.folds.splits import Rows, Split, unsplit
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.table import Table
 from cascadekit.table.targets import Target, Task
@@ -109,6 +110,18 @@ class Training:
             seed,
             measured=part.measured,
         )
+
+    @classmethod
+    def read(
+        cls, X: Any, y: Any, task: Task, sample_weight: Any = None, groups: Any = None
+    ) -> "Training":
+        """Read the arguments of `fit` as a cascade would: for a `CascadeBuilder` to choose by.
+
+        Returns:
+            The rows, without splits. `y` has NaN where a row lacks a target.
+        """
+        data = Dataset.read(X, y, task, sample_weight, groups, gaps=True)
+        return cls.of(data, unsplit(data), seed=0)
 
     def __len__(self) -> int:
         return len(self.y)

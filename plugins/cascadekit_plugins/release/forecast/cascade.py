@@ -271,7 +271,7 @@ class ReleaseCascade(CascadeBuilder):
 
     def fitted_folds(self) -> Any:
         """Fit the model once per fold, unless that is done: see `Cascade.fitted_folds`."""
-        return held_out.fit_folds(fitted_cascade(self))
+        return held_out.record_of(self).cascade.fitted_folds()
 
     def held_out_scores(self) -> pd.DataFrame:
         """Score the model on held-out groups, beside one curve for all formulations.

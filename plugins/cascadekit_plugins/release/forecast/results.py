@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cascadekit import ParameterError, fitted_cascade
+from cascadekit import ParameterError, TrainingRecord, fitted_cascade
 from cascadekit.cli import support
 from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
 from cascadekit_plugins.release.forecast.formulations import same_rows
+from cascadekit_plugins.release.forecast.held_out import record_of
 from cascadekit_plugins.release.units import time_label, time_unit_of
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def usable_level(model: ReleaseCascade, asked: float | None) -> float | None:
 
 def held_out(model: ReleaseCascade, given: Measurements) -> pd.DataFrame:
     """Return the training rows that have a release, with their held-out predictions."""
-    predicted = model.fitted_folds().held_out()[1][:, 0]
+    predicted = record_of(model).held_out()[1][:, 0]
     table = _beside(given.X, {given.y.name: given.y.to_numpy(), "predicted": predicted})
     return table[given.y.notna().to_numpy()]
 
@@ -204,7 +205,7 @@ def report(model: ReleaseCascade, source: str, forecast: Forecast | None) -> Rep
         forecast.add_to(page)
     section = page.section("Held-out curves")
     section.table(model.held_out_scores(), f"Scores on {facts['Held out']} that were held out.")
-    if fitted_cascade(model).folded_.has_data:
+    if TrainingRecord(model).has_rows:
         section.figure(plot_held_out(model), "Profiles from the best predicted to the worst.")
     add_model(page, model)
     return page

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cascadekit import Array, Cascade, SavedState
+from cascadekit import Array, Cascade, SavedState, TrainingRecord
 from cascadekit_plugins.release.forecast.formulations import profiles_of, split_time
 from cascadekit_plugins.release.forecast.grid import knots_for
 
@@ -29,8 +29,8 @@ class Study(NamedTuple):
     @classmethod
     def of(cls, cascade: Cascade, time: str) -> Self:
         """Describe the table of a fitted cascade from `recipe.build`."""
-        data = cascade.folded_.data
-        data = data.take(np.flatnonzero(data.labelled))
+        data = TrainingRecord(cascade).rows
+        data = data.take(~np.isnan(data.y[:, 0]))
         formulations, times = split_time(data.X, time)
         count = len(profiles_of(formulations, None)[1])
         early = cascade.stages_["sigmoid"].early_.times

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from cascadekit import plots
+from cascadekit.design import plots
 from cascadekit.design.goals import Specs
-from cascadekit.design.quadratic import QuadraticSurface
 from cascadekit.design.result import response_label, split_result
 from cascadekit.design.slices import NoPlaneError
-from cascadekit.report.page import Report
+from cascadekit.design.surface.quadratic import QuadraticSurface
+from cascadekit.report import Report
 
 MAX_CONTOURS = 8
 

@@ -5,17 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cascadekit.arrays import Array
+from cascadekit import (
+    Array,
+    Columns,
+    DataError,
+    Query,
+    Regressor,
+    SavedState,
+    State,
+    Training,
+    Uncertainty,
+    component,
+)
 from cascadekit.design.cells import is_label
-from cascadekit.design.least_squares import LeastSquares
-from cascadekit.design.terms import Terms
-from cascadekit.errors import DataError
-from cascadekit.stages.context import Query, Training
-from cascadekit.stages.learner import Regressor
-from cascadekit.stages.parameters import component
-from cascadekit.stages.uncertainty import Uncertainty
-from cascadekit.state import SavedState, State
-from cascadekit.table.table import Columns
+from cascadekit.design.surface.least_squares import LeastSquares
+from cascadekit.design.surface.terms import Terms
 
 
 @component

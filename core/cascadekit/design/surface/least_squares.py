@@ -4,8 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cascadekit.arrays import Array, Index
-from cascadekit.state import SavedState
+from cascadekit import Array, Index, SavedState
 
 # A direction in which the terms vary less than this, relative to the widest, is aliased.
 ALIASED = 1e-9

@@ -13,17 +13,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from cascadekit.arrays import Array
+from cascadekit import Array, ParameterError, display, listed
 from cascadekit.design.chance import Chance
 from cascadekit.design.goals import Specs
 from cascadekit.design.optimize import optimize
 from cascadekit.design.options import SpaceOptions
 from cascadekit.design.problem import DesignProblem
 from cascadekit.design.slices import CORNERS, Slice, given_inputs, slice_through
-from cascadekit.errors import ParameterError
-from cascadekit.plots.drawing import AS_TEXT, INK, canvas, literal, one_line, panels, title
-from cascadekit.text import display, listed
+from cascadekit.plots import canvas, literal, panels, title
 
+INK = "#202124"
 LIMIT_COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#7b3294", "#e69f00", "#56b4e9", "#8c510a")
 STAR: dict[str, Any] = {"marker": "*", "markersize": 14, "mfc": "white", "mec": INK, "ls": ""}
 
@@ -187,7 +186,6 @@ def _draw_triangle(ax: Axes, plane: Slice) -> None:
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     ax.fill(*CORNERS.T, fill=False, edgecolor=INK, linewidth=1)
-    centred: dict[str, Any] = {"ha": "center", "va": "center", **AS_TEXT}
     for k, name in enumerate(plane.axes):
         corner, start, third = CORNERS[k], CORNERS[k - 1], CORNERS[k - 2]
         # A tick continues its grid line, which is parallel to the side opposite the corner.
@@ -200,7 +198,11 @@ def _draw_triangle(ax: Axes, plane: Slice) -> None:
                 line = np.array([near + 0.02 * outward, far])
                 ax.plot(*line.T, color=INK, linewidth=0.4, alpha=0.4)
                 x, y = near + 0.06 * outward
-                ax.text(x, y, f"{tick:.4g}", fontsize=8, **centred)
-        label = textwrap.fill(f"{one_line(name, 36)} = {high:.4g}", 18)
-        x, y = corner[0], corner[1] + (0.04 if k == 2 else -0.09)
-        ax.text(x, y, label, fontsize=9, ha="center", va="bottom" if k == 2 else "top", **AS_TEXT)
+                number = ax.text(x, y, "", fontsize=8, ha="center", va="center")
+                number.set(**literal(f"{tick:.4g}"))
+        is_top = k == 2
+        x = corner[0]
+        y = corner[1] + (0.04 if is_top else -0.09)
+        label = ax.text(x, y, "", fontsize=9, ha="center", va="bottom" if is_top else "top")
+        label.set(**literal(name, 36))
+        label.set_text(textwrap.fill(f"{label.get_text()} = {high:.4g}", 18))

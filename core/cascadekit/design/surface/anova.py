@@ -7,10 +7,9 @@ import pandas as pd
 from attrs import frozen
 from scipy.special import fdtrc, stdtr, stdtrit
 
-from cascadekit.arrays import Array
-from cascadekit.design.least_squares import LeastSquares
-from cascadekit.design.terms import Terms
-from cascadekit.text import display
+from cascadekit import Array, display
+from cascadekit.design.surface.least_squares import LeastSquares
+from cascadekit.design.surface.terms import Terms
 
 
 @frozen(eq=False, repr=False)

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from cascadekit.cli import support
-from cascadekit.cli.design_options import Where, Wishes, where_options, wish_options
-from cascadekit.cli.support import INPUT, OUTPUT, Choice, Reading
-from cascadekit.cli.support.options import bundle
+from cascadekit.cli.support import INPUT, OUTPUT, Choice, Reading, bundle
+from cascadekit.design.command_options import Where, Wishes, where_options, wish_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -268,7 +267,7 @@ def _between_tested_values(
 
 
 def _draw(path: Path, model: Any, table: pd.DataFrame, specs: Any, drawing: dict[str, Any]) -> None:
-    from cascadekit import plots
+    from cascadekit.design import plots
 
     if specs:
         figure = plots.plot_spec_region(model, specs, at=table, **drawing)
@@ -283,8 +282,8 @@ def _write_report(
     path: Path, source: str, model: Any, table: pd.DataFrame, specs: Any, drawing: dict[str, Any]
 ) -> None:
     from cascadekit.design import QuadraticSurface
+    from cascadekit.design.report import add_recipes, add_surface
     from cascadekit.report import Report
-    from cascadekit.report.design import add_recipes, add_surface
 
     page = Report("Recipes", source)
     add_recipes(page, model, table, specs, **drawing)

@@ -7,8 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cascadekit.arrays import Array, Index
-from cascadekit.state import SavedState
+from cascadekit import Array, Index, SavedState
 
 
 class Terms(NamedTuple):

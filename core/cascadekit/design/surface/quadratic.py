@@ -7,29 +7,36 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cascadekit.arrays import Array
-from cascadekit.builder import CascadeBuilder, fitted_cascade
-from cascadekit.cascade import Cascade
-from cascadekit.design.anova import SurfaceSummary, summarise
+from cascadekit import (
+    Array,
+    Cascade,
+    CascadeBuilder,
+    DataError,
+    ParameterError,
+    Query,
+    SavedState,
+    State,
+    Training,
+    TrainingRecord,
+    Uncertainty,
+    component,
+    fitted_cascade,
+    hint,
+    listed,
+)
 from cascadekit.design.cells import shown
+from cascadekit.design.goals import is_number
 from cascadekit.design.optimize import optimize
 from cascadekit.design.options import SpaceOptions
-from cascadekit.design.surface_stage import SurfaceStage, refuse_gaps
-from cascadekit.domain.domain import Domain
-from cascadekit.domain.rules import ROUNDING
-from cascadekit.errors import DataError, ParameterError, hint
-from cascadekit.folds.splits import unsplit
-from cascadekit.intervals.conformal import check_level
-from cascadekit.stages.context import Query, Training
-from cascadekit.stages.parameters import component
-from cascadekit.stages.uncertainty import Uncertainty
-from cascadekit.state import SavedState, State
-from cascadekit.table.dataset import Dataset
-from cascadekit.text import listed
+from cascadekit.design.surface.anova import SurfaceSummary, summarise
+from cascadekit.design.surface.stage import SurfaceStage, refuse_gaps
+from cascadekit.domain import Domain
 
 # A column with at most this many values was tested at set doses.
 MAX_DOSES = 7
 MAX_INPUTS = 60
+# The share by which rounding moves a sum: thirds, as whole percentages, add up to 99.
+ROUNDING = 0.011
 
 
 @component
@@ -67,28 +74,28 @@ class QuadraticSurface(CascadeBuilder):
         Raises:
             DataError: If an input is no number, or there are fewer different runs than terms.
         """
-        data = Dataset.read(X, y, "regression", sample_weight, groups, gaps=True)
-        _check_runs(data)
+        runs = Training.read(X, y, "regression", sample_weight, groups)
+        _check_runs(runs)
         cascade = Cascade(cv=self.cv, random_state=self.random_state)
-        self.adopt(cascade.add("surface", self._stage(data)).fit(X, y, sample_weight, groups))
+        self.adopt(cascade.add("surface", self._stage(runs)).fit(X, y, sample_weight, groups))
         self.surface_: SurfaceStage = self.best_cascade_.stages_["surface"]
-        self.doses_ = _tested_doses(data, self.surface_)
+        self.doses_ = _tested_doses(runs, self.surface_)
         return self
 
-    def _stage(self, data: Dataset) -> SurfaceStage:
-        names = data.X.columns.names
+    def _stage(self, runs: Training) -> SurfaceStage:
+        names = runs.X.columns.names
         mixtures = [
             SurfaceStage(tuple(names[j] for j in rule.columns), rule.total)
-            for rule in Domain.of(data).sums
+            for rule in Domain.of(runs.data()).sums
             if (rule.weights > 0).all()
             and rule.total > 0
-            and data.X.dense()[:, rule.columns].min() >= 0
+            and runs.X.dense()[:, rule.columns].min() >= 0
         ]
         if self.mixture is None:
             return max(mixtures, key=lambda stage: len(stage.components), default=SurfaceStage())
         if not self.mixture:
             return SurfaceStage()
-        parts = data.X.select(list(self.mixture))
+        parts = runs.X.select(list(self.mixture))
         sums = parts.dense().sum(axis=1)
         total = float(np.median(sums))
         if total <= 0 or abs(sums - total).max() > ROUNDING * total:
@@ -118,7 +125,7 @@ class QuadraticSurface(CascadeBuilder):
         Raises:
             ParameterError: If the response is unknown, or one of several is not named.
         """
-        check_level(level)
+        _check_level(level)
         cascade = fitted_cascade(self)
         names = cascade.target_.names
         if target is None and len(names) > 1:
@@ -154,9 +161,9 @@ class QuadraticSurface(CascadeBuilder):
         Raises:
             ParameterError: If `level` is not between 0 and 1.
         """
-        check_level(level)
+        _check_level(level)
         cascade = fitted_cascade(self)
-        if cascade.folded_.uses_cv_plus and not of_mean:
+        if TrainingRecord(self).uses_cv_plus and not of_mean:
             # A file of format 1 answers as it did when it was saved.
             return cascade.predict_interval(X, level)
         query = Query(cascade.table(X))
@@ -185,7 +192,7 @@ class QuadraticSurface(CascadeBuilder):
         """
         cascade = fitted_cascade(self)
         columns = cascade.columns_
-        computed = [columns.names[ratio.column] for ratio in cascade.folded_.domain.ratios]
+        computed = [columns.names[ratio.column] for ratio in TrainingRecord(self).domain.ratios]
         where = SpaceOptions(**{key: options[key] for key in options.keys() & SpaceOptions._fields})
         bounds, levels = where.by_input()
         doses = {
@@ -207,18 +214,23 @@ class QuadraticSurface(CascadeBuilder):
     def read_state(self, state: SavedState) -> None:
         if state.value("surface") is None:
             # A file of format 1 has its runs in place of the sums of squares.
-            data = self.best_cascade_.folded_.data
-            self.surface_ = self._stage(data)
-            self.surface_.train(Training.of(data, unsplit(data), seed=0))
-            self.doses_ = _tested_doses(data, self.surface_)
+            runs = TrainingRecord(self).rows
+            self.surface_ = self._stage(runs)
+            self.surface_.train(runs)
+            self.doses_ = _tested_doses(runs, self.surface_)
             return
         self.surface_ = state.instance("surface", SurfaceStage)
         doses = state.part("doses")
         self.doses_ = {name: doses.array(name, None) for name in doses.values}
 
 
-def _tested_doses(data: Dataset, stage: SurfaceStage) -> dict[str, Array]:
-    tested = dict(zip(data.X.columns.names, map(np.unique, data.X.dense().T), strict=True))
+def _check_level(level: float) -> None:
+    if not (is_number(level) and 0 < level < 1):
+        raise ParameterError(f"level must lie between 0 and 1, such as 0.9: got {level!r}.")
+
+
+def _tested_doses(runs: Training, stage: SurfaceStage) -> dict[str, Array]:
+    tested = dict(zip(runs.X.columns.names, map(np.unique, runs.X.dense().T), strict=True))
     return {
         name: values
         for name, values in tested.items()
@@ -226,9 +238,9 @@ def _tested_doses(data: Dataset, stage: SurfaceStage) -> dict[str, Array]:
     }
 
 
-def _check_runs(data: Dataset) -> None:
-    X = data.X.dense()
-    refuse_gaps(X, data.X.columns)
+def _check_runs(runs: Training) -> None:
+    X = runs.X.dense()
+    refuse_gaps(X, runs.X.columns)
     if X.shape[1] > MAX_INPUTS:
         raise DataError(f"A quadratic surface takes up to {MAX_INPUTS} inputs: got {X.shape[1]}.")
     # Two doses show no curvature, and a mixture has fewer free inputs than columns.
@@ -237,11 +249,11 @@ def _check_runs(data: Dataset) -> None:
     free = np.linalg.matrix_rank(coded, rtol=ROUNDING)
     straight = sum(len(np.unique(column)) == 2 for column in X.T)
     needed = (free + 1) * (free + 2) // 2 - straight
-    for name, y in zip(data.target.names, data.y.T, strict=True):
-        runs = len(np.unique(X[~np.isnan(y)], axis=0))
-        if runs < needed:
-            which = f" with {name!r}" if data.has_gaps else ""
+    for name, y in zip(runs.target.names, runs.y.T, strict=True):
+        count = len(np.unique(X[~np.isnan(y)], axis=0))
+        if count < needed:
+            which = f" with {name!r}" if np.isnan(runs.y).any() else ""
             raise DataError(
                 f"A quadratic surface in these inputs has {needed} terms, and the table has only "
-                f"{runs} different runs{which}. Add runs, or leave inputs out."
+                f"{count} different runs{which}. Add runs, or leave inputs out."
             )

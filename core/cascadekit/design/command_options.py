@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from cascadekit.cli import support
-from cascadekit.cli.support.options import bundle
+from cascadekit.cli.support import bundle
 
 if TYPE_CHECKING:
     from cascadekit import Cascade, Columns
@@ -153,14 +153,15 @@ where_options = bundle(
 
 def _response(model: Any, name: str, flag: str) -> str | float:
     from cascadekit import CurveModel, fitted_cascade
-    from cascadekit.table.kinds import number_in
 
     cascade = fitted_cascade(model)
     if isinstance(model, CurveModel):
-        is_time = number_in(name) is not None or not cascade.measured_columns
-        return (
-            _number(name, flag) if is_time else support.find_column(cascade.measured_columns, name)
-        )
+        if not cascade.measured_columns:
+            return _number(name, flag)
+        try:
+            return float(name)
+        except ValueError:
+            return support.find_column(cascade.measured_columns, name)
     names = [*cascade.target_.names, *cascade.measured_columns, *cascade.columns_.names]
     return support.find_column(list(dict.fromkeys(names)), name)
 

@@ -1,0 +1,1 @@
+"""The quadratic response surface: its terms, its least squares and its ANOVA."""

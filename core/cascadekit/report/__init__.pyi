@@ -1,0 +1,12 @@
+from ..design.report import add_recipes as add_recipes
+from ..design.report import add_surface as add_surface
+from .page import Report as Report
+from .page import Section as Section
+from .sections import add_comparison as add_comparison
+from .sections import add_graph as add_graph
+from .sections import add_model as add_model
+from .sections import add_potency as add_potency
+from .sections import add_predictions as add_predictions
+from .sections import held_out_scores as held_out_scores
+from .verdict import Verdict as Verdict
+from .verdict import judge as judge
