@@ -61,6 +61,7 @@ class Chance:
         scale = np.maximum(BLUR * spread, least_blur) / LOGISTIC_SD
         # Drawn in by as much as the blur spreads them out.
         results = predicted + bias + np.sqrt(1 - BLUR**2) * errors
+        # The mass between two limits is the product of each limit's sigmoid and this term.
         within = np.log1p(-np.exp((low - high) / scale).clip(max=1 - 1e-15))
         for inside in (results - low, high - results):
             if np.isfinite(inside[:, 0]).any():
@@ -70,10 +71,12 @@ class Chance:
     def _passable_limits(self, response: int, results: Array, tolerance: float) -> list[Array]:
         """Lift the limits that no result can pass, such as 0% or 100%: a blurred draw would."""
         problem = self.problem
-        low, high = problem.goals.low[response], problem.goals.high[response]
+        low = problem.goals.low[response]
+        high = problem.goals.high[response]
         if problem.layout is not None and problem.on_curve[response]:
             floor, ceiling = problem.layout.limits
-            at_floor, at_ceiling = low <= floor, high >= ceiling
+            at_floor = low <= floor
+            at_ceiling = high >= ceiling
         else:
             at_floor = abs(results.min(axis=1, keepdims=True) - low) <= tolerance
             at_ceiling = abs(results.max(axis=1, keepdims=True) - high) <= tolerance
@@ -84,12 +87,12 @@ class Chance:
         problem = self.problem
         is_target = np.array([key not in problem.measured for key in problem.keys])
         columns = problem.outputs[is_target]
+        votes = np.full(DRAWS, 1 / DRAWS)
         if not is_target.any():
-            errors, votes = np.zeros((len(inputs), DRAWS, 0)), np.full(DRAWS, 1 / DRAWS)
+            errors = np.zeros((len(inputs), DRAWS, 0))
         elif problem.uncertain_stage is not None:
             own = problem.uncertain_stage.uncertainty(Query(problem.table(inputs)))
             errors = own.total_std[:, None, columns] * self._standard(own)[:, columns]
-            votes = np.full(DRAWS, 1 / DRAWS)
         elif problem.layout is not None:
             curves = problem.model.draw_curves(problem.shown(inputs), problem.times)
             errors = curves - predicted[:, None, is_target]
@@ -100,7 +103,8 @@ class Chance:
         if is_target.all():
             return errors, votes
         # A measured column's errors are taken as normal, and independent of the targets'.
-        picks = np.searchsorted(np.cumsum(votes), (np.arange(DRAWS) + 0.5) / DRAWS)
+        quantiles = (np.arange(DRAWS) + 0.5) / DRAWS
+        picks = np.searchsorted(np.cumsum(votes), quantiles)  # Draws of equal weight.
         joined = np.empty((len(inputs), DRAWS, len(is_target)))
         joined[:, :, is_target] = errors[:, picks]
         joined[:, :, ~is_target] = self._measured_errors
@@ -127,7 +131,10 @@ class Chance:
             if own.correlation is not None:
                 sizes, axes = np.linalg.eigh(own.correlation)
                 root = axes * np.sqrt(sizes.clip(0))
-                normal = normal @ (root / np.linalg.norm(root, axis=1, keepdims=True))[:, ::-1].T
+                # Clipping may have changed the variances, which must be 1.
+                root /= np.linalg.norm(root, axis=1, keepdims=True)
+                # The largest axis gets the first column of draws, which is the most even.
+                normal = normal @ root[:, ::-1].T
             self._standard_errors = stdtrit(np.minimum(own.degrees_of_freedom, 1e6), ndtr(normal))
         return self._standard_errors
 

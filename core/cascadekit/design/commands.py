@@ -137,11 +137,18 @@ def optimize(
     model, _ = _model(source, wishes, choice, reading, quadratic)
     cascade = cascadekit.fitted_cascade(model)
     columns = support.find_columns(cascade.columns_.names, axes) or None
-    target, specs = wishes.target(model, choice.target), wishes.specs(model)
+    target = wishes.target(model, choice.target)
+    specs = wishes.specs(model)
     settings = where.settings(cascade)
-    settings |= {"specs": specs, "min_pass": min_pass, "level": level or None}
-    settings |= {"n": results.rows, "random_state": source.seed}
-    summaries, between = [], None
+    settings.update(
+        specs=specs,
+        min_pass=min_pass,
+        level=level or None,
+        n=results.rows,
+        random_state=source.seed,
+    )
+    summaries = []
+    between = None
     with support.progress("Searching"):
         if isinstance(model, QuadraticSurface):
             table = model.optima(target, **settings)
@@ -237,7 +244,9 @@ def _model(
         model = model.add("model", source.learner, after=list(parents))
     model.fit(data.X, data.y, groups=data.groups)
     waiting = sheet.rows.difference(data.y.dropna(how="all").index)
-    return model, support.features_for(model, sheet.take(waiting)) if len(waiting) else None
+    if not len(waiting):
+        return model, None
+    return model, support.features_for(model, sheet.take(waiting))
 
 
 def _with_responses(choice: Choice, wishes: Wishes, names: list[str], quadratic: bool) -> Choice:
@@ -299,6 +308,8 @@ def _show(
     summaries: Sequence[SurfaceSummary] = (),
     between: pd.DataFrame | None = None,
 ) -> None:
+    from cascadekit.design.result import OUTSIDE_NOTE
+
     inferred = table.attrs["inferred"]
     for sentence in inferred:
         support.note(sentence)
@@ -307,7 +318,7 @@ def _show(
     if len(table) < results.rows:
         support.note(f"Only {len(table)} of the suitable recipes are new or differ enough.")
     if table["outside_range"].any():
-        support.note("Some recipes lie outside the runs, where the model is a guess.")
+        support.note(OUTSIDE_NOTE)
     if results.output:
         support.write_table(table, results.output)
     if results.as_json:

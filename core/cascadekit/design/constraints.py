@@ -101,7 +101,8 @@ def read_constraints(given: Constraints, names: Sequence[str]) -> list[Linear]:
             )
         rules += parse(item, names) if isinstance(item, str) else [item]
     for rule in rules:
-        for name in [name for name in rule.weights if name not in names]:
-            known = hint(name, names)
-            raise ParameterError(f"A constraint names {name!r}, which is no input. {known}")
+        for name in rule.weights:
+            if name not in names:
+                known = hint(name, names)
+                raise ParameterError(f"A constraint names {name!r}, which is no input. {known}")
     return rules

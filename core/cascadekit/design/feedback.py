@@ -58,11 +58,14 @@ class FeedbackLoop:
         self.names = [*self.bounds, *self.levels]
         if RESPONSE in self.names:
             raise ParameterError(f"The history needs the name {RESPONSE!r}. Rename that input.")
-        self.target, self.seed = target, seed_of(random_state)
+        self.target = target
+        self.seed = seed_of(random_state)
         self.constraints = read_constraints(constraints, self.names)
         self.space = self._space(self.bounds, self.levels)
         width = len(self.names)
-        self.initial = max(min(2 * width, 10), 6, width + 1) if initial is None else max(initial, 2)
+        if initial is None:
+            initial = max(min(2 * width, 10), 6, width + 1)
+        self.initial = max(initial, 2)
         self.pending = self.space.frame(self.space.sample(2, np.random.default_rng(0))[:0])
         self.history = self.pending.assign(**{RESPONSE: 0.0})
 
@@ -133,13 +136,15 @@ class FeedbackLoop:
         """
         experiments = pd.DataFrame(as_frame(experiments))
         values = np.ravel(responses).astype(float)
-        for name in [name for name in self.names if name not in experiments]:
-            raise DataError(f"The experiments lack the input {name!r}.")
+        for name in self.names:
+            if name not in experiments:
+                raise DataError(f"The experiments lack the input {name!r}.")
         if len(values) != len(experiments) or np.isinf(values).any():
             raise DataError(
                 f"{len(experiments)} experiment(s) need as many finite responses: got {values}."
             )
-        waiting, told = self.space.locate(self.pending)[0], self.space.locate(experiments)[0]
+        waiting = self.space.locate(self.pending)[0]
+        told = self.space.locate(experiments)[0]
         # Match loosely: the amounts actually weighed out are rounded.
         self.pending = self.pending[~self.space.repeats(waiting, told, 20 * SAME)]
         results = experiments[self.names].assign(**{RESPONSE: values})
@@ -160,7 +165,8 @@ class FeedbackLoop:
         bounds = {key: pair for key, pair in self.bounds.items() if key != name}
         levels = self.levels | SpaceOptions(fixed={name: value}).by_input()[1]
         self.space = self._space(bounds, levels)
-        self.bounds, self.levels = bounds, levels
+        self.bounds = bounds
+        self.levels = levels
 
     def fitted(self) -> Any:
         """Return the model fitted to the results so far, for `potency` or `optimize`."""
@@ -171,9 +177,11 @@ class FeedbackLoop:
         """The experiment whose measured response is nearest to the target."""
         if self.history.empty:
             raise DataError("No result has been told yet.")
-        response, target = self.history[RESPONSE], self.target
-        loss = DIRECTIONS[target] * response if isinstance(target, str) else abs(response - target)
-        return self.history.loc[loss.idxmin()]
+        response = self.history[RESPONSE]
+        target = self.target
+        if isinstance(target, str):
+            return self.history.loc[(DIRECTIONS[target] * response).idxmin()]
+        return self.history.loc[abs(response - target).idxmin()]
 
 
 def _joined(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:

@@ -72,8 +72,11 @@ class Goals:
         """Score each goal from 0, at its limit or else at the worst run, to 1 at its best."""
         low = np.where(np.isfinite(self.low), self.low, self.least)
         high = np.where(np.isfinite(self.high), self.high, self.most)
-        best = np.select([self.sign < 0, self.sign > 0], [high, low], self.wanted)
-        rising = (self.sign < 0) | ((self.sign == 0) & (responses < best))
+        maximised = self.sign < 0
+        minimised = self.sign > 0
+        best = np.select([maximised, minimised], [high, low], self.wanted)
+        # Whether more would be better: always, or below a value to reach.
+        rising = maximised | (~minimised & (responses < best))
         reach = np.where(rising, best - low, high - best)
         miss = np.where(rising, best - responses, responses - best)
         return (1 - miss / np.where(reach > 0, reach, self.scale))[:, self.aimed]
@@ -111,8 +114,9 @@ def read_limits(specs: Specs | None) -> dict[Any, tuple[float, float]]:
             raise ParameterError(
                 f"The spec of {name!r} must be (low, high), with None for no limit: got {pair!r}."
             )
-        low = -np.inf if pair[0] is None else float(pair[0])
-        high = np.inf if pair[1] is None else float(pair[1])
+        least, most = pair
+        low = -np.inf if least is None else float(least)
+        high = np.inf if most is None else float(most)
         if not low < high:
             raise ParameterError(
                 f"The spec of {name!r} needs a lower limit below its upper one: got {pair!r}."

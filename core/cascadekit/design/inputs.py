@@ -60,7 +60,8 @@ class SpaceBuilder:
         self.levels = {name: self._read_levels(name, given) for name, given in levels.items()}
         self.stated = read_constraints(options.constraints, names)
         self.rules = list(self.stated)
-        self.ruled = set(names) - {*options.free_inputs, time} if options.infer else set()
+        # The inputs about which the runs' rules are kept.
+        self.ruled = {name for name in names if name != time and options.infers([name])}
         self.steps: dict[str, float] = {}
         self.together: list[list[str]] = []
         self.computed: list[ComputedInput] = []
@@ -176,7 +177,8 @@ class SpaceBuilder:
 
     def _compute(self, item: ComputedInput) -> None:
         """Take a ratio out of the search. Its bounds become constraints on its operands."""
-        name, j = item.name, item.ratio.column
+        name = item.name
+        j = item.ratio.column
         all_fixed = self._are_fixed(item.operands)
         if not self.ruled.issuperset(item.involved) or (all_fixed and name in self.levels):
             return
@@ -207,7 +209,9 @@ class SpaceBuilder:
         j = self.place[name]
         step = self._step(name)
         low, high = self.bounds.setdefault(name, (self.domain.low[j], self.domain.high[j]))
-        if not step or low == high or low % step or high % step:
+        if not step or low == high:
+            return
+        if low % step or high % step:  # Bounds between the steps ask for the values between them.
             return
         self.steps[name] = step
         if high - low <= MAX_STEPS * step:
@@ -254,7 +258,7 @@ class SpaceBuilder:
         # Just inside, so that the tolerance of the search does not end outside.
         reach = rule.slack * (1 - 1e-5)
         self.rules.append(Linear(weights, rule.total - reach, rule.total + reach))
-        decimals = 2 - int(np.floor(np.log10(rule.slack)))
+        decimals = 2 - int(np.floor(np.log10(rule.slack)))  # Three digits of the band's width.
         low, high = np.round([rule.total - rule.slack, rule.total + rule.slack], decimals) + 0.0
         self.inferred.append(f"In every run, {low:g} <= {_written(weights)} <= {high:g}.")
 
@@ -289,5 +293,7 @@ def _written(weights: Mapping[str, float]) -> str:
     terms = []
     for name in ordered:
         size = abs(weights[name])
-        terms += ["+" if weights[name] > 0 else "-", name if size == 1 else f"{size:g}*{name}"]
+        sign = "+" if weights[name] > 0 else "-"
+        factor = "" if size == 1 else f"{size:g}*"
+        terms.append(f"{sign} {factor}{name}")
     return " ".join(terms).removeprefix("+ ")

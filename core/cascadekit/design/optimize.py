@@ -90,17 +90,16 @@ def optimize(
         pool = np.vstack([rng.permutation(known), pool])
     points = Solver(space, objective, rng).solve(pool, n, GENERATIONS, starts=min(n + 3, 20))
 
-    feasible = (objective(points)[:, 1:] >= 0).all(axis=1)
-    inputs = space.frame(points[feasible] if feasible.any() else points)
+    margins = objective(points)[:, 1:]
+    feasible = (margins >= 0).all(axis=1)
+    if feasible.any():  # Otherwise the nearest recipes are all that there is to show.
+        points = points[feasible]
+    inputs = space.frame(points)
     predicted = problem.predict(inputs)
-    scores = {}
-    if specs:
-        scores["p_pass"] = np.exp(objective.chance.log(inputs, predicted))
-        scores["meets_specs"] = problem.goals.met(predicted)
     parts = {"predicted": predicted}
     if level is not None and problem.cascade.task == "regression":
         parts["lower"], parts["upper"] = problem.interval(inputs, level)
-    return result_table(problem, space, inputs, scores, parts)
+    return result_table(problem, space, inputs, parts)
 
 
 class _RecipeObjective:
@@ -119,12 +118,18 @@ class _RecipeObjective:
         margins = goals.margins(predicted)
         if not goals.aimed.any():
             # Where every recipe is sure to pass, the one farthest from its limits comes first.
-            log_chance = self.chance.log(inputs, predicted)
-            loss = np.log1p(-log_chance) - 1e-5 * np.tanh(margins.min(axis=1))
+            risk = _risk(self.chance.log(inputs, predicted))
+            loss = risk - 1e-5 * np.tanh(margins.min(axis=1))
             return np.column_stack([loss, margins])
-        # A distance has a kink at zero, and its square has none.
-        loss = goals.loss(predicted) ** (2 if goals.are_values else 1)
+        loss = goals.loss(predicted)
+        if goals.are_values:
+            loss = loss**2  # A distance has a kink at zero, and its square has none.
         if self.min_pass is None:
             return np.column_stack([loss, margins])
-        surplus = np.log1p(-np.log(self.min_pass)) - np.log1p(-self.chance.log(inputs, predicted))
+        surplus = _risk(np.log(self.min_pass)) - _risk(self.chance.log(inputs, predicted))
         return np.column_stack([loss, margins, surplus])
+
+
+def _risk(log_chance: Array) -> Array:
+    """Return 0 for a sure pass, and more for less. It grows slowly, so slopes stay moderate."""
+    return np.log1p(-log_chance)

@@ -187,14 +187,18 @@ def _draw_triangle(ax: Axes, plane: Slice) -> None:
     ax.set_axis_off()
     ax.fill(*CORNERS.T, fill=False, edgecolor=INK, linewidth=1)
     for k, name in enumerate(plane.axes):
-        corner, start, third = CORNERS[k], CORNERS[k - 1], CORNERS[k - 2]
+        corner = CORNERS[k]
+        start = CORNERS[k - 1]
+        third = CORNERS[k - 2]
         # A tick continues its grid line, which is parallel to the side opposite the corner.
         outward = start - third
-        low, high = plane.low[k], plane.high[k]
+        low = plane.low[k]
+        high = plane.high[k]
         for tick in MaxNLocator(5).tick_values(low, high):
             share = (tick - low) / (high - low)
             if 0.02 < share < 0.98:
-                near, far = start + share * (corner - start), third + share * (corner - third)
+                near = start + share * (corner - start)
+                far = third + share * (corner - third)
                 line = np.array([near + 0.02 * outward, far])
                 ax.plot(*line.T, color=INK, linewidth=0.4, alpha=0.4)
                 x, y = near + 0.06 * outward

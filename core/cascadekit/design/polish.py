@@ -68,10 +68,12 @@ class _LocalSurface:
 
     def _evaluate(self, x: Array) -> None:
         point = self.point(x)
-        up, down = (point + self.nudges).clip(0, 1), (point - self.nudges).clip(0, 1)
+        up = (point + self.nudges).clip(0, 1)
+        down = (point - self.nudges).clip(0, 1)
         scores = self.objective(np.vstack([point, up, down])).clip(-1e10, 1e10)
         rise = scores[1 : len(x) + 1] - scores[len(x) + 1 :]
-        self.at, self.scores = x.copy(), scores[0]
+        self.at = x.copy()
+        self.scores = scores[0]
         self.slopes = np.ascontiguousarray(rise.T / (up - down).sum(axis=1))
 
     def values(self, x: Array) -> Array:
@@ -90,7 +92,8 @@ class _LocalSurface:
 
     def loss_slope(self, x: Array) -> Array:
         # A slope is asked for only where a line search has ended.
-        self.accepted, self.trials = x.copy(), 0
+        self.accepted = x.copy()
+        self.trials = 0
         self.values(x)
         return self.slopes[0].copy()
 

@@ -73,31 +73,38 @@ class DesignProblem:
         quantities = [name for name in self.measured if name in named or name in limits]
         times = [key for key in [*named, *limits] if key not in quantities]
         is_readable = all(map(is_number, times)) and all(map(_is_goal, named.values()))
-        aims = [key for key in named if key in quantities or (is_number(key) and key > 0)]
-        if not is_readable or not (goals is None or aims):
+        # Every curve starts at zero, so a goal for that time asks for nothing.
+        has_aim = any(key in quantities or (is_number(key) and key > 0) for key in named)
+        if not is_readable or (goals is not None and not has_aim):
             by_name = f", or for {listed(self.measured)}" if self.measured else ""
             raise ParameterError(
                 "A model of release takes its goals and specs by times after zero, as {1: 20} and "
                 f"{{7: (40, 60)}}{by_name}: got {goals!r} and {limits or None}."
             )
-        for time in [time for time in times if time <= 0 and time in limits]:
-            raise ParameterError(f"Release windows are for times after zero: got {time}.")
+        for time in times:
+            if time <= 0 and time in limits:
+                raise ParameterError(f"Release windows are for times after zero: got {time}.")
         times = sorted({time for time in times if time > 0})
         typical = sorted(set(self.layout.typical_times))
         self.times = np.array(times or typical, dtype=float)
         self._set_goals([*times, *quantities] or typical, named, limits)
 
+        # The model refuses values that no curve of its own could have, as in another scale.
+        time_of_key = self.times[self._row_of_key]
         goal_values = self.goals.wanted[None]
-        for wanted in (goal_values, np.array([self.goals.low, self.goals.high])):
-            given = np.isfinite(wanted) & self.on_curve
+        limit_values = np.array([self.goals.low, self.goals.high])
+        for values in (goal_values, limit_values):
+            given = np.isfinite(values) & self.on_curve
             if given.any():
-                asked = np.broadcast_to(self.times[self._row_of_key], wanted.shape)
-                self.model.check_curve(asked[given], wanted[given])
+                asked = np.broadcast_to(time_of_key, values.shape)
+                self.model.check_curve(asked[given], values[given])
 
     def _want_values(self, target: Any, limits: dict[str, tuple[float, float]]) -> None:
-        names = [*self.cascade.target_.names, *self.measured]
+        names = self._output_names
         goals = self._goals_by_name(target)
-        for name in [name for name in [*goals, *limits] if name not in names]:
+        for name in [*goals, *limits]:
+            if name in names:
+                continue
             if name in self.columns.names:
                 raise ParameterError(f"{name!r} is an input, not a response. Give it bounds.")
             raise ParameterError(f"The model has no target or class {name!r}. {hint(name, names)}")
@@ -132,9 +139,9 @@ class DesignProblem:
         return goals
 
     def _set_goals(self, keys: list[Any], goals: dict[Any, Any], limits: dict[Any, Any]) -> None:
-        names = [*self.cascade.target_.names, *self.measured]
         self.keys = keys
         self.on_curve = np.array([not isinstance(key, str) for key in keys])
+        names = self._output_names
         self.outputs = np.array([names.index(key) if isinstance(key, str) else 0 for key in keys])
         # A curve takes a row per time. Any of those rows has the measured quantities.
         self._row_of_key = np.where(self.on_curve, np.arange(len(keys)), 0)
@@ -144,6 +151,10 @@ class DesignProblem:
             [limits.get(key) for key in keys],
             np.column_stack(seen)[:, self.outputs],
         )
+
+    @property
+    def _output_names(self) -> list[str]:
+        return [*self.cascade.target_.names, *self.measured]
 
     @property
     def has_measured(self) -> bool:
@@ -158,30 +169,37 @@ class DesignProblem:
     def space(self, options: SpaceOptions) -> RecipeSpace:
         """Return the recipes that the caller allows, and that can be made."""
         options = options.settled()
-        choosable = [name for name in self.columns.names if self.times is None or name != self.time]
-        if self.layout is not None:
-            given = options.by_input()[1]
-            if self.time in choosable and self.time not in given:
-                raise ParameterError(
-                    f"Say at what time the release is wanted, with fixed={{{self.time!r}: ...}} "
-                    "(--fix on the command line), or give a target curve."
-                )
-            for name in [name for name in self.layout.early if name not in given]:
-                raise ParameterError(
-                    f"Column {name!r} is a measured release, which nobody can choose. Fit the "
-                    "model with it among the measured columns (measured=, or --measured)."
-                )
-        measured = {*self.cascade.measured_columns, *self.measured}
-        for name in [name for name in options.named_inputs if name in measured]:
-            raise ParameterError(
-                f"{name!r} is measured after a run, so nobody can choose it. To keep its "
-                "prediction within limits, give it a spec (--limit on the command line)."
-            )
+        choosable = list(self.columns.names)
+        if self.times is not None:
+            choosable = [name for name in choosable if name != self.time]
+        self._check_choices(options)
         texts = dict(self.domain.texts)
         if self.record.has_rows:
             corpora = self.record.rows.X.texts
             texts |= {name: tuple(corpus.texts) for name, corpus in corpora.items()}
         return SpaceBuilder(self.columns, self.domain, choosable, options, self.time, texts).build()
+
+    def _check_choices(self, options: SpaceOptions) -> None:
+        """Refuse to choose what is measured, or the time at which release is wanted."""
+        if self.layout is not None:
+            _, levels = options.by_input()
+            if self.times is None and self.time not in levels:
+                raise ParameterError(
+                    f"Say at what time the release is wanted, with fixed={{{self.time!r}: ...}} "
+                    "(--fix on the command line), or give a target curve."
+                )
+            for name in self.layout.early:
+                if name not in levels:
+                    raise ParameterError(
+                        f"Column {name!r} is a measured release, which nobody can choose. Fit the "
+                        "model with it among the measured columns (measured=, or --measured)."
+                    )
+        for name in options.named_inputs:
+            if name in self.cascade.measured_columns or name in self.measured:
+                raise ParameterError(
+                    f"{name!r} is measured after a run, so nobody can choose it. To keep its "
+                    "prediction within limits, give it a spec (--limit on the command line)."
+                )
 
     def known(self, limit: int | None = None) -> pd.DataFrame:
         """Return the training rows, or `limit` evenly spaced ones, as a search sees them."""
@@ -193,8 +211,9 @@ class DesignProblem:
     def pending(self, experiments: Any, space: RecipeSpace) -> pd.DataFrame:
         """Return a caller's experiments, as a search sees them."""
         frame = pd.DataFrame(as_frame(experiments)).rename(columns=str)
-        for name in [name for name in space.names if name not in frame]:
-            raise DataError(f"The pending experiments lack the input {name!r}.")
+        for name in space.names:
+            if name not in frame:
+                raise DataError(f"The pending experiments lack the input {name!r}.")
         if frame.empty:
             return self.known(1)[:0]
         return cells.from_table(self.cascade.table(self._complete(frame[space.names])))
@@ -250,7 +269,8 @@ class DesignProblem:
         """Return the responses' lower and upper bounds. A measured quantity has none."""
         rows = self.rows(inputs)
         edges = self.model.predict_interval(rows, level).reshape(len(rows), -1, 2)
-        edges = np.concatenate([edges, np.full((len(rows), len(self.measured), 2), np.nan)], axis=1)
+        of_measured = np.full((len(rows), len(self.measured), 2), np.nan)
+        edges = np.concatenate([edges, of_measured], axis=1)
         return self.responses(edges[..., 0]), self.responses(edges[..., 1])
 
     def distance(self, inputs: pd.DataFrame) -> Array:
@@ -259,10 +279,12 @@ class DesignProblem:
 
 
 def _uncertain_stage(model: Any, record: TrainingRecord) -> UncertainStage | None:
-    stages = list(record.stages.values())
-    for candidate in (model, *(stages if len(stages) == 1 else ())):
-        if isinstance(candidate, UncertainStage):
-            return candidate
+    """Return the model, or else its only stage, if that knows its own uncertainty."""
+    if isinstance(model, UncertainStage):
+        return model
+    *others, last = record.stages.values()
+    if not others and isinstance(last, UncertainStage):
+        return last
     return None
 
 

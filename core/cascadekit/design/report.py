@@ -7,7 +7,7 @@ import pandas as pd
 
 from cascadekit.design import plots
 from cascadekit.design.goals import Specs
-from cascadekit.design.result import response_label, split_result
+from cascadekit.design.result import OUTSIDE_NOTE, response_label, split_result
 from cascadekit.design.slices import NoPlaneError
 from cascadekit.design.surface.quadratic import QuadraticSurface
 from cascadekit.report import Report
@@ -43,7 +43,7 @@ def add_recipes(
     for sentence in recipes.attrs["inferred"]:
         section.text(sentence)
     if recipes["outside_range"].any():
-        section.text("Some recipes lie outside the runs, where the model is a guess.")
+        section.text(OUTSIDE_NOTE)
     by_recipe, by_response = split_result(recipes)
     chance = " p_pass is the chance that a new run meets every specification." if specs else ""
     section.table(by_recipe, f"A distance of 1 is as far out as the farthest run.{chance}")

@@ -7,25 +7,35 @@ import pandas as pd
 
 from cascadekit import Array, ParameterError, display
 from cascadekit.design import cells
+from cascadekit.design.chance import Chance
 from cascadekit.design.problem import DesignProblem
 from cascadekit.design.space import RecipeSpace
 
 # The corners of a box that the runs fill evenly lie beyond the farthest run, but not this far.
 FAR = 1.5
+OUTSIDE_NOTE = "Some recipes lie outside the runs, where the model is a guess."
 PARTS = ("predicted", "lower", "upper", "std")
 # What a page holds: so many columns of numbers, or so many recipes side by side.
-MAX_COLUMNS, MAX_ABREAST = 10, 6
+MAX_COLUMNS = 10
+MAX_ABREAST = 6
 
 
 def result_table(
     problem: DesignProblem,
     space: RecipeSpace,
     inputs: pd.DataFrame,
-    scores: dict[str, Any],
     parts: dict[str, Array],
+    improvement: Array | None = None,
 ) -> pd.DataFrame:
-    """Return the inputs, `scores`, each of `parts` for each response, and how far out they lie."""
-    added = scores | _goal_scores(problem, parts["predicted"])
+    """Return the inputs, their scores, the `parts` of each response, and how far out they lie."""
+    predicted = parts["predicted"]
+    added: dict[str, Any] = {}
+    if improvement is not None:
+        added["expected_improvement"] = improvement
+    if problem.goals.limited.any():
+        added["p_pass"] = np.exp(Chance(problem).log(inputs, predicted))
+        added["meets_specs"] = problem.goals.met(predicted)
+    added |= _goal_scores(problem, predicted)
     suffixes = _suffixes(problem)
     for j, (key, suffix) in enumerate(suffixes.items()):
         for name, part in parts.items():
@@ -35,7 +45,8 @@ def result_table(
 
     X = problem.cascade.table(problem.shown(inputs))
     distance = problem.domain.distance(X)
-    added["distance_from_runs" if "distance" in inputs else "distance"] = distance
+    heading = "distance_from_runs" if "distance" in inputs else "distance"
+    added[heading] = distance
     added["outside_range"] = problem.domain.outside(X).any(axis=1) | (distance > FAR)
     for name in added.keys() & set(inputs):
         raise ParameterError(f"The result needs the name {name!r}. Rename that input.")

@@ -88,42 +88,61 @@ def slice_through(
     else:
         axes = _checked(columns, choosable, mixtures)
 
-    own = recipe[axes].to_numpy(float)[0]
-    low, high = np.transpose([ranges[name] for name in axes])
-    steps = np.stack(np.meshgrid(*[np.linspace(0, 1, SIDE)] * 2), axis=2).reshape(-1, 2)
-    if len(axes) == 2:
-        values = drawn = low + steps * (high - low)
-        mark = own
-    else:
-        # Pseudo-components: each corner has the other two at their least.
-        spare = own.sum() - low.sum()
-        if spare <= 0:
-            raise NoPlaneError(f"This recipe leaves nothing to share among {', '.join(axes)}.")
-        shares = np.column_stack([1 - steps.sum(axis=1), steps])
-        values, drawn = low + spare * shares, shares @ CORNERS
-        mark = (own - low) / spare @ CORNERS
-        high = low + spare
-
-    inputs = recipe.loc[[0] * len(steps)].reset_index(drop=True)
-    inputs[axes] = values
-    moved = {*axes, *_make_up_sums(problem, sums if len(axes) == 2 else [], inputs, axes)}
+    grid = _grid(axes, recipe, ranges)
+    inputs = recipe.loc[[0] * len(grid.values)].reset_index(drop=True)
+    inputs[axes] = grid.values
+    moved = set(axes)
+    if len(axes) == 2:  # A triangle keeps its sum by itself.
+        moved.update(_make_up_sums(problem, sums, inputs, axes))
     inputs = with_computed(inputs, computed)
     moved |= {item.name for item in computed if moved & set(item.operands)}
     inside = _is_allowed(inputs, {name: ranges[name] for name in moved & ranges.keys()}, where)
     if inside.sum() < 3:
         raise NoPlaneError(f"The bounds and constraints leave no room to vary {', '.join(axes)}.")
     held = shown(problem.columns, recipe).drop(columns=list(moved)).astype(object)
-    x, y = drawn.T.reshape(2, SIDE, SIDE)
+    x, y = grid.drawn.T.reshape(2, SIDE, SIDE)
     return Slice(
-        axes,
-        low,
-        high,
-        inputs[inside],
-        inside.reshape(SIDE, SIDE),
-        x,
-        y,
-        mark if set(axes) <= given.keys() else None,
-        held.iloc[0].dropna().to_dict(),
+        axes=axes,
+        low=grid.low,
+        high=grid.high,
+        inputs=inputs[inside],
+        inside=inside.reshape(SIDE, SIDE),
+        x=x,
+        y=y,
+        mark=grid.mark if set(axes) <= given.keys() else None,
+        held=held.iloc[0].dropna().to_dict(),
+    )
+
+
+class _Grid(NamedTuple):
+    """The axes' values at each point, and where those points and the recipe are drawn."""
+
+    low: Array
+    high: Array
+    values: Array
+    drawn: Array
+    mark: Array
+
+
+def _grid(axes: list[str], recipe: pd.DataFrame, ranges: Ranges) -> _Grid:
+    own = recipe[axes].to_numpy(float)[0]
+    low, high = np.transpose([ranges[name] for name in axes])
+    side = np.linspace(0, 1, SIDE)
+    steps = np.stack(np.meshgrid(side, side), axis=2).reshape(-1, 2)
+    if len(axes) == 2:
+        values = low + steps * (high - low)
+        return _Grid(low, high, values, drawn=values, mark=own)
+    # Pseudo-components: each corner has the other two at their least.
+    spare = own.sum() - low.sum()
+    if spare <= 0:
+        raise NoPlaneError(f"This recipe leaves nothing to share among {', '.join(axes)}.")
+    shares = np.column_stack([1 - steps.sum(axis=1), steps])
+    return _Grid(
+        low=low,
+        high=low + spare,
+        values=low + spare * shares,
+        drawn=shares @ CORNERS,
+        mark=(own - low) / spare @ CORNERS,
     )
 
 
@@ -169,7 +188,8 @@ def _ranges(
     problem: DesignProblem, recipe: pd.DataFrame, where: SpaceOptions
 ) -> dict[str, tuple[float, float]]:
     """Return the range of each input that holds plain numbers, widened to hold the recipe."""
-    columns, domain = problem.columns, problem.domain
+    columns = problem.columns
+    domain = problem.domain
     ranges = {}
     for name in recipe:
         if is_label(columns, name) or is_time(columns, name) or columns.dtypes.get(name) == "bool":
@@ -183,8 +203,11 @@ def _ranges(
 
 def _checked(columns: Sequence[str], known: list[str], mixtures: list[list[str]]) -> list[str]:
     axes = [columns] if isinstance(columns, str) else list(columns)
-    for name in [name for name in axes if name not in known]:
-        raise ParameterError(f"{name!r} is no input with a range of numbers. {hint(name, known)}")
+    for name in axes:
+        if name not in known:
+            raise ParameterError(
+                f"{name!r} is no input with a range of numbers. {hint(name, known)}"
+            )
     is_ternary = len(axes) == 3 and any(set(axes) <= set(parts) for parts in mixtures)
     if len(set(axes)) < len(axes) or not (len(axes) == 2 or is_ternary):
         raise ParameterError(

@@ -25,7 +25,8 @@ OFFSPRING = 384
 # How many of the best points lend their inputs and their differences to the offspring.
 DONORS = 48
 # Evolution ends when so many generations have together lowered the losses by less than `STALL`.
-PATIENCE, STALL = 4, 2e-3
+PATIENCE = 4
+STALL = 2e-3
 
 
 class Solver:
@@ -68,8 +69,10 @@ class Solver:
         shortfall = -scores[:, 1:].clip(max=0).sum(axis=1)
         losses = np.where(shortfall > 0, INFEASIBLE + shortfall, scores[:, 0])
         losses = np.concatenate([self.losses, losses])
-        order = np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
-        self.points, self.losses = np.vstack([self.points, points])[order], losses[order]
+        finite = np.isfinite(losses).sum()
+        order = np.argsort(losses, kind="stable")[:finite]
+        self.points = np.vstack([self.points, points])[order]
+        self.losses = losses[order]
 
     def _leaders(self, count: int, spacing: float = SPACING) -> list[int]:
         """Return the positions of the best points that are `spacing` apart."""
@@ -101,7 +104,8 @@ class Solver:
 
     def _offspring(self, parents: Array) -> Array:
         """Change some inputs of each parent: by a random step, or as in differential evolution."""
-        rng, shape = self.rng, (OFFSPRING, parents.shape[1])
+        rng = self.rng
+        shape = (OFFSPRING, parents.shape[1])
         # The better a parent, the more children it has.
         children = parents[(len(parents) * rng.random(OFFSPRING) ** 3).astype(int)]
         one, other = parents[rng.integers(len(parents), size=(2, OFFSPRING))]
@@ -109,7 +113,9 @@ class Solver:
         stepped = children + step_size * rng.normal(size=shape)
         stepped = np.where(self.space.continuous, stepped, rng.random(shape))
         shifted = children + rng.random((OFFSPRING, 1)) * (one - other)
-        changed = np.choose(rng.integers(4, size=(OFFSPRING, 1)), [stepped, stepped, shifted, one])
+        # Half take a step, a quarter the difference of two parents, and a quarter another's inputs.
+        way = rng.integers(4, size=(OFFSPRING, 1))
+        changed = np.choose(way, [stepped, stepped, shifted, one])
         # The share of inputs that change, log-uniform from one input to all.
         share = shape[1] ** -rng.random((OFFSPRING, 1))
         draws = rng.random(shape)

@@ -17,6 +17,9 @@ from cascadekit.design.constraints import Linear
 MAX_INPUTS = 500
 # Up to this many combinations of levels, a search tries them all.
 MAX_GRID = 50_000
+MAX_PROJECTIONS = 100
+# With fewer allowed points than this, a sample is filled up with solutions of the constraints.
+MIN_SAMPLED = 32
 TOLERANCE = 1e-9
 
 
@@ -60,7 +63,8 @@ class RecipeSpace:
         self.inferred = list(inferred)
         self._header = pd.Index(self.names)
         self.levels: dict[int, Array] = {}
-        self.low, self.high = np.zeros(len(names)), np.ones(len(names))
+        self.low = np.zeros(len(names))
+        self.high = np.ones(len(names))
         for j, name in enumerate(names):
             if name in levels:
                 self.levels[j] = levels[name]
@@ -95,7 +99,9 @@ class RecipeSpace:
         self.matrix /= size[:, None]
         # Wider than the tolerance, so that "dose > 0" rules out a dose of 0.
         margin = 3 * TOLERANCE * np.array([rule.strict for rule in rules], dtype=float)
-        self.least, self.most = limits.T / size + [margin, -margin]
+        self.least = limits[:, 0] / size + margin
+        self.most = limits[:, 1] / size - margin
+        # How each sum changes along each coordinate of the cube.
         self.slopes = self.matrix * (self.high - self.low) * self.continuous
 
     @property
@@ -106,10 +112,12 @@ class RecipeSpace:
         return math.prod(len(self.levels[leader]) for leader in self.groups)
 
     def _choice(self, points: Array, leader: int) -> Array:
+        """Return which of a group's levels each point has."""
         count = len(self.levels[leader])
         return np.minimum(points[:, leader] * count, count - 1).astype(int)
 
     def _choose(self, points: Array, leader: int, choice: Array) -> None:
+        """Move points to the middle of these levels of a group."""
         points[:, self.groups[leader]] = (choice[:, None] + 0.5) / len(self.levels[leader])
 
     def _numbers(self, points: Array) -> Array:
@@ -134,13 +142,15 @@ class RecipeSpace:
 
     def locate(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         """Return the point nearest to each row, and whether the row is that very point."""
-        points, inside = np.zeros((len(frame), len(self.names))), np.ones(len(frame), dtype=bool)
+        points = np.zeros((len(frame), len(self.names)))
+        inside = np.ones(len(frame), dtype=bool)
         for j in np.flatnonzero(self.continuous):
             cells = frame[self.names[j]].to_numpy(float, na_value=np.nan)
             place = (cells - self.low[j]) / (self.high[j] - self.low[j])
             points[:, j] = np.nan_to_num(place, nan=0.5).clip(0, 1)
             inside &= abs(points[:, j] - place) <= TOLERANCE
         for leader, members in self.groups.items():
+            # Compare each distinct combination with the levels once, and not each row.
             names = [self.names[j] for j in members]
             which = frame.groupby(names, dropna=False, observed=True).ngroup().to_numpy()
             distinct = frame.iloc[np.unique(which, return_index=True)[1]]
@@ -191,8 +201,11 @@ class RecipeSpace:
         return np.where(abs(points - points.round()) < 1e-12, points.round(), points)
 
     def _project(self, points: Array, movable: Array) -> Array:
+        """Project onto one constraint after another, until the points stop moving."""
         slopes = self.slopes * movable
-        for _ in range(100 if slopes.any() else 0):
+        if not slopes.any():
+            return points
+        for _ in range(MAX_PROJECTIONS):
             before = points
             for k, slope in enumerate(slopes):
                 sums = self.sums(points)[:, [k]]
@@ -217,15 +230,16 @@ class RecipeSpace:
             sobol = qmc.Sobol(len(self.names), seed=rng)
             points = self.repair(sobol.random_base2(math.ceil(math.log2(count))))
         points = points[self.allows(points)]
-        if len(points) < 32 and self.combinations > MAX_GRID:
-            points = np.vstack([points, self._corners(64, rng)])
+        if len(points) < MIN_SAMPLED and self.combinations > MAX_GRID:
+            points = np.vstack([points, self._corners(2 * MIN_SAMPLED, rng)])
         if not len(points):
-            lift = ["Lift that with free= or infer=False (--free, --no-infer)."]
             sentences = [
                 "No inputs meet all the constraints within their bounds and levels. An input "
                 "without bounds or levels keeps to its range in the training data.",
-                *(self.inferred + lift if self.inferred else ()),
+                *self.inferred,
             ]
+            if self.inferred:
+                sentences.append("Lift that with free= or infer=False (--free, --no-infer).")
             raise ParameterError(" ".join(sentences))
         return points
 
@@ -236,36 +250,37 @@ class RecipeSpace:
         """
         ranges = np.flatnonzero(self.continuous)
         whole = self.whole[ranges]
-        most = np.ones(len(ranges))
-        most[whole] = ((self.high - self.low)[self.whole] / self.steps[self.whole]).round()
-        blocks = [self.slopes[:, ranges] / most]
-        owner = [-1] * len(ranges)
+        range_ends = np.ones(len(ranges))
+        range_ends[whole] = ((self.high - self.low)[self.whole] / self.steps[self.whole]).round()
+        # What each unknown adds to each sum, and the group whose level it is: -1 for a range.
+        effects = [self.slopes[:, ranges] / range_ends]
+        owners = np.full(len(ranges), -1)
         for leader, members in self.groups.items():
             options = np.zeros((len(self.levels[leader]), len(self.names)))
             self._choose(options, leader, np.arange(len(options)))
-            blocks.append(self.matrix[:, members] @ self._numbers(options)[:, members].T)
-            owner += [leader] * len(options)
-        owners = np.array(owner)
+            effects.append(self.matrix[:, members] @ self._numbers(options)[:, members].T)
+            owners = np.append(owners, [leader] * len(options))
         offset = self.matrix @ (self.low * self.continuous)
-        rules = [LinearConstraint(np.hstack(blocks), self.least - offset, self.most - offset)]
-        rules += [LinearConstraint(1.0 * (owners == leader), 1, 1) for leader in self.groups]
-        ones = np.ones(len(owners) - len(ranges))
-        limits = np.append(most, ones)
+        sums = LinearConstraint(np.hstack(effects), self.least - offset, self.most - offset)
+        one_level_each = [LinearConstraint(1.0 * (owners == j), 1, 1) for j in self.groups]
+        for_levels = np.ones(len(owners) - len(ranges))
+        ends = np.append(range_ends, for_levels)
         found = np.zeros((0, len(self.names)))
         for _ in range(count):
-            x = milp(
-                rng.normal(size=len(owners)) / limits,
-                integrality=np.append(whole, ones),
-                bounds=Bounds(0, limits),
-                constraints=rules,
+            # A random cost leads to another corner each time, and any solution will do.
+            unknowns = milp(
+                rng.normal(size=len(owners)) / ends,
+                integrality=np.append(whole, for_levels),
+                bounds=Bounds(0, ends),
+                constraints=[sums, *one_level_each],
                 options={"mip_rel_gap": 1e3},
             ).x
-            if x is None:
+            if unknowns is None:
                 break
             point = np.zeros((1, len(self.names)))
-            point[0, ranges] = x[: len(ranges)] / most
+            point[0, ranges] = unknowns[: len(ranges)] / range_ends
             for leader in self.groups:
-                self._choose(point, leader, np.argmax(x[None, owners == leader], axis=1))
+                self._choose(point, leader, np.argmax(unknowns[None, owners == leader], axis=1))
             found = np.vstack([found, point])
         points = self.repair(found)
         return points[self.allows(points)]

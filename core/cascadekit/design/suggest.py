@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from cascadekit import Array, DataError, ParameterError, seed_of
-from cascadekit.design.chance import Chance
 from cascadekit.design.constraints import Constraints
 from cascadekit.design.goals import Specs
 from cascadekit.design.options import Levels, Ranges, SpaceOptions
@@ -23,7 +22,12 @@ STRATEGIES = ("improvement", "uncertainty")
 SAME = 1e-3
 # An experiment tells about those within this share of each range.
 REACH = 0.2
+POOL = 1024
 GENERATIONS = 6
+# The pool also gets so many points around the best few runs, at this share of each range.
+LEADERS = 3
+NEIGHBOURS = 256
+NEIGHBOUR_SD = 0.07
 
 
 def suggest(
@@ -90,7 +94,8 @@ def suggest(
         for point in points[inside]:
             batch.add(point)
 
-    chosen, gains = [], []
+    chosen = []
+    gains = []
     for _ in range(n):
         best = Solver(space, batch.objective, rng).solve(
             batch.pool, 1, generations=GENERATIONS, starts=2
@@ -105,19 +110,16 @@ def suggest(
             "Every allowed experiment has been run. Allow more levels, or wider bounds."
         )
 
-    inputs, goals = space.frame(np.array(chosen)), problem.goals
-    predicted = problem.predict(inputs)
-    scores = {}
-    if batch.improves and goals.aimed.any():
+    inputs = space.frame(np.array(chosen))
+    parts = {"predicted": problem.predict(inputs), "std": batch.std(inputs)}
+    improvement = None
+    aimed = problem.goals.aimed
+    if batch.improves and aimed.any():
+        improvement = np.array(gains)
         # Several goals have no one unit, and their gain stays in that of the loss.
-        unit = goals.scale[goals.aimed].item() if goals.aimed.sum() == 1 else 1
-        scores["expected_improvement"] = np.array(gains) * unit
-    if specs:
-        scores["p_pass"] = np.exp(Chance(problem).log(inputs, predicted))
-        scores["meets_specs"] = goals.met(predicted)
-    return result_table(
-        problem, space, inputs, scores, {"predicted": predicted, "std": batch.std(inputs)}
-    )
+        if aimed.sum() == 1:
+            improvement *= problem.goals.scale[aimed].item()
+    return result_table(problem, space, inputs, parts, improvement)
 
 
 class _Batch:
@@ -131,27 +133,32 @@ class _Batch:
         size: int,
         rng: np.random.Generator,
     ) -> None:
-        self.problem, self.goals = problem, problem.goals
-        self.space, self.improves = space, improves
+        self.problem = problem
+        self.goals = problem.goals
+        self.space = space
+        self.improves = improves
         points, inside = space.locate(problem.known())
         self.std = mean_std(problem)
         self.done = np.unique(points[inside], axis=0)
         self.added = self.done[:0]
         self.spacing = min(SPACING, 0.5 / size)
-        self.pool = space.sample(1024, rng)
+        self.pool = space.sample(POOL, rng)
         # Measure improvement from the best prediction, not the best measurement, which may be luck.
         # The known runs are first moved into the allowed space, so that this value is attainable.
         known = space.repair(rng.permutation(np.unique(points, axis=0))[:MAX_KNOWN])
         allowed = space.allows(known)
         known = known[allowed] if allowed.any() else self.pool[:1]
         predicted = problem.predict(space.frame(known))
-        losses, met = self.goals.loss(predicted), self.goals.met(predicted)
+        losses = self.goals.loss(predicted)
+        met = self.goals.met(predicted)
         # While no run meets the specs, one that does is better than any of them.
         self.best = losses[met].min() if met.any() else losses.max()
         if improves and space.continuous.any():
             # In many dimensions, an even sample has no point near the best known ones.
-            leaders = rng.choice(known[np.lexsort([losses, ~met])[:3]], 256)
-            self.pool = np.vstack([self.pool, leaders + rng.normal(0, 0.07, leaders.shape)])
+            best_first = np.lexsort([losses, ~met])
+            centres = rng.choice(known[best_first[:LEADERS]], NEIGHBOURS)
+            neighbours = centres + rng.normal(0, NEIGHBOUR_SD, centres.shape)
+            self.pool = np.vstack([self.pool, neighbours])
 
     def add(self, point: Array) -> None:
         """Count an experiment as run, with the result that the model expects."""
@@ -162,7 +169,8 @@ class _Batch:
 
     def objective(self, points: Array) -> Array:
         """Return minus the logarithm of the score, which has a slope even where that is tiny."""
-        goals, inputs = self.goals, self.space.frame(points)
+        goals = self.goals
+        inputs = self.space.frame(points)
         mean = self.problem.predict(inputs)
         std = np.maximum(self.std(inputs), 1e-9 * goals.scale)
         novelty = self._novelty(points)
@@ -184,19 +192,23 @@ class _Batch:
         reach = REACH**2 * max(self.space.continuous.sum(), 1)
         kept = np.ones(len(points))
         for other in self.added:
-            kept *= -np.expm1(-(self.space.gaps(points, other) ** 2).sum(axis=1) / reach)
+            squared_distance = (self.space.gaps(points, other) ** 2).sum(axis=1)
+            kept *= -np.expm1(-squared_distance / reach)
         return np.sqrt(kept).clip(1e-9)
 
     def _std_of_loss(self, mean: Array, std: Array) -> Array:
         goals = self.goals
         if not goals.compete:
             return np.sqrt(((std / goals.scale)[:, goals.aimed] ** 2).mean(axis=1))
+        # A desirability is not linear: move one response at a time, and add up the changes.
         variance = np.zeros(len(mean))
         for alone in np.eye(len(goals.aimed))[goals.aimed]:
-            variance += (goals.loss(mean + std * alone) - goals.loss(mean - std * alone)) ** 2 / 4
+            change = (goals.loss(mean + std * alone) - goals.loss(mean - std * alone)) / 2
+            variance += change**2
         return np.sqrt(variance)
 
     def _log_gain(self, loss: Array, std: Array) -> Array:
+        """Return the logarithm of the expected improvement on the best loss."""
         std = std.clip(1e-9)
         if not self.goals.are_values:
             return np.log(std) + _log_excess((self.best - loss) / std)
@@ -219,7 +231,8 @@ def _log_normal_between(low: Array, high: Array) -> Array:
 
 def _log_excess(z: Array) -> Array:
     """Return log E[max(z + N, 0)] for a standard normal N, without underflow."""
-    low, high = z.clip(-1e4, 0), z.clip(0)
+    low = z.clip(-1e4, 0)
+    high = z.clip(0)
     below = np.log(1 / np.sqrt(2 * np.pi) + low * erfcx(-low / np.sqrt(2)) / 2) - z**2 / 2
     above = np.log(high * ndtr(high) + np.exp(-(high**2) / 2) / np.sqrt(2 * np.pi))
     return np.where(z < 0, below, above)

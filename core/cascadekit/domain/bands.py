@@ -32,6 +32,7 @@ def bands(sample: Array, values: Array, numeric: Index) -> list[ConstantSum]:
     found = []
     left = list(range(width))
     while len(left) > 1:
+        # Take out the column that the others explain best, until none is explained well.
         inflation = np.diag(np.linalg.inv(correlation[np.ix_(left, left)]))
         if inflation.max() < 1 / UNEXPLAINED:
             break
@@ -53,6 +54,7 @@ def _regress(correlation: Array, explained: int, others: list[int]) -> tuple[Ind
     members = [explained, *others]
     while True:
         precision = np.linalg.inv(correlation[np.ix_(members, members)])
+        # The squared partial correlation of each other member with the explained column.
         partial = precision[0, 1:] ** 2 / (precision[0, 0] * np.diag(precision)[1:])
         if len(members) == 2 or partial.min() > 1 - 1 / NEEDED:
             order = np.argsort(members)
@@ -77,6 +79,7 @@ def _readable(cells: Array, weights: Array) -> Array:
 
 def _band(values: Array, columns: Index, weights: Array) -> ConstantSum:
     sums = values[:, columns] @ weights
-    low, high = np.nanmin(sums), np.nanmax(sums)
+    low = np.nanmin(sums)
+    high = np.nanmax(sums)
     exact = EXACT * np.nanmax(np.abs(values[:, columns] * weights))
     return ConstantSum(columns, weights, float(low + high) / 2, float((high - low) / 2 + exact))

@@ -57,16 +57,7 @@ class Domain(Saveable):
 
     @classmethod
     def of(cls, data: Dataset, read: Collection[str] | None = None) -> Self:
-        """Summarise training data.
-
-        Args:
-            data: The training rows.
-            read: The columns that some stage reads or learns, or None for all. Nothing is kept of
-                the others.
-
-        Returns:
-            The domain.
-        """
+        """Summarise the columns that some stage has `read` or learned. By default, all."""
         domain = cls()
         names = data.X.columns.names
         measured = pd.DataFrame(data.measured).select_dtypes("number")
@@ -82,15 +73,21 @@ class Domain(Saveable):
         values = _without_rare_labels(data.X.values, kinds == "category")
         low, high = _ranges(values)
         is_text = (kinds == "text") & ~np.isnan(low)
-        low[is_text], high[is_text] = -np.inf, np.inf
-        domain.low, domain.high = np.where(kept, low, np.nan), np.where(kept, high, np.nan)
+        low[is_text] = -np.inf
+        high[is_text] = np.inf
+        domain.low = np.where(kept, low, np.nan)
+        domain.high = np.where(kept, high, np.nan)
         domain.step = np.zeros(len(names))
-        domain.sums, domain.bands, domain.ratios, domain.ties = [], [], [], []
+        domain.sums = []
+        domain.bands = []
+        domain.ratios = []
+        domain.ties = []
         domain.texts = {}
         domain.ellipsoid = None
         inputs = np.flatnonzero(~np.isnan(domain.low))
         if 0 < len(inputs) <= MAX_INPUTS:
-            values = values if len(inputs) == len(names) else values[:, inputs]
+            if len(inputs) < len(names):
+                values = values[:, inputs]
             domain._find_rules(values, inputs, kinds[inputs], data.groups is not None)
         return domain
 
@@ -101,6 +98,7 @@ class Domain(Saveable):
         sample = pd.DataFrame(_sampled(values, SAMPLE_ROWS)).drop_duplicates().to_numpy()
         is_label = np.isin(kinds, ["category", "text"])
 
+        # The sample rules most columns out, and only the rest are checked in all rows.
         for j in np.flatnonzero(~is_label & _holds_whole_numbers(sample)):
             if _holds_whole_numbers(values[:, j]):
                 self.step[inputs[j]] = np.gcd.reduce(np.nan_to_num(sample[:, j]).astype(np.int64))
@@ -212,12 +210,13 @@ def _read_sum(state: SavedState, width: int) -> ConstantSum:
 
 
 def _read_ratio(state: SavedState, width: int) -> RatioRule:
-    column, numerator = int(state.number("column")), int(state.number("numerator"))
+    column = int(state.number("column"))
+    numerator = int(state.number("numerator"))
     state.require(0 <= column < width, "column", "is out of range")
     state.require(0 <= numerator < width, "numerator", "is out of range")
     denominator = state.indices("denominator", None, below=width)
-    numbers = (state.number(name) for name in ("offset", "factor", "slack"))
-    return RatioRule(column, numerator, denominator, *numbers)
+    numbers = {name: state.number(name) for name in ("offset", "factor", "slack")}
+    return RatioRule(column, numerator, denominator, **numbers)
 
 
 def _read_tie(state: SavedState, width: int) -> Tie:

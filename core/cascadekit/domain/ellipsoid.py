@@ -41,7 +41,8 @@ class Ellipsoid(NamedTuple):
         """Return the ellipsoid that just holds `rows`, a part of a `Table`'s matrix."""
         origin, level = _features(rows, is_label)
         features = _encode(rows, origin, level)
-        mean, scale = np.nanmean(features, axis=0), np.nanstd(features, axis=0)
+        mean = np.nanmean(features, axis=0)
+        scale = np.nanstd(features, axis=0)
         standard = np.nan_to_num((features - mean) / scale)
         axes, variances = _main_axes(standard.T @ standard / len(rows))
         unit = cls(origin, level, mean, scale, axes, variances)
@@ -53,7 +54,8 @@ class Ellipsoid(NamedTuple):
         kept = np.isnan(self.level) | ~np.isin(self.origin, columns)
         if kept.all():
             return self
-        along, across = self.variances[:-1], self.variances[-1]
+        along = self.variances[:-1]
+        across = self.variances[-1]
         axes = self.axes[kept]
         covariance = (axes * (along - across)) @ axes.T + across * np.eye(len(axes))
         features = self.origin[kept], self.level[kept], self.mean[kept], self.scale[kept]

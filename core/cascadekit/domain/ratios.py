@@ -11,11 +11,16 @@ from cascadekit.domain.rules import complete_part
 MAX_COLUMNS = 30
 # Up to this many columns, a denominator may have three terms and not only two.
 FEW_COLUMNS = 12
-MIN_RUNS, MIN_VALUES = 8, 5
+MIN_RUNS = 8
+MIN_VALUES = 5
+# A formula is checked in all rows if, in so many, its largest factor is within this of its least.
 SCREENED_ROWS = 6
+STEADY = 1.1
+MAX_GUESSES = 50
 # Rounding may move a cell by this share of itself and half its last digit, within a share of the
 # column's range.
-SHARE_OF_CELL, SHARE_OF_RANGE = 0.01, 0.025
+SHARE_OF_CELL = 0.01
+SHARE_OF_RANGE = 0.025
 
 
 class RatioRule(NamedTuple):
@@ -85,25 +90,26 @@ def _guesses(sample: Array, column: int, others: Index) -> list[RatioRule]:
     larger = np.argsort(sample[:, column])[len(sample) // 2 :]
     rows = sample[larger[np.linspace(0, len(larger) - 1, SCREENED_ROWS).astype(np.intp)]]
     cells = rows[:, others].T
+    # Each denominator is an offset, and the positions of its terms among the other columns.
     sizes = (1, 2, 3) if len(others) < FEW_COLUMNS else (1, 2)
-    terms = [list(some) for size in sizes for some in combinations(range(len(others)), size)]
-    # A share from a proportion: r / (1 + r).
-    offsets = [0.0] * len(terms) + [1.0] * len(others)
-    terms += [[k] for k in range(len(others))]
-    members = np.zeros((len(terms), len(others)))
-    for row, some in zip(members, terms, strict=True):
-        row[some] = 1
-    below = members @ cells + np.array(offsets)[:, None]
+    places = range(len(others))
+    denominators = [(0.0, list(terms)) for size in sizes for terms in combinations(places, size)]
+    denominators += [(1.0, [k]) for k in places]  # A share from a proportion: r / (1 + r).
+    offsets = np.array([offset for offset, _ in denominators])
+    members = np.zeros((len(denominators), len(others)))
+    for row, (_, terms) in zip(members, denominators, strict=True):
+        row[terms] = 1
+    below = members @ cells + offsets[:, None]
     with np.errstate(divide="ignore", invalid="ignore"):
-        # By row, denominator and numerator.
+        # The factor that each formula would need: by row, denominator and numerator.
         factors = (rows[:, column] * below).T[:, :, None] / cells.T[:, None]
-        is_steady = factors.max(axis=0) < 1.1 * factors.min(axis=0)
-    return [
-        RatioRule(
-            column, int(others[top]), others[terms[k]], offsets[k], factors[:, k, top].mean(), 0
-        )
-        for k, top in np.argwhere(is_steady)[:50]
-    ]
+        is_steady = factors.max(axis=0) < STEADY * factors.min(axis=0)
+    guesses = []
+    for k, top in np.argwhere(is_steady)[:MAX_GUESSES]:
+        offset, terms = denominators[k]
+        factor = factors[:, k, top].mean()
+        guesses.append(RatioRule(column, int(others[top]), others[terms], offset, factor, slack=0))
+    return guesses
 
 
 def _checked(guess: RatioRule, sample: Array, values: Array) -> RatioRule | None:
@@ -114,7 +120,7 @@ def _checked(guess: RatioRule, sample: Array, values: Array) -> RatioRule | None
     tolerance = SHARE_OF_CELL * actual + _last_digit(known) / 2
     tolerance = np.minimum(tolerance, SHARE_OF_RANGE * np.ptp(known))
     has_all = ~np.isnan(values[:, involved]).any(axis=1)
-    for digits in (1, 2, 4):
+    for digits in (1, 2, 4):  # Prefer 100 to 99.87.
         ratio = guess._replace(factor=float(f"{guess.factor:.{digits}g}"))
         errors = np.abs(actual - ratio.compute(values))[has_all]
         if (errors <= tolerance[has_all]).all():

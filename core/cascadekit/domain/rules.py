@@ -18,8 +18,10 @@ EXACT = 1e-9
 ROUNDING = 0.011
 MIN_RUNS = 4
 # How likely a tie may be to arise by chance. Numbers are tried in far more pairs than labels.
-LABEL_CHANCE, NUMBER_CHANCE = 0.05, 1e-6
-MAX_LABELS, MAX_KEY_NUMBERS = 1000, 100
+LABEL_CHANCE = 0.05
+NUMBER_CHANCE = 1e-6
+MAX_LABELS = 1000
+MAX_KEY_NUMBERS = 100
 # With more different labels than this share of the rows, too few repeat to show a tie.
 MAX_DISTINCT = 0.75
 
@@ -64,6 +66,7 @@ class Tie(NamedTuple):
 def complete_part(sample: Array, numeric: Index) -> tuple[Array, Index]:
     """Return rows of `sample`, and those of the `numeric` columns that have no gap in them."""
     gaps = np.isnan(sample[:, numeric])
+    # Give up a few rows to keep a column with few gaps, unless that costs most of the rows.
     usable = gaps.mean(axis=0) <= 0.1
     if gaps[:, usable].any(axis=1).mean() > 0.5:
         usable = ~gaps.any(axis=0)
@@ -95,6 +98,8 @@ def _signed_combinations(values: Array) -> Iterator[tuple[Index, Array]]:
     spread = values.std(axis=0)
     standard = (values - values.mean(axis=0)) / spread
     correlation = standard.T @ standard / len(values)
+    # The factor of the correlations among `basis`, the independent columns so far. It grows by a
+    # row for each, so every regression is two triangular solves.
     cholesky = np.zeros(correlation.shape)
     basis: list[int] = []
     for j in range(len(spread)):
@@ -128,8 +133,11 @@ def _without_idle_terms(
 
 def _checked_sum(values: Array, columns: Index, signs: Array, runs: int) -> ConstantSum | None:
     is_mixture = bool((signs > 0).all())
-    if len(columns) < 2 or runs < len(columns) + (1 if is_mixture else 5):
+    # A sum with differences has many more forms to arise by chance in, so it needs more runs.
+    spare_runs = 1 if is_mixture else 5
+    if len(columns) < 2 or runs < len(columns) + spare_runs:
         return None
+    # Of the two ways to write it, take the one with more terms added than taken away.
     if np.sum(signs) < 0 or (np.sum(signs) == 0 and signs[0] < 0):
         signs = -signs
     cells = values[:, columns]
@@ -137,11 +145,14 @@ def _checked_sum(values: Array, columns: Index, signs: Array, runs: int) -> Cons
     sums = cells @ signs
     exact = EXACT * np.abs(cells).max()
     total = float(f"{np.median(sums):.12g}")
-    total = 0.0 if abs(total) <= exact else total
+    if abs(total) <= exact:
+        total = 0.0
     deviation = np.abs(sums - total).max()
     # Parts of a mixture are rounded. Two columns that nearly cancel are merely correlated.
-    rounding = min(ROUNDING * abs(total), 0.05 * np.ptp(cells, axis=0).max())
-    if deviation > max(exact, rounding if is_mixture else 0.0):
+    rounding = 0.0
+    if is_mixture:
+        rounding = min(ROUNDING * abs(total), 0.05 * np.ptp(cells, axis=0).max())
+    if deviation > max(exact, rounding):
         return None
     return ConstantSum(columns, signs, total, float(deviation + 10 * exact))
 
@@ -205,7 +216,9 @@ def _constant_within(codes: Array, key: int, others: Index) -> tuple[Index, Arra
         earlier = codes[np.ix_(rows[pairs], others)]
         later = codes[np.ix_(rows[pairs + 1], others)]
         agrees = ((earlier == later) | (earlier < 0) | (later < 0)).all(axis=0)
-        others, earlier, later = others[agrees], earlier[:, agrees], later[:, agrees]
+        others = others[agrees]
+        earlier = earlier[:, agrees]
+        later = later[:, agrees]
     log_chance = np.zeros(len(others))
     for k, column in enumerate(others):
         known = codes[rows, column]
@@ -217,7 +230,8 @@ def _constant_within(codes: Array, key: int, others: Index) -> tuple[Index, Arra
 
 def _checked_tie(values: Array, key: int, owned: Index) -> Tie | None:
     by_key = pd.DataFrame(values[:, owned]).groupby(values[:, key])
-    low, high = by_key.min(), by_key.max()
+    low = by_key.min()
+    high = by_key.max()
     holds = ~(high > low).any().to_numpy()
     if not holds.any() or len(low) > MAX_LABELS:
         return None

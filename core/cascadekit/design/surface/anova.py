@@ -109,7 +109,9 @@ def _anova(fit: LeastSquares, terms: Terms, names: list[str], factors: Array) ->
     if terms.in_mixture.any():
         linear = explained - _joint_sum_of_squares(fit, ~terms.is_base)
         rows.append(_row("Linear mixture", linear, int(terms.is_base.sum()) - 1, *noise))
-    for j in [j for j in terms.usual_order if not terms.is_base[j]]:
+    for j in terms.usual_order:
+        if terms.is_base[j]:
+            continue
         partial = fit.coefficients[j] ** 2 / factors[j]
         rows.append(_row(names[j], partial, 0 if fit.aliased[j] else 1, *noise))
     rows.append(_row("Residual", fit.residual_ss, fit.residual_df))

@@ -47,7 +47,8 @@ class LeastSquares(NamedTuple):
         wide = len(terms) < terms.shape[1]
         left, sizes, right = np.linalg.svd(weighted / length, full_matrices=wide)
         rank = int(np.sum(sizes > ALIASED * sizes[0]))
-        left, directions = left[:, :rank], right.T / length[:, None]
+        left = left[:, :rank]
+        directions = right.T / length[:, None]
         root = directions[:, :rank] / sizes[:rank]
         coefficients = root @ (left.T @ (y * np.sqrt(weights)))
 
@@ -59,9 +60,9 @@ class LeastSquares(NamedTuple):
         setting = np.unique(setting, return_inverse=True)[1]
         setting_means = np.bincount(setting, weights * y) / np.bincount(setting, weights)
         return cls(
-            coefficients,
-            root,
-            directions[:, rank:] * np.sqrt(weights.sum()),
+            coefficients=coefficients,
+            root=root,
+            unknown=directions[:, rank:] * np.sqrt(weights.sum()),
             runs=len(y),
             distinct_runs=len(setting_means),
             mean_weight=float(weights.mean()),

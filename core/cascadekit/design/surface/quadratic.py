@@ -167,7 +167,8 @@ class QuadraticSurface(CascadeBuilder):
             # A file of format 1 answers as it did when it was saved.
             return cascade.predict_interval(X, level)
         query = Query(cascade.table(X))
-        predicted, own = self.surface_.output(query), self.uncertainty(query)
+        predicted = self.surface_.output(query)
+        own = self.uncertainty(query)
         std = own.mean_std if of_mean else own.total_std
         margin = stdtrit(own.degrees_of_freedom, (1 + level) / 2) * std
         bounds = np.stack([predicted - margin, predicted + margin], axis=2)

@@ -45,7 +45,8 @@ class SurfaceStage(Regressor):
         weights = np.ones(len(X)) if rows.weights is None else rows.weights
         components = np.array([rows.X.columns.position(name) for name in self.components])
         self.terms_ = Terms.of(X[weights > 0], components, self.total)
-        terms, setting = self.terms_.matrix(X), np.unique(X, axis=0, return_inverse=True)[1].ravel()
+        terms = self.terms_.matrix(X)
+        setting = np.unique(X, axis=0, return_inverse=True)[1].ravel()  # Equal for replicates.
         self.fits_ = []
         for name, y in zip(rows.target.names, rows.y.T, strict=True):
             used = ~np.isnan(y) & (weights > 0)
@@ -87,7 +88,8 @@ class SurfaceStage(Regressor):
 
     def read_state(self, state: SavedState) -> None:
         self.terms_ = Terms.read_state(state.part("terms"), len(self.columns_.names))
-        count, targets = self.terms_.pairs.shape[1], len(self.target_.names)
+        count = self.terms_.pairs.shape[1]
+        targets = len(self.target_.names)
         self.fits_ = [LeastSquares.read_state(part, count) for part in state.parts("fits")]
         state.require(len(self.fits_) == targets, "fits", "do not match the targets")
         self.correlation_ = state.array("correlation", targets, targets)

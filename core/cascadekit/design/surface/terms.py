@@ -34,7 +34,8 @@ class Terms(NamedTuple):
         what the rest says. Without them, the polynomial has Scheffe's form.
         """
         in_mixture = np.isin(np.arange(X.shape[1]), components)
-        low, high = X.min(axis=0), X.max(axis=0)
+        low = X.min(axis=0)
+        high = X.max(axis=0)
         centre = np.where(in_mixture, 0.0, (low + high) / 2)
         unit = np.where(in_mixture, total, np.where(high > low, (high - low) / 2, 1.0))
         levels = [len(np.unique(column)) for column in X.T]
@@ -70,7 +71,8 @@ class Terms(NamedTuple):
 
     def equation(self, coefficients: Array, inputs: Sequence[str]) -> str:
         """Write the polynomial in the inputs' own units."""
-        slopes, offsets = np.append(0, 1 / self.unit), np.append(1, -self.centre / self.unit)
+        slopes = np.append(0, 1 / self.unit)
+        offsets = np.append(1, -self.centre / self.unit)
         expanded: dict[tuple[int, ...], float] = defaultdict(float)
         for coefficient, pair in zip(coefficients, self.pairs.T, strict=True):
             # Each coded factor is a slope times its input, plus an offset.
