@@ -67,7 +67,9 @@ class Adapted:
             if len(classes) == 2:
                 return labels, logs[:, self.positive] - logs[:, 1 - self.positive]
             return labels, logs
-        return labels, predicted[:, self.positive] if len(classes) == 2 else predicted
+        if len(classes) == 2:
+            return labels, predicted[:, self.positive]
+        return labels, predicted
 
     def _check_takes_weights(self) -> None:
         parameters = parameters_of(self.function)
@@ -93,26 +95,19 @@ def name_of(function: Any) -> str:
 
 
 def sample_predictions(columns: int, classify: bool) -> tuple[Array, Array, list[Array]]:
-    """Make up rows on which to try a score function before it meets real ones.
-
-    Args:
-        columns: The number of targets or of classes.
-        classify: Whether they are classes.
-
-    Returns:
-        The true matrix, the best prediction of it, and predictions that are worse in various ways.
-    """
+    """Make up true values, their best prediction and worse ones, to try a score function on."""
     random = np.random.default_rng(0)
     rows = max(_SAMPLE_ROWS, 2 * columns)
     if classify:
         y = np.eye(columns)[np.arange(rows) % columns]
         best = 0.98 * y + 0.02 / columns
-        worse = [random.dirichlet(np.ones(columns), rows) for _ in range(3)]
-        worse.append(np.roll(best, 1, axis=1))
-        worse += [np.tile(best[row], (rows, 1)) for row in (0, 1)]
-        return y, best, worse
+        guesses = [random.dirichlet(np.ones(columns), rows) for _ in range(3)]
+        always_wrong = np.roll(best, 1, axis=1)
+        one_class = [np.tile(best[row], (rows, 1)) for row in (0, 1)]
+        return y, best, [*guesses, always_wrong, *one_class]
     y = np.exp(random.normal(2, 2, (rows, columns)))
     worse = [y * np.exp(random.normal(0, spread, y.shape)) for spread in (0.1, 1, 3)]
     worse += [y * 3, y / 3, random.permutation(y)]
     # Not exactly y: a share such as mean(predicted > y) would then lie at one end by its ties.
-    return y, y * (1 + 1e-12 * random.normal(size=y.shape)), worse
+    best = y * (1 + 1e-12 * random.normal(size=y.shape))
+    return y, best, worse

@@ -30,10 +30,11 @@ _FORM_BY_NAME: dict[str, Form] = {
 def adapt_regression(function: Callable[..., Any], targets: int) -> Adapted:
     """Return a function of quantities. It gets vectors for one target, unless it needs matrices."""
     _check_signature(function)
-    vectors, matrices = Adapted(function, "quantities"), Adapted(function, "matrices")
-    if not _responds(vectors, targets, False) and _responds(matrices, targets, False):
-        return matrices
-    return vectors
+    vectors = Adapted(function, "quantities")
+    if _responds(vectors, targets, classify=False):
+        return vectors
+    matrices = Adapted(function, "matrices")
+    return matrices if _responds(matrices, targets, classify=False) else vectors
 
 
 def adapt_classification(function: Callable[..., Any], classes: Array) -> Adapted:
@@ -45,34 +46,32 @@ def adapt_classification(function: Callable[..., Any], classes: Array) -> Adapte
     _check_signature(function)
 
     def works(form: Form) -> bool:
-        return _responds(Adapted(function, form, classes), len(classes), True)
+        return _responds(Adapted(function, form, classes), len(classes), classify=True)
 
     names = list(parameters_of(function))
     declared = _FORM_BY_NAME.get(names[1]) if len(names) > 1 else None
     if declared is not None and works(declared):
         return Adapted(function, declared, classes)
     of_probabilities: tuple[Form, ...] = ("probabilities", "matrices")
-    soft = next(filter(works, of_probabilities), None)
-    if works("labels") == (soft is not None):
+    soft_form = next(filter(works, of_probabilities), None)
+    takes_probabilities = soft_form is not None
+    takes_labels = works("labels")
+    if takes_labels == takes_probabilities:
         raise ParameterError(
             f"It is not clear whether the metric {name_of(function)} takes labels or "
             "probabilities. Say so with scikit-learn's make_scorer(function, "
             'response_method="predict" or "predict_proba", greater_is_better=...).'
         )
-    return Adapted(function, soft or "labels", classes)
+    return Adapted(function, soft_form or "labels", classes)
 
 
 def rises_when_better(function: Adapted, columns: int, classify: bool) -> bool | None:
-    """Tell a score from a loss: the best prediction must be at one end of all that are tried.
-
-    Returns:
-        True for a score, False for a loss, and None if the trials disagree or show nothing.
-    """
+    """Tell a score from a loss: the best prediction must be at one end of all that are tried."""
     best, *worse = _trials(function, columns, classify)
     differs = ~np.isclose(worse, best, rtol=1e-9, atol=1e-8) & ~np.isnan(worse)
     lower = np.less(worse, best)[differs]
     if np.isnan(best) or len(set(lower)) != 1:
-        return None
+        return None  # The trials disagree, or show nothing.
     return bool(lower[0])
 
 

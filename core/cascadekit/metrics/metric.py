@@ -63,12 +63,14 @@ class Metric:
         gaps = np.isnan(y)
         if not gaps.any():
             return self._score(y, predicted, weights)
-        width = y.shape[1]
-        whole_rows = (gaps == gaps[:, :1]).all()
+        # A row of classes is known or unknown as a whole, and its columns must stay together.
+        if (gaps == gaps[:, :1]).all():
+            parts = [slice(0, None)]
+        else:
+            parts = [slice(j, j + 1) for j in range(y.shape[1])]
         scores = []
-        for first in [0] if whole_rows else range(width):
-            columns = slice(None) if whole_rows else slice(first, first + 1)
-            known = ~gaps[:, first]
+        for columns in parts:
+            known = ~gaps[:, columns.start]
             if known.any():
                 kept = None if weights is None else weights[known]
                 scores.append(self._score(y[known, columns], predicted[known, columns], kept))
@@ -101,10 +103,12 @@ class Metric:
 BUILT_IN = {
     "rmse": Metric(built_in.rmse, task="regression", objective="squared_error"),
     "mae": Metric(built_in.mae, task="regression", objective="absolute_error"),
-    "r2": Metric(built_in.r2, True, "regression", objective="squared_error"),
+    "r2": Metric(built_in.r2, greater_is_better=True, task="regression", objective="squared_error"),
     "pme": Metric(built_in.pme, task="regression"),
     "log_loss": Metric(built_in.log_loss, task="classification"),
-    "accuracy": Metric(built_in.accuracy, True, "classification", needs_probabilities=False),
+    "accuracy": Metric(
+        built_in.accuracy, greater_is_better=True, task="classification", needs_probabilities=False
+    ),
     "brier": Metric(built_in.brier, task="classification"),
 }
 
@@ -143,18 +147,15 @@ def find_metric(metric: Any, target: Target | Task | None, *, ranks: bool = True
         if isinstance(metric, str) and found.greater_is_better is None:
             found = evolve(found, greater_is_better=False)  # A plugin registers it as a loss.
     else:
-        found = _from_scorer(given, task, target.classes if isinstance(target, Target) else None)
+        classes = target.classes if isinstance(target, Target) else None
+        found = _from_scorer(given, task, classes)
     if ranks and found.greater_is_better is None:
         raise _no_direction(found)
     return found
 
 
 def task_of_metric(metric: Any) -> Task | None:
-    """Return the task that a metric is for, or None if it may be for either.
-
-    Raises:
-        ParameterError: If it is no metric.
-    """
+    """Return the task that a metric is for, or None if it may be for either."""
     return None if metric is None else _task_of(_look_up(metric))
 
 
@@ -168,9 +169,13 @@ def metric_name(metric: Any) -> str:
     scorer = scorers.as_scorer(function)
     if scorer is None:
         return name_of(function)
-    settings = ", ".join(f"{key}={value}" for key, value in scorer.keywords.items())
-    prefix = "neg_" if scorer.sign < 0 else ""
-    return prefix + name_of(scorer.function) + (f"({settings})" if settings else "")
+    name = name_of(scorer.function)
+    if scorer.sign < 0:
+        name = f"neg_{name}"
+    if scorer.keywords:
+        settings = ", ".join(f"{key}={value}" for key, value in scorer.keywords.items())
+        name += f"({settings})"
+    return name
 
 
 def _look_up(metric: Any) -> Metric | Scorer | Callable[..., Any]:
@@ -236,18 +241,21 @@ def _from_scorer(scorer: Scorer, task: Task | None, classes: Array | None) -> Me
 
 def _from_function(function: Callable[..., Any], target: Target | Task | None) -> Metric:
     if isinstance(target, Target):
-        classes, columns = target.classes, len(target.names)
+        classes = target.classes
+        columns = len(target.names)
     elif target == "classification":
-        classes, columns = np.arange(2), 2
+        classes = np.arange(2)
+        columns = 2
     else:
-        classes, columns = None, 1
+        classes = None
+        columns = 1
     if classes is None:
         adapted = functions.adapt_regression(function, columns)
     else:
         adapted = functions.adapt_classification(function, classes)
     return Metric(
         adapted,
-        functions.rises_when_better(adapted, columns, classes is not None),
+        functions.rises_when_better(adapted, columns, classify=classes is not None),
         needs_probabilities=adapted.form != "labels",
         takes_scores=adapted.form == "scores",
     )

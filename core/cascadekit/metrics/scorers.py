@@ -114,24 +114,21 @@ class Scorer:
         return evolve(self, keywords=self.keywords | {"pos_label": label})
 
     def adapt(self, task: Task | None, classes: Array | None) -> Adapted:
-        """Return the metric as a function of our matrices.
-
-        Raises:
-            ParameterError: If it does not apply to these classes.
-        """
+        """Return the metric as a function of our matrices, if it applies to these classes."""
         adapted = Adapted(self.function, self.form, keywords=self.keywords, sign=self.sign)
         if (task or self.task) != "classification":
             adapted = evolve(adapted, form="quantities")
-            self._try(adapted, 1, False)
+            self._try(adapted, 1, classify=False)
         elif classes is not None:
             adapted = self._for_classes(adapted, classes)
-            self._try(adapted, len(classes), True)
+            self._try(adapted, len(classes), classify=True)
         # It applies, so an error on real rows means a value outside its domain: a deviance of a
         # negative prediction, say. A caller's own function keeps its errors.
         return evolve(adapted, undefined=(ValueError,)) if self._is_scikit_learns else adapted
 
     def _for_classes(self, adapted: Adapted, classes: Array) -> Adapted:
-        keywords, parameters = dict(self.keywords), parameters_of(self.function)
+        keywords = dict(self.keywords)
+        parameters = parameters_of(self.function)
         positive = self._positive(classes) if len(classes) == 2 else 1
         labels = classes
         if self._is_scikit_learns and not _are_usual_labels(classes):
@@ -204,7 +201,7 @@ def as_scorer(metric: Any) -> Scorer | None:
     function, keywords = _unwrapped(metric)
     for known, (form, greater_is_better) in (_NAMED | _UNNAMED).items():
         if function is known:
-            return Scorer(function, keywords, form, 1, greater_is_better)
+            return Scorer(function, keywords, form, greater_is_better=greater_is_better)
     return None
 
 
@@ -213,13 +210,15 @@ def _read(scorer: Any) -> Scorer:
     function, keywords = _unwrapped(scorer._score_func)
     methods = scorer._response_method
     methods = [methods] if isinstance(methods, str) else list(methods)
-    form: Form = "labels"
-    if methods[0] != "predict":
-        if "decision_function" not in methods:
-            form = "probabilities"
-        else:
-            form = "scores" if "predict_proba" in methods else "log_odds"
-    return Scorer(function, keywords | scorer._kwargs, form, scorer._sign)
+    return Scorer(function, keywords | scorer._kwargs, _form_of(methods), scorer._sign)
+
+
+def _form_of(response_methods: list[str]) -> Form:
+    if response_methods[0] == "predict":
+        return "labels"
+    if "decision_function" not in response_methods:
+        return "probabilities"
+    return "scores" if "predict_proba" in response_methods else "log_odds"
 
 
 def _unwrapped(function: Any) -> tuple[Any, dict[str, Any]]:

@@ -11,6 +11,8 @@ from cascadekit.metrics.metric import DEFAULT_METRICS
 from cascadekit.stages.selector import Selector
 
 FILLS = {"learner": "#dcebf7", "selector": "#fde9cf", "transformer": "#dff2e3"}
+_LONGEST_LIST = 18
+"""Columns whose names take more characters are only counted."""
 
 
 class Edge(NamedTuple):
@@ -39,14 +41,18 @@ def cards_of(model: Any, scores: bool, metric: Any = None) -> list[Card]:
         return [_card(node, None, None) for node in cascade.stages]
     if scores and cascade.folded_.can_score:
         found = cascade.fitted_folds().stage_scores(metric)
-        metric = DEFAULT_METRICS[cascade.target_.task][0] if metric is None else metric
+        if metric is None:
+            metric = DEFAULT_METRICS[cascade.target_.task][0]
         label = metric if isinstance(metric, str) else "score"
     else:
-        found, label = {}, "score"
+        # Selectors scored their parents while they were fitted, so these cost nothing.
+        label = "score"
+        found = {}
         for stage in cascade.stages_.values():
             found |= _by_parent(stage, "scores_")
     shown = {name: f"held-out {label} {score:.4g}" for name, score in found.items()}
-    return [_card(n, cascade.stages_[n.name], shown.get(n.name)) for n in cascade.folded_.nodes]
+    nodes = cascade.folded_.nodes
+    return [_card(node, cascade.stages_[node.name], shown.get(node.name)) for node in nodes]
 
 
 def _by_parent(stage: Any, attribute: str) -> dict[str, float]:
@@ -61,22 +67,30 @@ def _card(node: Node, fitted: Any, score: str | None) -> Card:
         lines.append(f"feeder {type(node.feeder).__name__.lower()}")
     if node.columns is not None:
         listed = ", ".join(map(str, node.columns))
-        lines.append(
-            f"columns {listed}" if len(listed) <= 18 else f"columns: {len(node.columns)} chosen"
-        )
+        if len(listed) <= _LONGEST_LIST:
+            lines.append(f"columns {listed}")
+        else:
+            lines.append(f"columns: {len(node.columns)} chosen")
     if node.learns is not None:
         lines.append(f"learns {node.learns}")
     if node.target is not None:
         lines.append(f"{node.target} target")
-    edges = [Edge(parent, "", True) for parent in node.after]
+    edges = [Edge(parent, "", used=True) for parent in node.after]
     if weights := _by_parent(fitted, "weights_"):
-        chosen = [parent for parent in node.after if weights.get(parent)]
-        sole = len(chosen) == 1
-        lines.append(f"chose {chosen[0]}" if sole else f"uses {len(chosen)} of {len(edges)}")
-        edges = [
-            Edge(
-                name, f"{weights[name]:.2g}" if name in chosen and not sole else "", name in chosen
-            )
-            for name in node.after
-        ]
-    return Card(node.name, FILLS.get(kind, "#eeeeee"), lines + ([score] if score else []), edges)
+        choice, edges = _choice(node.after, weights)
+        lines.append(choice)
+    if score:
+        lines.append(score)
+    return Card(node.name, FILLS.get(kind, "#eeeeee"), lines, edges)
+
+
+def _choice(parents: tuple[str, ...], weights: dict[str, float]) -> tuple[str, list[Edge]]:
+    """Say what a selector chose, and label its edges with their weights if it blends."""
+    chosen = [parent for parent in parents if weights.get(parent)]
+    if len(chosen) == 1:
+        words = f"chose {chosen[0]}"
+        labels = {}
+    else:
+        words = f"uses {len(chosen)} of {len(parents)}"
+        labels = {parent: f"{weights[parent]:.2g}" for parent in chosen}
+    return words, [Edge(parent, labels.get(parent, ""), parent in chosen) for parent in parents]

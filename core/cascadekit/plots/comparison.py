@@ -57,11 +57,13 @@ def plot_comparison(
         ParameterError: If the metric, the baseline or the data set is not in `evaluation`.
     """
     metric = evaluation.metric_column(metric)
-    table, folds = _by_dataset(evaluation.table.reset_index()), _by_dataset(evaluation.folds)
+    table = _by_dataset(evaluation.table.reset_index())
+    folds = _by_dataset(evaluation.folds)
     names = list(dict.fromkeys(table["dataset"]))
-    if dataset is not None and dataset not in names:
-        raise ParameterError(f"There is no data set {dataset!r}. {hint(dataset, names)}")
-    names = names if dataset is None else [dataset]
+    if dataset is not None:
+        if dataset not in names:
+            raise ParameterError(f"There is no data set {dataset!r}. {hint(dataset, names)}")
+        names = [dataset]
     if baseline is not None and baseline not in set(folds["model"]):
         known = hint(baseline, dict.fromkeys(folds["model"]))
         raise ParameterError(f"No model {baseline!r} has scores. {known}")
@@ -71,8 +73,9 @@ def plot_comparison(
 
     figure, axes = panels(ax, len(names), _panel_size(table["model"].unique(), caption))
     for panel, name in zip(axes, names, strict=True):
-        rows, own = table[table["dataset"] == name], folds[folds["dataset"] == name]
-        scores = own.pivot(index="fold", columns="model", values=metric)
+        rows = table[table["dataset"] == name]
+        own_folds = folds[folds["dataset"] == name]
+        scores = own_folds.pivot(index="fold", columns="model", values=metric)
         scores = scores.reindex(columns=rows["model"])
         if baseline is not None:
             scores = scores.sub(scores[baseline], axis=0)
@@ -81,7 +84,7 @@ def plot_comparison(
             means = scores.mean(skipna=False)
             scores = scores[means.sort_values(ascending=not greater_is_better, kind="stable").index]
         failed = set(rows.loc[rows["error"].notna(), "model"])
-        _draw_scores(panel, scores, failed, overlap_of(own), level)
+        _draw_scores(panel, scores, failed, overlap_of(own_folds), level)
         panel.set_xlabel(caption, **AS_TEXT)
         headings = [name, "; ".join(dict.fromkeys(rows["split"]))]
         lines = [line for text in headings for line in _wrapped(text, _CAPTION_WIDTH).splitlines()]
@@ -135,28 +138,28 @@ def plot_critical_difference(ranking: Ranking, *, ax: Axes | None = None) -> Fig
     Returns:
         The figure.
     """
-    ranks, count = ranking.ranks.to_numpy(), len(ranking.ranks)
-    cliques = _cliques(ranks.tolist(), ranking.critical_difference)
-    first, half = 0.8 + 0.4 * len(cliques), (count + 1) // 2
-    figure, ax = canvas(ax, (8.0, 1.3 + 0.24 * (first + half)))
+    count = len(ranking.ranks)
+    cliques = _cliques(ranking.ranks.tolist(), ranking.critical_difference)
+    # Below the axis come the bars, and then the names: the better half on the left.
+    first_name = 0.8 + 0.4 * len(cliques)
+    on_left = (count + 1) // 2
+    depth = first_name + on_left
+    figure, ax = canvas(ax, (8.0, 1.3 + 0.24 * depth))
     pad = 0.04 * (count - 1)
     for place, (name, rank) in enumerate(ranking.ranks.items()):
-        left = place < half
-        y, x = first + (place if left else count - 1 - place), 1 - pad if left else count + pad
-        ax.plot([rank, rank, x], [0, y, y], color=INK, linewidth=0.8, clip_on=False)
-        label = ax.annotate("", (x, y), (-4 if left else 4, 0), textcoords="offset points")
-        label.set(**literal(f"{one_line(name, 30)} ({rank:.2f})"), annotation_clip=False)
-        label.set(ha="right" if left else "left", va="center", fontsize=9)
+        if place < on_left:
+            _name_rank(ax, name, rank, x=1 - pad, y=first_name + place)
+        else:
+            _name_rank(ax, name, rank, x=count + pad, y=first_name + (count - 1 - place))
     for number, (low, high) in enumerate(cliques):
         y = 0.5 + 0.4 * number
         ax.plot([low, high], [y, y], color=ORANGE, linewidth=3.5, solid_capstyle="round")
-    ax.set(xlim=(1 - pad, count + pad), ylim=(first + half - 0.4, 0), yticks=[])
+    ax.set(xlim=(1 - pad, count + pad), ylim=(depth - 0.4, 0), yticks=[])
     ax.spines[:].set_visible(False)
     ax.spines["top"].set(visible=True, bounds=(1, count))
     ax.xaxis.tick_top()
-    ax.set_xticks(
-        [t for t in MaxNLocator(12, integer=True).tick_values(1, count) if 1 <= t <= count]
-    )
+    ticks = MaxNLocator(12, integer=True).tick_values(1, count)
+    ax.set_xticks([tick for tick in ticks if 1 <= tick <= count])
     title(
         ax,
         f"Mean rank (1 is best). Friedman p = {ranking.p_value:.2g}",
@@ -166,9 +169,19 @@ def plot_critical_difference(ranking: Ranking, *, ax: Axes | None = None) -> Fig
     return figure
 
 
+def _name_rank(ax: Axes, name: object, rank: float, x: float, y: float) -> None:
+    """Lead a line from a rank on the axis to its model's name, which stands beyond (x, y)."""
+    ax.plot([rank, rank, x], [0, y, y], color=INK, linewidth=0.8, clip_on=False)
+    is_left = x < rank
+    label = ax.annotate("", (x, y), (-4 if is_left else 4, 0), textcoords="offset points")
+    label.set(**literal(f"{one_line(name, 30)} ({rank:.2f})"), annotation_clip=False)
+    label.set(ha="right" if is_left else "left", va="center", fontsize=9)
+
+
 def _cliques(ranks: list[float], difference: float) -> list[tuple[float, float]]:
     """Return the ends of each longest run of ascending ranks that lie within `difference`."""
-    cliques, reached = [], 0
+    cliques = []
+    reached = 0
     for start, rank in enumerate(ranks):
         end = max(place for place, other in enumerate(ranks) if other - rank <= difference)
         if end > max(start, reached):

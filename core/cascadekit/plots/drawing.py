@@ -1,6 +1,7 @@
 """What every picture shares: a figure that pyplot knows nothing of, and text that stays text."""
 
 import io
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,10 @@ from matplotlib.figure import Figure
 
 from cascadekit.errors import ParameterError
 
-BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#9aa0a6", "#202124"
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+GREY = "#9aa0a6"
+INK = "#202124"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -57,7 +61,7 @@ def panels(ax: Axes | None, count: int, size: tuple[float, float]) -> tuple[Figu
         assert figure is not None
         return figure, [ax]
     across = 2 if count == 4 else min(count, 3)
-    down = -(-count // across)
+    down = math.ceil(count / across)
     figure = Picture(figsize=(across * size[0], down * size[1]), layout="constrained")
     axes = [figure.add_subplot(down, across, place + 1) for place in range(count)]
     for panel in axes:
@@ -81,7 +85,11 @@ def literal(text: object, limit: int = 60) -> dict[str, Any]:
 def one_line(text: object, limit: int = 60) -> str:
     """Return text without control characters. Too long a one loses its middle."""
     line = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    return line if len(line) <= limit else f"{line[: limit // 2]}…{line[1 - (limit + 1) // 2 :]}"
+    if len(line) <= limit:
+        return line
+    before = limit // 2
+    after = limit - before - 1
+    return f"{line[:before]}…{line[-after:]}"
 
 
 def title(ax: Axes, *lines: str) -> None:
@@ -102,9 +110,11 @@ def name_ticks(axis: Axis, names: Sequence[object]) -> None:
         names: A label per position.
     """
     labels = [one_line(name, 36) for name in names]
-    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels), default=0) > 40
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    axis.set_ticks(range(len(labels)), labels, **AS_TEXT, **(slant if crowded else {}))
+    letters_abreast = len(labels) * max(map(len, labels), default=0)
+    style = dict(AS_TEXT)
+    if axis is axis.axes.xaxis and letters_abreast > 40:
+        style.update(rotation=40, ha="right", rotation_mode="anchor")
+    axis.set_ticks(range(len(labels)), labels, **style)
 
 
 def legend(ax: Axes, lines: dict[str, Any]) -> None:

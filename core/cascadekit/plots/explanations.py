@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cascadekit.arrays import Array
@@ -95,7 +96,10 @@ def plot_potency(source: Any, *, top: int = 20, ax: Axes | None = None, **option
     name_ticks(ax.yaxis, list(shown.index))
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_xlabel("Held-out score lost when shuffled (mean ± SD)")
-    title(ax, "Potency" + (f": the top {len(shown)} of {len(table)}" if len(table) > top else ""))
+    heading = "Potency"
+    if len(table) > top:
+        heading += f": the top {len(shown)} of {len(table)}"
+    title(ax, heading)
     return figure
 
 
@@ -124,31 +128,38 @@ def plot_partial_dependence(
         if not len(columns):
             raise ParameterError("Name a column: plot_partial_dependence(model, column).")
         tables = [partial_dependence(source, one, **options) for one in columns]
-    figure, axes = panels(ax, len(tables), (5.6, 4.2) if len(tables) == 1 else (3.6, 3.0))
+    size = (5.6, 4.2) if len(tables) == 1 else (3.6, 3.0)
+    figure, axes = panels(ax, len(tables), size)
     for panel, table in zip(axes, tables, strict=True):
         if panel is not axes[0]:
             panel.sharey(axes[0])  # So that a weak column looks weak.
-        if table.empty:
-            lines = []
-            panel.set_xticks([])
-            panel.text(0.5, 0.5, "Not used", ha="center", color=GREY, transform=panel.transAxes)
-        elif pd.api.types.is_any_real_numeric_dtype(table.index):
-            lines = panel.plot(table.index, table.to_numpy(), marker=".")
-        elif isinstance(table.index, pd.DatetimeIndex):
-            lines = panel.plot(table.index.tz_localize(None), table.to_numpy(), marker=".")
-            locator = AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
-            labels = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
-            panel.xaxis.set(major_locator=locator, major_formatter=labels)
-        else:
-            lines = panel.plot(range(len(table)), table.to_numpy(), "o")
-            name_ticks(panel.xaxis, [one_line(label, LABEL_LENGTH) for label in table.index])
-            if len(table) > SLANTED_LABELS:
-                for label in panel.get_xticklabels():
-                    label.set(rotation=90, va="center", fontsize=8)
-            panel.set_xlim(-0.5, len(table) - 0.5)
+        lines = _draw_dependence(panel, table)
         panel.xaxis.label.set(**literal(table.index.name or "", 40))
         what = f"predicted {table.columns[0]}" if len(lines) == 1 else "prediction"
         panel.yaxis.label.set(**literal(f"Mean {what}", 36))
         if len(lines) > 1 and panel is axes[0]:
             legend(panel, dict(zip(table.columns, lines, strict=True)))
     return figure
+
+
+def _draw_dependence(panel: Axes, table: pd.DataFrame) -> list[Line2D]:
+    """Draw a line for each target, over numbers or dates, or else dots over labels."""
+    if table.empty:
+        panel.set_xticks([])
+        panel.text(0.5, 0.5, "Not used", ha="center", color=GREY, transform=panel.transAxes)
+        return []
+    if pd.api.types.is_any_real_numeric_dtype(table.index):
+        return panel.plot(table.index, table.to_numpy(), marker=".")
+    if isinstance(table.index, pd.DatetimeIndex):
+        lines = panel.plot(table.index.tz_localize(None), table.to_numpy(), marker=".")
+        locator = AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+        labels = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        panel.xaxis.set(major_locator=locator, major_formatter=labels)
+        return lines
+    dots = panel.plot(range(len(table)), table.to_numpy(), "o")
+    name_ticks(panel.xaxis, [one_line(label, LABEL_LENGTH) for label in table.index])
+    if len(table) > SLANTED_LABELS:
+        for label in panel.get_xticklabels():
+            label.set(rotation=90, va="center", fontsize=8)
+    panel.set_xlim(-0.5, len(table) - 0.5)
+    return dots

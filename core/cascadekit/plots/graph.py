@@ -11,11 +11,19 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.path import Path
 
-from cascadekit.plots.cards import Card, cards_of
+from cascadekit.plots.cards import Card, Edge, cards_of
 from cascadekit.plots.drawing import AS_TEXT, GREY, INK, canvas, one_line
 from cascadekit.plots.layout import Slot, layers_of
 
-LINE, LETTER, GAP, LANE, MARGIN = 0.16, 0.068, 0.65, 0.16, 0.15
+LINE = 0.16
+LETTER = 0.068
+BOLD = 1.25
+"""How many times as wide a letter of a stage's name is."""
+GAP = 0.65
+"""Between two layers."""
+LANE = 0.16
+"""The height of an edge that passes through a layer."""
+MARGIN = 0.15
 MAX_LETTERS = 36
 MAX_INCHES = 80
 NOTEBOOK_STAGES = 200
@@ -55,8 +63,10 @@ def notebook_picture(model: Any) -> dict[str, str]:
 
 
 class _Drawing:
+    """A graph in strips, which follow each other as lines of text do."""
+
     def __init__(self, cards: list[Card], ax: Axes | None) -> None:
-        lengths = [max([1.25 * len(card.name), *map(len, card.lines)]) for card in cards]
+        lengths = [max([BOLD * len(card.name), *map(len, card.lines)]) for card in cards]
         self.card_width = LETTER * min(max(lengths), MAX_LETTERS) + 0.2
         self.centres: dict[Slot, Point] = {}
         strips = self._strips(layers_of(cards))
@@ -76,7 +86,7 @@ class _Drawing:
         for strip in strips:
             for layer in strip:
                 for slot in layer:
-                    self._draw(slot, layer is strip[0], layer is strip[-1])
+                    self._draw(slot, opens_strip=layer is strip[0], ends_strip=layer is strip[-1])
         self._draw_edges()
 
     def _strips(self, layers: list[list[Slot]]) -> list[list[list[Slot]]]:
@@ -87,55 +97,65 @@ class _Drawing:
         return [layers[at : at + step] for at in range(0, len(layers), step)]
 
     def _place(self, strips: list[list[list[Slot]]]) -> Point:
+        """Give each slot its centre, and return the picture's width and height."""
+        # A strip opens with stubs: the names of the last layer of the strip before.
         self.indent = 1.3 if len(strips) > 1 else 0.0
-        pitch, top = self.card_width + GAP, MARGIN
         self.stubs: dict[Slot, float] = {}
+        pitch = self.card_width + GAP
+        top = MARGIN
         before: list[Slot] = []
         for strip in strips:
             height = max(sum(map(_room, layer)) for layer in [before, *strip])
-            for column, layer in enumerate([before, *strip], -1):
+            self.stubs |= _stacked(before, top, height)
+            for column, layer in enumerate(strip):
                 x = MARGIN + self.indent + column * pitch + self.card_width / 2
-                y = top + (height - sum(map(_room, layer))) / 2
-                for slot in layer:
-                    if column < 0:
-                        self.stubs[slot] = y + _room(slot) / 2
-                    else:
-                        self.centres[slot] = (x, y + _room(slot) / 2)
-                    y += _room(slot)
-            before, top = strip[-1], top + height + 2 * MARGIN
-        return 2 * MARGIN + 1.3 * self.indent + len(strips[0]) * pitch - GAP, top - MARGIN
+                for slot, y in _stacked(layer, top, height).items():
+                    self.centres[slot] = (x, y)
+            before = strip[-1]
+            top += height + 2 * MARGIN
+        width = 2 * MARGIN + 1.3 * self.indent + len(strips[0]) * pitch - GAP
+        return width, top - MARGIN
 
-    def _draw(self, slot: Slot, first: bool, last: bool) -> None:
-        x, y = self.centres[slot]
-        left, right = x - self.card_width / 2, x + self.card_width / 2
-        if last and slot.onward:
-            self._text(right + 0.08, y, "…", ha="left")
-            self._text(
-                MARGIN + self.indent - GAP - 0.05,
-                self.stubs[slot],
-                one_line(slot.name, 12),
-                ha="right",
-                style="italic",
-            )
+    def _draw(self, slot: Slot, opens_strip: bool, ends_strip: bool) -> None:
+        if ends_strip and slot.onward:
+            self._draw_continuation(slot)
         for source, edge in slot.links:
-            start = (left - GAP, self.stubs[source] if first else self.centres[source][1])
-            self._curve(start, (left - (0.08 if slot.card else 0), y), edge.used)
-            if slot.card is None:
-                self._curve((left, y), (right, y), edge.used)
-            else:
-                self.heads[left, y] = edge.used or self.heads.get((left, y), False)
-            if edge.label:
-                backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
-                self._text(start[0] + 0.2, 0.75 * start[1] + 0.25 * y, edge.label, bbox=backing)
+            source_y = self.stubs[source] if opens_strip else self.centres[source][1]
+            self._draw_link(slot, edge, source_y)
+        if slot.card is not None:
+            self._draw_card(slot, slot.card)
+
+    def _draw_continuation(self, slot: Slot) -> None:
+        x, y = self.centres[slot]
+        self._text(x + self.card_width / 2 + 0.08, y, "…", ha="left")
+        stub_x = MARGIN + self.indent - GAP - 0.05
+        self._text(stub_x, self.stubs[slot], one_line(slot.name, 12), ha="right", style="italic")
+
+    def _draw_link(self, slot: Slot, edge: Edge, source_y: float) -> None:
+        x, y = self.centres[slot]
+        left = x - self.card_width / 2
+        start = (left - GAP, source_y)
         if slot.card is None:
-            return
-        top = y - _height(slot.card) / 2
-        box = FancyBboxPatch((left, top), self.card_width, _height(slot.card))
-        box.set(boxstyle="round,pad=0,rounding_size=0.06", facecolor=slot.card.fill, edgecolor=INK)
-        box.set_linewidth(self.scale * (0.6 if slot.onward else 1.6))
+            self._curve(start, (left, y), edge.used)
+            self._curve((left, y), (x + self.card_width / 2, y), edge.used)
+        else:
+            # All edges into a card share one arrowhead, which is dark if any of them is used.
+            self._curve(start, (left - 0.08, y), edge.used)
+            self.heads[left, y] = edge.used or self.heads.get((left, y), False)
+        if edge.label:
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
+            self._text(start[0] + 0.2, 0.75 * source_y + 0.25 * y, edge.label, bbox=backing)
+
+    def _draw_card(self, slot: Slot, card: Card) -> None:
+        x, y = self.centres[slot]
+        top = y - _height(card) / 2
+        box = FancyBboxPatch((x - self.card_width / 2, top), self.card_width, _height(card))
+        box.set(boxstyle="round,pad=0,rounding_size=0.06", facecolor=card.fill, edgecolor=INK)
+        is_output = not slot.onward
+        box.set_linewidth(self.scale * (1.6 if is_output else 0.6))
         self.ax.add_artist(box)
-        self._text(x, top + 0.14, one_line(slot.name, int(MAX_LETTERS / 1.25)), weight="bold")
-        for number, line in enumerate(slot.card.lines, 1):
+        self._text(x, top + 0.14, one_line(slot.name, int(MAX_LETTERS / BOLD)), weight="bold")
+        for number, line in enumerate(card.lines, 1):
             self._text(x, top + 0.14 + number * LINE, one_line(line, MAX_LETTERS))
 
     def _text(self, x: float, y: float, text: str, ha: str = "center", **style: Any) -> None:
@@ -159,6 +179,16 @@ class _Drawing:
             lines.set(linewidth=self.scale, linestyle="-" if used else "--")
             self.ax.add_collection(lines, autolim=False)
             self.ax.add_collection(PathCollection(heads, color=colour, lw=0), autolim=False)
+
+
+def _stacked(layer: list[Slot], top: float, height: float) -> dict[Slot, float]:
+    """Return the y of each slot's middle, with the layer centred in its strip."""
+    middles = {}
+    y = top + (height - sum(map(_room, layer))) / 2
+    for slot in layer:
+        middles[slot] = y + _room(slot) / 2
+        y += _room(slot)
+    return middles
 
 
 def _height(card: Card) -> float:

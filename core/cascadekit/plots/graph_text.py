@@ -29,7 +29,9 @@ def to_mermaid(model: Any, *, scores: bool = True, metric: Any = None) -> str:
         lines.append(f'{ids[card.name]}["{label}"]')
         lines.append(f"style {ids[card.name]} fill:{card.fill},color:#000")
         for edge in card.edges:
-            arrow = ("-->" if edge.used else "-.->") + (f'|"{edge.label}"|' if edge.label else "")
+            arrow = "-->" if edge.used else "-.->"
+            if edge.label:
+                arrow += f'|"{edge.label}"|'
             lines.append(f"{ids[edge.parent]} {arrow} {ids[card.name]}")
     return "\n    ".join(lines) + "\n"
 
@@ -52,8 +54,11 @@ def to_dot(model: Any, *, scores: bool = True, metric: Any = None) -> str:
         label = "\\n".join(map(_for_dot, [card.name, *card.lines]))
         lines.append(f'{ids[card.name]} [label="{label}", fillcolor="{card.fill}"];')
         for edge in card.edges:
-            style = f' [label="{edge.label}"]' if edge.label else ""
-            style = style if edge.used else " [style=dashed, color=gray]"
+            style = ""
+            if not edge.used:
+                style = " [style=dashed, color=gray]"
+            elif edge.label:
+                style = f' [label="{edge.label}"]'
             lines.append(f"{ids[edge.parent]} -> {ids[card.name]}{style};")
     return "\n    ".join(lines) + "\n}\n"
 

@@ -1,5 +1,7 @@
 """Places a graph's stages in layers, from left to right, so that no edge runs behind a stage."""
 
+from itertools import pairwise
+
 from attrs import define, field
 
 from cascadekit.plots.cards import Card, Edge
@@ -25,15 +27,17 @@ def layers_of(cards: list[Card]) -> list[list[Slot]]:
     for card in cards:
         slot = Slot(card.name, card)
         for edge in card.edges:
-            trail, start = trails[edge.parent], depth[edge.parent]
+            trail = trails[edge.parent]
+            start = depth[edge.parent]
             while start + len(trail) < depth[card.name]:
                 lane = Slot(edge.parent)
-                _link(trail[-1], lane, Edge(edge.parent, "", False))
+                _link(trail[-1], lane, Edge(edge.parent, "", used=False))
                 layers[start + len(trail)].append(lane)
                 trail.append(lane)
             passed = trail[: depth[card.name] - start]
-            for lane in passed[1:] if edge.used else ():
-                lane.links = [(lane.links[0][0], Edge(edge.parent, "", True))]
+            if edge.used:  # A lane is dashed only if no edge in it is used.
+                for source, lane in pairwise(passed):
+                    lane.links = [(source, Edge(edge.parent, "", used=True))]
             _link(passed[-1], slot, edge)
         trails[card.name] = [slot]
         layers[depth[card.name]].append(slot)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError
 from cascadekit.plots.drawing import BLUE, GREY, INK, ORANGE, canvas, literal, name_ticks, title
-from cascadekit.plots.residuals import folds_of, pairs_of, residual_randomness
+from cascadekit.plots.residuals import RunsTest, folds_of, pairs_of, residual_randomness
 
 MAX_CLASSES = 200
 _MAX_NUMBERED_CLASSES = 80
@@ -36,7 +36,8 @@ def plot_parity(
     """
     actual, predicted, name, held_out = pairs_of(source, predicted, target)
     figure, ax = canvas(ax, (4.8, 4.8))
-    low, high = min(actual.min(), predicted.min()), max(actual.max(), predicted.max())
+    low = min(actual.min(), predicted.min())
+    high = max(actual.max(), predicted.max())
     if low > 0 and actual.max() > 1000 * actual.min():
         ax.set(xscale="log", yscale="log")
     ax.plot([low, high], [low, high], color=GREY, linewidth=1)
@@ -81,15 +82,16 @@ def plot_residuals(
     ax.xaxis.label.set(**literal(f"Predicted {name}"))
     ax.set_ylabel("Actual - predicted")
     test = residual_randomness(actual, predicted)
+    title(ax, f"Residuals of {_rows(len(actual), held_out)}", _in_words(test))
+    return figure
+
+
+def _in_words(test: RunsTest) -> str:
+    if np.isnan(test.p_value):
+        return "All residuals are equal"
     verdict = "not random" if test.p_value < 0.05 else "no pattern found"
     chance = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.2g}"
-    result = f"{test.runs:,} runs, {test.expected:,.0f} expected ({chance}): {verdict}"
-    title(
-        ax,
-        f"Residuals of {_rows(len(actual), held_out)}",
-        "All residuals are equal" if np.isnan(test.p_value) else result,
-    )
-    return figure
+    return f"{test.runs:,} runs, {test.expected:,.0f} expected ({chance}): {verdict}"
 
 
 def plot_confusion(source: Any, predicted: Any = None, *, ax: Axes | None = None) -> Figure:
@@ -140,27 +142,34 @@ def _write_counts(ax: Axes, counts: Array, shares: Array) -> None:
 def _classes(source: Any, predicted: Any) -> tuple[list[Any], Array, Array]:
     """Return the labels, and the position among them of each actual and predicted class."""
     if predicted is None:
-        folded = folds_of(source)
-        data = folded.data
-        if data.target.classes is None:
-            raise DataError("A confusion matrix is for classes. For quantities, use plot_parity.")
-        folds = zip(folded.models, folded.tests, strict=True)
-        decided = np.concatenate([model.decide(data.X.take(test)) for model, test in folds])
-        tested = np.concatenate(folded.tests)
-        labelled = data.labelled[tested]
-        return list(data.target.names), data.y[tested[labelled]].argmax(axis=1), decided[labelled]
+        return _held_out_classes(source)
     columns = [np.asarray(values, dtype=object).ravel() for values in (source, predicted)]
     if len(columns[0]) != len(columns[1]):
         raise DataError(f"There are {len(columns[0])} labels but {len(columns[1])} predictions.")
     codes, labels = pd.factorize(np.concatenate(columns), sort=True)
     codes = codes.reshape(2, -1)
-    actual, decided = codes[:, (codes >= 0).all(axis=0)]
+    has_both = (codes >= 0).all(axis=0)
+    actual, decided = codes[:, has_both]
     if not len(actual):
         raise DataError("No row has both a label and a prediction.")
     return list(labels), actual, decided
 
 
+def _held_out_classes(cascade: Any) -> tuple[list[Any], Array, Array]:
+    folded = folds_of(cascade)
+    data = folded.data
+    if data.target.classes is None:
+        raise DataError("A confusion matrix is for classes. For quantities, use plot_parity.")
+    folds = zip(folded.models, folded.tests, strict=True)
+    decided = np.concatenate([model.decide(data.X.take(test)) for model, test in folds])
+    tested = np.concatenate(folded.tests)
+    labelled = data.labelled[tested]
+    actual = data.y[tested[labelled]].argmax(axis=1)
+    return list(data.target.names), actual, decided[labelled]
+
+
 def _dots(ax: Axes, x: Array, y: Array) -> None:
+    # The more dots, the smaller and fainter, so that their density shows.
     crowding = min(1.0, (200 / len(x)) ** 0.3)
     style = {"markersize": 5 * max(crowding, 0.3), "alpha": 0.7 * crowding, "markeredgewidth": 0}
     [dots] = ax.plot(x, y, "o", color=BLUE, rasterized=len(x) > 2000)

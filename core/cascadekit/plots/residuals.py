@@ -57,12 +57,14 @@ def residual_randomness(source: Any, predicted: Any = None, *, target: str | int
     pairs = pairs_of(source, predicted, target)
     # Equal predictions are shuffled, or a table sorted by its target would look like a pattern.
     shuffled = np.random.default_rng(0).permutation(len(pairs.actual))
-    residuals = (pairs.actual - pairs.predicted)[np.lexsort((shuffled, pairs.predicted))]
+    order = np.lexsort((shuffled, pairs.predicted))
+    residuals = (pairs.actual - pairs.predicted)[order]
     median = np.median(residuals)
     above = residuals[residuals != median] > median
     if above.all() or not above.any():  # The median is also the least or the largest residual.
         above = residuals == median
-    high, low = int(above.sum()), int((~above).sum())
+    high = int(above.sum())
+    low = len(above) - high
     runs = 1 + int(np.count_nonzero(above[1:] != above[:-1]))
     if not (high and low):
         return RunsTest(runs, 1.0, np.nan)
@@ -74,7 +76,8 @@ def _two_sided_chance(runs: int, high: int, low: int) -> float:
     """Return twice the chance of so few runs, or so many, among `high` and `low` shuffled signs."""
     counts = np.arange(2, high + low + 1)
     # Runs alternate, so the two signs have equally many, or one has one more. Either may start.
-    fewer_cuts, more_cuts = counts // 2 - 1, (counts + 1) // 2 - 1
+    fewer_cuts = counts // 2 - 1
+    more_cuts = (counts + 1) // 2 - 1
     log_orders = _log_choose(high + low, low)
     chances = np.zeros(len(counts))
     for of_high, of_low in ((fewer_cuts, more_cuts), (more_cuts, fewer_cuts)):
@@ -95,9 +98,11 @@ def pairs_of(source: Any, predicted: Any, target: str | int) -> Pairs:
         if folded.data.target.classes is not None:
             raise ParameterError("Residuals are for regression. For classes, use plot_confusion.")
         rows, output = folded.held_out()
-        actual, names = folded.data.y[rows], list(folded.data.target.names)
+        actual = folded.data.y[rows]
+        names = list(folded.data.target.names)
     else:
-        actual, output = _matrix(source), _matrix(predicted)
+        actual = _matrix(source)
+        output = _matrix(predicted)
         if actual.shape != output.shape:
             raise DataError(
                 f"The actual values have the shape {np.shape(source)}, and the predictions "
@@ -111,7 +116,7 @@ def pairs_of(source: Any, predicted: Any, target: str | int) -> Pairs:
     known = np.isfinite(actual[:, j]) & np.isfinite(output[:, j])
     if not known.any():
         raise DataError("No row has both an actual value and a prediction.")
-    return Pairs(actual[known, j], output[known, j], names[j], predicted is None)
+    return Pairs(actual[known, j], output[known, j], names[j], held_out=predicted is None)
 
 
 def folds_of(source: Any) -> FoldModels:

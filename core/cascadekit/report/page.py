@@ -47,7 +47,8 @@ class Section:
         Returns:
             This section.
         """
-        return self._add("facts", facts=[(printable(k), display(v)) for k, v in facts.items()])
+        shown = [(printable(name), display(value)) for name, value in facts.items()]
+        return self._add("facts", facts=shown)
 
     def table(self, table: pd.DataFrame, caption: str = "", missing: str = "") -> Self:
         """Add a table, with its index if that has a name.
@@ -92,7 +93,8 @@ class Report:
     """
 
     def __init__(self, title: str, subtitle: str = "") -> None:
-        self.title, self.subtitle = printable(title), printable(subtitle)
+        self.title = printable(title)
+        self.subtitle = printable(subtitle)
         self.sections: list[Section] = []
 
     def section(self, heading: str) -> Section:

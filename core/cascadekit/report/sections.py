@@ -40,13 +40,14 @@ def add_comparison(page: Report, evaluation: Evaluation) -> None:
         page: The report.
         evaluation: What `evaluate` returned.
     """
-    table, verdict = evaluation.table, judge(evaluation)
+    table = evaluation.table
+    verdict = judge(evaluation)
     metric = table.columns[0]
     section = page.section("Which model to trust").text(verdict.sentence)
     section.table(
         table.drop(columns=["fit_seconds", "split", "error"]),
         f"Scores on rows that each model never saw: {table['split'].iloc[0]}.",
-        "undefined",
+        missing="undefined",
     )
     for name, reason in table["error"].dropna().items():
         section.text(f"{name} failed: {reason}")
@@ -58,7 +59,7 @@ def add_comparison(page: Report, evaluation: Evaluation) -> None:
         section.table(
             verdict.differences.rename(columns={"p_holm": "p (Holm)"}),
             f"The {metric} less that of {verdict.best}, fold by fold, with a 95% interval.",
-            "undefined",
+            missing="undefined",
         )
 
 
@@ -82,7 +83,7 @@ def add_graph(
     if scores:
         cascade = fitted_cascade(model)
         caption = f"Scores by stage: {cascade.folded_.split_words(cascade.cv)}."
-        section.table(held_out_scores(model, metrics), caption, "undefined")
+        section.table(held_out_scores(model, metrics), caption, missing="undefined")
 
 
 def add_predictions(page: Report, model: Any, predicted: Any = None, *, remark: str = "") -> None:
@@ -95,19 +96,26 @@ def add_predictions(page: Report, model: Any, predicted: Any = None, *, remark: 
         remark: A sentence to add to the introduction.
     """
     data = fitted_cascade(model).folded_.data
-    names, classes = list(data.target.names), data.target.classes
-    if predicted is not None:
-        model = pd.DataFrame(data.y, None, names) if classes is None else data.target.decode(data.y)
+    names = list(data.target.names)
+    classes = data.target.classes
+    # The plots take either a model, or the actual values beside the predicted ones.
+    if predicted is None:
+        source = model
+    elif classes is None:
+        source = pd.DataFrame(data.y, columns=names)
+    else:
+        source = data.target.decode(data.y)
     section = page.section("How well it predicts")
     section.text(f"Each row is predicted by a model that was fitted without it. {remark}".strip())
     if classes is None:
         for j in range(len(names)):
-            parity = plots.plot_parity(model, predicted, target=j)
+            parity = plots.plot_parity(source, predicted, target=j)
             section.figure(parity, "Perfect predictions lie on the line.")
-            residuals = plots.plot_residuals(model, predicted, target=j)
+            residuals = plots.plot_residuals(source, predicted, target=j)
             section.figure(residuals, "A pattern here is something that the model misses.")
     elif len(classes) <= MAX_CLASSES_DRAWN:
-        section.figure(plots.plot_confusion(model, predicted), "Right answers lie on the diagonal.")
+        confusion = plots.plot_confusion(source, predicted)
+        section.figure(confusion, "Right answers lie on the diagonal.")
     else:
         section.text(f"{len(classes):,} classes are too many to draw.")
 
@@ -128,7 +136,8 @@ def add_potency(page: Report, model: Any, name: str = "the model") -> None:
     section.figure(plots.plot_potency(table), "The most potent features come first.")
     section.table(table.rename_axis("feature"))
     used = fitted_cascade(model).columns_.used
-    if drawn := [name for name in table.index if name in used][:EFFECTS_DRAWN]:
+    drawn = [column for column in table.index if column in used][:EFFECTS_DRAWN]
+    if drawn:
         section.figure(
             plots.plot_partial_dependence(model, drawn),
             "The mean prediction as one feature changes and the others stay as they were.",

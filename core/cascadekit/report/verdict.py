@@ -45,7 +45,8 @@ def judge(evaluation: Evaluation) -> Verdict:
     if len(scores) < 2:
         return Verdict(best, pd.DataFrame(columns=columns), sentence)
     differences = evaluation.differences(best, metric)[columns]
-    if close := list(differences["model"][~(differences["p_holm"] < 0.05)]):
+    is_beaten = differences["p_holm"] < 0.05  # An undefined p-value shows no lead.
+    if close := list(differences["model"][~is_beaten]):
         sentence += f" Its lead over {listed(close)} could be chance."
     else:
         sentence += " Its lead over each other model is more than chance explains."

@@ -39,6 +39,7 @@ def write_package(folder: Path) -> list[Path]:
 
 
 def _words(name: str) -> dict[str, str]:
+    """Return what the templates' placeholders stand for, if `name` can be a package's."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_.][A-Za-z0-9]+)*", name):
         raise ParameterError(
             f"{name!r} cannot name a package. Begin with a letter, and use only letters and "
@@ -47,8 +48,8 @@ def _words(name: str) -> dict[str, str]:
     package = re.sub(r"[-.]", "_", name.lower())
     installed = find_spec(package)
     # An empty folder of that name, such as the one to be filled, has no origin.
-    is_taken = package in sys.stdlib_module_names or (installed is not None and installed.origin)
-    if is_taken or keyword.iskeyword(package):
+    is_installed = installed is not None and bool(installed.origin)
+    if is_installed or package in sys.stdlib_module_names or keyword.iskeyword(package):
         raise ParameterError(
             f"The name {package!r} is taken by Python or by an installed package. "
             "Choose another, such as cascadekit-acme."

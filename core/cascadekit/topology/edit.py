@@ -43,7 +43,8 @@ def remove_stage(model: Cascade, name: str) -> Cascade:
     Raises:
         GraphError: If there is no such stage, or the result is no cascade.
     """
-    graph, output = model.graph, model.stages[-1].name
+    graph = model.graph
+    output = model.stages[-1].name
     _require(graph, name)
     after = {node.name: node.after for node in model.stages}
     if name == output:
@@ -102,7 +103,9 @@ def _set_parents(graph: nx.DiGraph, name: str, parents: Iterable[str]) -> None:
 
 
 def _finish(model: Cascade, graph: nx.DiGraph, output: str) -> Cascade:
-    graph.remove_nodes_from(set(graph) - nx.ancestors(graph, output) - {output})
+    """Make a cascade of the stages that lead to `output`, and check it as `fit` would."""
+    needed = nx.ancestors(graph, output) | {output}
+    graph.remove_nodes_from(set(graph) - needed)
     nodes = wiring.from_networkx(graph)
     wiring.build_stages(nodes, wiring.task_of_graph(nodes))
     edited = model.with_stages(nodes)

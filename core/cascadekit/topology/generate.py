@@ -15,6 +15,8 @@ from cascadekit.graph.node import DEFAULT_FEEDER, Node, resolve
 from cascadekit.stages.learner import seed_of
 
 MAX_TOPOLOGIES = 10_000
+_MAX_MISSES = 1000
+_EDGE_CHANCE = 0.3
 
 Draft = Sequence[tuple[str, tuple[str, ...], Any]]
 """Each stage's name, parents and feeder, parents first."""
@@ -96,9 +98,13 @@ def sample_topologies(
     space = _Space(
         stages, min_stages, max_stages, feeders, learns or {}, settings | {"random_state": seed}
     )
-    random, misses = np.random.default_rng(seed), 0
-    while len(space.found) < count and misses < 1000:
-        misses = 0 if space.offer(space.draw(random)) else misses + 1
+    random = np.random.default_rng(seed)
+    misses_in_a_row = 0
+    while len(space.found) < count and misses_in_a_row < _MAX_MISSES:
+        if space.offer(space.draw(random)):
+            misses_in_a_row = 0
+        else:
+            misses_in_a_row += 1
     # If random draws keep repeating, the space is small enough to enumerate.
     rest = space.drafts()
     while len(space.found) < count:
@@ -114,8 +120,8 @@ class _Space:
     def __init__(
         self,
         stages: Any,
-        low: int,
-        high: int,
+        min_stages: int,
+        max_stages: int,
         feeders: Sequence[Any],
         learns: Mapping[str, str],
         settings: dict[str, Any],
@@ -130,13 +136,14 @@ class _Space:
             name: (fingerprint(node.stage), node.learns) for name, node in self.stages.items()
         }
         self.selectors = {
-            n for n, node in self.stages.items() if wiring.kind_of_stage(node) == "selector"
+            name for name, node in self.stages.items() if wiring.kind_of_stage(node) == "selector"
         }
-        self.sizes = range(max(low, 1), min(high, len(named)) + 1)
+        self.sizes = range(max(min_stages, 1), min(max_stages, len(named)) + 1)
         self.feeders = [feeders] if isinstance(feeders, str) else list(feeders)
         if not self.sizes or not self.feeders:
             raise ParameterError(
-                f"No graph has {low} to {high} of {len(named)} stages and one of {feeders}."
+                f"No graph has {min_stages} to {max_stages} of {len(named)} stages and one of "
+                f"{feeders}."
             )
         for feeder in self.feeders:
             resolve(feeder)
@@ -164,10 +171,14 @@ class _Space:
 
     def draw(self, random: np.random.Generator) -> Draft:
         """Draw a graph in which every stage leads to the last."""
-        order = random.permutation(list(self.stages))[: random.choice(self.sizes)].tolist()
-        edges = np.triu(random.random((len(order), len(order))) < 0.3, 1)
-        for i in np.flatnonzero(~edges[:-1].any(axis=1)):
-            edges[i, random.integers(i + 1, len(order))] = True
+        shuffled = random.permutation(list(self.stages))
+        size = random.choice(self.sizes)
+        order = shuffled[:size].tolist()
+        # edges[i, j] leads from stage i to a later stage j.
+        edges = np.triu(random.random((size, size)) < _EDGE_CHANCE, 1)
+        dead_ends = np.flatnonzero(~edges[:-1].any(axis=1))
+        for i in dead_ends:
+            edges[i, random.integers(i + 1, size)] = True
         draft = []
         for j, name in enumerate(order):
             after = tuple(order[i] for i in np.flatnonzero(edges[:, j]))
@@ -180,7 +191,9 @@ class _Space:
 
     def offer(self, draft: Draft) -> bool:
         """Keep a draft if it is a cascade, and a new one."""
-        if len({parent for _, after, _ in draft for parent in after}) < len(draft) - 1:
+        parents = {parent for _, after, _ in draft for parent in after}
+        outputs = len(draft) - len(parents)
+        if outputs > 1:
             return False
         if any(name in self.selectors and len(after) < 2 for name, after, _ in draft):
             return False
@@ -208,11 +221,14 @@ class _Space:
         return Node.of(name, given.stage, after, feeder, learns=given.learns)
 
     def _is_new_shape(self, draft: Draft) -> bool:
-        if len(set(self.content.values())) == len(self.content):
+        """Tell whether a draft is more than an earlier one with equal stages swapped."""
+        all_stages_differ = len(set(self.content.values())) == len(self.content)
+        if all_stages_differ:
             return True
         graph = nx.DiGraph((parent, name) for name, after, _ in draft for parent in after)
         for name, _, feeder in draft:
             graph.add_node(name, content=(self.content[name], repr(feeder)))
+        # Only graphs with one signature can be isomorphic, which spares most of the tests.
         signature = frozenset(
             (graph.nodes[name]["content"], graph.in_degree(name)) for name in graph
         )
@@ -228,10 +244,13 @@ def _subsets(names: Sequence[str]) -> Iterable[tuple[str, ...]]:
 
 
 def _description(draft: Draft) -> str:
-    edges = [
-        f"{' + '.join(after)} -> {name}"
-        + ("" if feeder in (None, DEFAULT_FEEDER) else f" ({feeder})")
-        for name, after, feeder in draft
-        if after
-    ]
-    return "; ".join(edges) or draft[0][0]
+    edges = []
+    for name, after, feeder in draft:
+        if not after:
+            continue
+        edge = f"{' + '.join(after)} -> {name}"
+        if feeder not in (None, DEFAULT_FEEDER):
+            edge += f" ({feeder})"
+        edges.append(edge)
+    first_stage, _, _ = draft[0]
+    return "; ".join(edges) or first_stage
