@@ -66,13 +66,15 @@ def _split(source: Opener, text: io.TextIOWrapper, encoding: str, delimiter: str
     if any(f'{delimiter} "' in line for line in head):
         width = 1  # Arrow takes a quote after a space for text, so leave it no row to split.
 
+    # Most files have rows of one length. Only another is read again, more slowly, row by row.
     read = partial(_read_rows, source, encoding, delimiter, width, has_quotes)
     others: list[Any] = []
     regular = read(None)
     if regular is None:
         deque(_lines(text), maxlen=0)  # Raises if the cause is the encoding, not a row's length.
         regular = read(others)
-    if has_quotes and (regular is None or len(regular) + len(others) != lines):
+    rows_span_lines = regular is None or len(regular) + len(others) != lines
+    if has_quotes and rows_span_lines:
         _check_quotes(_lines(text), delimiter)
     if regular is None:
         raise DataError("One of its rows is megabytes long, and far longer than the first ones.")
@@ -91,14 +93,13 @@ def _lines(text: io.TextIOWrapper) -> Iterator[str]:
 
 def _head(text: io.TextIOWrapper) -> list[str]:
     """Return the first lines, and fewer of them if they are long."""
-    head, size = [], 0
+    head = []
+    size = 0
     for line in islice(_lines(text), HEAD_ROWS):
         head.append(line)
         size += len(line)
         if size > _BLOCK:
             break
-    if head and "\0" in head[0]:
-        raise DataError(f"Its first line has NUL bytes, so it is no text. {_NAME_THE_ENCODING}")
     return head
 
 
@@ -126,13 +127,17 @@ def _find_delimiter(head: list[str]) -> str:
 
 def _survey(source: Opener) -> tuple[int, int, bool]:
     """Return a file's lines and bytes, and whether it has quotes, without holding it in memory."""
-    lines, ended, has_quotes = 0, True, False
+    lines = 0
+    ended = True
+    has_quotes = False
     with source() as stream:
         while block := stream.read(_BLOCK):
             lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             ended = block.endswith(b"\n")
             has_quotes |= b'"' in block
-        return lines if ended else lines + 1, stream.tell(), has_quotes
+        if not ended:
+            lines += 1
+        return lines, stream.tell(), has_quotes
 
 
 def _read_rows(
@@ -180,11 +185,15 @@ def _merged(regular: pa.Table, others: list[Any], delimiter: str) -> Grid:
     rows = list(_records((row.text for row in others), delimiter))
     is_other = np.zeros(len(regular) + len(rows), bool)
     is_other[[row.number - 1 for row in others]] = True
-    place = np.where(is_other, len(regular) + np.cumsum(is_other), np.cumsum(~is_other)) - 1
+    # Each column is joined with its regular cells first, and `place` restores the file's order.
+    place_if_regular = np.cumsum(~is_other) - 1
+    place_if_other = len(regular) + np.cumsum(is_other) - 1
+    place = np.where(is_other, place_if_other, place_if_regular)
     columns = []
-    for upper, lower in zip_longest(regular.columns, zip_longest(*rows)):
-        chunks = [pa.nulls(len(regular), pa.string())] if upper is None else upper.chunks
-        chunks += as_cells(lower or [None] * len(rows)).chunks
+    for regular_cells, other_cells in zip_longest(regular.columns, zip_longest(*rows)):
+        if regular_cells is None:
+            regular_cells = as_cells([None] * len(regular))
+        chunks = regular_cells.chunks + as_cells(other_cells or [None] * len(rows)).chunks
         columns.append(pa.chunked_array(chunks).take(place))
     lengths = np.r_[np.full(len(regular), regular.num_columns), list(map(len, rows))]
     return Grid(columns, delimiter, lengths[place])

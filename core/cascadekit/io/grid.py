@@ -53,7 +53,8 @@ def as_cells(texts: Iterable[str | None]) -> Cells:
 
 def take(cells: Cells, positions: Array) -> Cells:
     """Return the cells at some ascending positions, without a copy if they are all together."""
-    first, last = int(positions[0]), int(positions[-1])
+    first = int(positions[0])
+    last = int(positions[-1])
     span = cells.slice(first, last + 1 - first)
     return span if len(span) == len(positions) else span.take(positions - first)
 
@@ -88,9 +89,13 @@ def check_shape(rows: int, columns: int, present: int | None = None) -> None:
         )
     # One far cell in a tiny file would otherwise be padded to a rectangle of gigabytes.
     mostly_empty = present is not None and rows * columns > 20 * present
-    limit = MAX_MOSTLY_EMPTY_CELLS if mostly_empty else MAX_CELLS
+    if mostly_empty:
+        limit = MAX_MOSTLY_EMPTY_CELLS
+        remedy = " for a nearly empty table. Delete stray cells"
+    else:
+        limit = MAX_CELLS
+        remedy = ". Split it"
     if rows * columns > limit:
-        remedy = " for a nearly empty table. Delete stray cells" if mostly_empty else ". Split it"
         raise DataError(
             f"It spans {rows:,} rows by {columns:,} columns, over the limit of {limit:,} "
             f"cells{remedy}."

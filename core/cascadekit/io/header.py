@@ -36,7 +36,8 @@ class Head:
     """The first filled rows of a file: `rows` has their text, and `positions` their places."""
 
     def __init__(self, rows: list[list[str]], positions: Index) -> None:
-        self.rows, self.positions = rows, positions
+        self.rows = rows
+        self.positions = positions
         self.filled = np.array([list(map(bool, row)) for row in rows])
         # Titles fill other columns than the data do, so the later rows decide which are the table.
         later = self.filled[len(rows) // 2 :]
@@ -50,16 +51,15 @@ class Head:
             lower = int(np.searchsorted(self.positions, given - 1))
             return self._upper(lower), lower
         lower = self._row_of_names()
-        if all(looks_numeric(cell) for cell in self.rows[lower] if cell):
-            upper = self._upper(lower)
-            if upper is None or not self._continues(lower):
-                raise DataError(
-                    f"Row {self.number(lower)} holds only numbers, so the table seems to have no "
-                    "header. Add a row of column names or, if these are the names, pass --header "
-                    f"{self.number(lower)}. If one column of decimal commas was split in two, "
-                    "pass --delimiter tab."
-                )
         upper = self._upper(lower)
+        only_numbers = all(looks_numeric(cell) for cell in self.rows[lower] if cell)
+        if only_numbers and (upper is None or not self._continues(lower)):
+            raise DataError(
+                f"Row {self.number(lower)} holds only numbers, so the table seems to have no "
+                "header. Add a row of column names or, if these are the names, pass --header "
+                f"{self.number(lower)}. If one column of decimal commas was split in two, "
+                "pass --delimiter tab."
+            )
         if upper is not None:
             notify(f"Took rows {self.number(upper)} and {self.number(lower)} as the header.")
         elif lower:
@@ -97,6 +97,7 @@ class Head:
                     f"Row {self.number(above)} or row {self.number(row)} could be its header. "
                     "Say which row holds the column names with --header."
                 )
+        # A name that stands over several columns belongs to the upper of two rows.
         repeats = any(name and name == after for name, after in pairwise(self.rows[row]))
         return row + 1 if repeats and self._continues(row + 1) else row
 
@@ -114,7 +115,9 @@ class Head:
         if not self._has_numbers(row):
             return bool(words)
         first = self.columns[0]
-        return first in words or (not self.filled[row, first] and self.filled[row + 1, first])
+        # A row of numbers, such as times, names columns if its first cell is no value.
+        lacks_first_cell = not self.filled[row, first] and self.filled[row + 1, first]
+        return first in words or lacks_first_cell
 
     def _holds_units(self, row: int) -> bool:
         if row + 1 >= len(self.rows) or self._has_numbers(row):
@@ -147,9 +150,13 @@ def headers_of(lower: list[str], upper: list[str] | None, units: list[str] | Non
     for own, top, above, unit in zip(lower, upper or blank, spanning, units or blank, strict=True):
         text = _tidy(own or top)
         above = _tidy(above) if own and own != above else ""
-        bracketed = _IN_BRACKETS.search(text) or _IN_BRACKETS.search(above)
-        headers.append(Header(text, above, unit or (bracketed[1].strip() if bracketed else "")))
+        headers.append(Header(text, above, unit or _bracketed_unit(text, above)))
     return headers
+
+
+def _bracketed_unit(text: str, above: str) -> str:
+    bracketed = _IN_BRACKETS.search(text) or _IN_BRACKETS.search(above)
+    return bracketed[1].strip() if bracketed else ""
 
 
 def distinct_names(headers: dict[int, Header]) -> list[str]:
@@ -159,8 +166,10 @@ def distinct_names(headers: dict[int, Header]) -> list[str]:
     for position, (text, above, _) in headers.items():
         name = f"{above} {text}" if above and texts[text] > 1 else text
         names.append(name or f"column {position + 1}")
-    counts, seen = Counter(names), Counter[str]()
+    counts = Counter(names)
+    seen = Counter[str]()
     for position, name in enumerate(names):
+        # The loop skips a numbered name, such as `SD (1)`, that the file itself has.
         while counts[name] > 1 and names[position] in counts:
             seen[name] += 1
             names[position] = f"{name} ({seen[name]})"

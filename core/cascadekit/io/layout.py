@@ -52,7 +52,8 @@ def find_table(
         raise DataError(f"It has no rows of data below its header, row {head.number(lower)}.")
 
     columns = [take(cells, data) for cells in grid.columns]
-    headers = headers_of(head.rows[lower], None if upper is None else head.rows[upper], units)
+    upper_row = None if upper is None else head.rows[upper]
+    headers = headers_of(head.rows[lower], upper_row, units)
     used = {
         j: own for j, own in enumerate(headers) if own.text or matching(columns[j], r"\S").any()
     }
@@ -147,6 +148,7 @@ def _without_notes(grid: Grid, rows: Index, notify: Callable[[str], None]) -> In
     for start in np.flatnonzero(np.diff(tail) > 1) + 1:
         last, opening, *rest = grid.rows(tail[start - 1 :])
         words = [j for j, cell in enumerate(opening) if cell and cell not in MISSING]
+        # A lone title, or a word below a number.
         out_of_place = len(words) == 1 or any(looks_numeric(last[j]) for j in words)
         # Rows of results fill the table's columns. Notes leave some empty.
         wanted = [j for j, cell in enumerate(last) if cell]
@@ -175,6 +177,7 @@ def _whole_rows(
     """Drop comments, and refuse a row with cells too many or too few: its values may be shifted."""
     assert grid.lengths is not None
     expected = grid.lengths[top]
+    # A row may lack cells that have no name, and may have empty cells to spare.
     named = np.flatnonzero(names)[-1] + 1
     ragged = grid.lengths < named
     for cells in grid.columns[expected:]:
@@ -182,7 +185,8 @@ def _whole_rows(
     odd = rows[ragged[rows]]
     if not odd.size:
         return rows
-    whole, marked = rows[~ragged[rows]], matching(grid.columns[0], "^#")
+    whole = rows[~ragged[rows]]
+    marked = matching(grid.columns[0], "^#")
     # Where whole rows start with "#" too, it is part of a label such as "#3".
     faulty = odd if marked[whole].any() else odd[~marked[odd]]
     if faulty.size:

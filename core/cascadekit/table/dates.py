@@ -171,45 +171,47 @@ def _find_last_year(texts: list[str], format_: str, name: str) -> int:
 
 
 def find_format(texts: list[str], name: str) -> str | None:
-    """Find the format in which a column's dates are written.
-
-    Args:
-        texts: The column's distinct cells, without gaps.
-        name: The column's name.
-
-    Returns:
-        The format that reads the most cells, or None if they are not mostly dates.
+    """Return the format that reads most of a column's distinct cells. None if they are no dates.
 
     Raises:
         DataError: If the cells do not show whether the day or the month comes first.
     """
-    sample = [_respelled(text) for text in texts[:: 1 + len(texts) // _SAMPLE]]
-    if not any(map(_ANY_SHAPE.fullmatch, sample)):
+    if not any(map(_ANY_SHAPE.fullmatch, _sample(texts))):
         return None
     is_iso = _parse(texts, ISO).notna()
     if is_iso.all():
         return ISO
     # ISO 8601 is accepted in any column, so the other cells decide the format.
     others = [text for text, iso in zip(texts, is_iso, strict=True) if not iso]
-    sample = [_respelled(text) for text in others[:: 1 + len(others) // _SAMPLE]]
-    read_of_sample = {
-        format_: _parse(sample, format_).notna().sum()
-        for pattern, formats in _PATTERNS[1:]
-        if 2 * sum(bool(pattern.fullmatch(text)) for text in sample) > len(sample)
-        for format_ in formats
-    }
-    # A failing format is slow, so only the best on the sample read the whole column.
-    readings = {
-        format_: _parse(others, format_)
-        for format_, count in read_of_sample.items()
-        if count == max(read_of_sample.values())
-    }
+    readings = {format_: _parse(others, format_) for format_ in _likely_formats(others)}
     most = max((dates.notna().sum() for dates in readings.values()), default=0)
     if most + is_iso.sum() < MOSTLY * len(texts):
         return None
     if not most:
         return ISO
-    best = _plausible({f: dates for f, dates in readings.items() if dates.notna().sum() == most})
+    tied = {format_: dates for format_, dates in readings.items() if dates.notna().sum() == most}
+    return _one_of(tied, others[0], name)
+
+
+def _sample(texts: list[str]) -> list[str]:
+    step = 1 + len(texts) // _SAMPLE
+    return [_respelled(text) for text in texts[::step]]
+
+
+def _likely_formats(texts: list[str]) -> list[str]:
+    """Return the formats that read most of a sample. One that fails is too slow to try on all."""
+    sample = _sample(texts)
+    counts: dict[str, int] = {}
+    for pattern, formats in _PATTERNS[1:]:
+        of_this_shape = sum(bool(pattern.fullmatch(text)) for text in sample)
+        if 2 * of_this_shape > len(sample):
+            counts |= {format_: _parse(sample, format_).notna().sum() for format_ in formats}
+    return [format_ for format_, count in counts.items() if count == max(counts.values())]
+
+
+def _one_of(readings: dict[str, pd.DatetimeIndex], example: str, name: str) -> str:
+    """Choose among formats that read equally many cells, or refuse if nothing tells them apart."""
+    best = _plausible(readings)
     if all(readings[format_].equals(readings[best[0]]) for format_ in best):
         return best[0]
     monthly = [format_ for format_ in best if _is_monthly(readings[format_].dropna())]
@@ -217,7 +219,7 @@ def find_format(texts: list[str], name: str) -> str | None:
         return monthly[0]
     rival = "year" if best[-1].startswith("%y") else "month"
     raise DataError(
-        f"Column {name!r} holds dates such as {others[0]!r}, and none shows whether the day or the "
+        f"Column {name!r} holds dates such as {example!r}, and none shows whether the day or the "
         f'{rival} comes first. Declare it: kinds={{{name!r}: "date:{best[0]}"}} or '
         f'"date:{best[-1]}" (--kind on the command line), or "category" if they are not dates.'
     )
@@ -275,6 +277,7 @@ def _in_century(dates: pd.DatetimeIndex, last_year: int) -> pd.DatetimeIndex:
 
 
 def _parse_exactly(texts: list[str], format_: str) -> Array:
+    """Try each way to write the time of day on the cells that are still `waiting` to be read."""
     cells = np.array(texts, dtype=object)
     dates = np.full(len(cells), np.datetime64("NaT", "us"))
     if format_ == ISO:
