@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, fromstring, iterparse
 from zipfile import ZipFile
 
 from xlsxwriter.utility import xl_cell_to_rowcol
 
-from cascadekit.io.grid import LONG_INTEGER, UNCOMPUTED
+from cascadekit.io.grid import LONG_INTEGER, MAX_COLUMNS, UNCOMPUTED
 from cascadekit.io.times import TimeFormat, duration_text, serial_text
 
 Format = TimeFormat | Literal["percent"]
@@ -88,10 +89,16 @@ def _placed_cells(archive: ZipFile, path: str) -> Iterator[tuple[int, int, Eleme
         column = -1
         for cell in element:
             address = cell.get("r")
-            column = xl_cell_to_rowcol(address)[1] if address else column + 1
+            column = _column_of(address.rstrip("0123456789")) if address else column + 1
             if len(cell):
                 yield row, column, cell
         element.clear()
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _column_of(letters: str) -> int:
+    _, column = xl_cell_to_rowcol(f"{letters}1")
+    return int(column)
 
 
 def _long_integer(stored: str) -> str | None:
