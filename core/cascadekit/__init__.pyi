@@ -72,6 +72,9 @@ from .stages.uncertainty import Uncertainty as Uncertainty
 from .state import SavedState as SavedState
 from .state import State as State
 from .table.kinds import kind_of as kind_of
+from .table.laws import Law as Law
+from .table.strays import clip_strays as clip_strays
+from .table.strays import far_rows as far_rows
 from .table.table import Columns as Columns
 from .table.table import Table as Table
 from .table.targets import Target as Target

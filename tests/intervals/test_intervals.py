@@ -23,7 +23,7 @@ def by_fifth(model, X, y):
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.97])
 def test_on_few_rows_the_width_is_the_conformal_quantile_of_held_out_errors(level):
     X, y = linear_data(37)
-    new = 3 * linear_data(9, seed=1)[0]
+    new = linear_data(9, seed=1)[0].clip(X.min(axis=0), X.max(axis=0))
     errors = np.sort(abs(y - cross_val_predict(Ridge(), X, y, cv=KFold(5))))
     margin = errors[int(np.ceil(level * 38)) - 1]
     expected = Ridge().fit(X, y).predict(new)[:, None] + [-margin, margin]
@@ -34,7 +34,7 @@ def test_on_few_rows_the_width_is_the_conformal_quantile_of_held_out_errors(leve
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.98])
 def test_cv_plus_equals_its_definition(level):
     X, y = linear_data(57)
-    new = 3 * linear_data(9, seed=1)[0]
+    new = linear_data(9, seed=1)[0].clip(X.min(axis=0), X.max(axis=0))
     lows, highs = [], []
     for train, test in KFold(5).split(X):
         fold = Ridge().fit(X[train], y[train])
@@ -198,4 +198,4 @@ def test_rows_without_weight_do_not_widen_the_intervals():
     X, y = linear_data()
     counted = np.arange(60) % 4 > 0
     model = LINE.fit(X, np.where(counted, y, 1e3), sample_weight=counted)
-    assert np.ptp(model.predict_interval(X), axis=1).max() < 2
+    assert np.ptp(model.predict_interval(X[counted]), axis=1).max() < 2

@@ -24,7 +24,7 @@ from cascadekit.arrays import Array
 from cascadekit.encoding.moments import weighted_moments
 from cascadekit.errors import GraphError
 from cascadekit.stages.context import Query, Training, Wiring
-from cascadekit.stages.learner import ReadsColumns, supervision_for
+from cascadekit.stages.learner import ReadsColumns
 from cascadekit.stages.parameters import check_params, clone
 from cascadekit.stages.roles import HasRoles
 from cascadekit.stages.stage import Stage
@@ -150,7 +150,7 @@ class SklearnAdapter(Stage):
             trial: For one that takes none, training and test rows on which to find the best
                 number of iterations first.
         """
-        self.inputs_, X, settings = Inputs.learn(self.needs, rows, supervision_for(self, rows))
+        self.inputs_, X, settings = Inputs.learn(self.needs, rows, self)
         self.coding_ = TargetCoding.learn(self.needs, rows, self.task)
         if self.inputs_.route == "untouched" and rows.measured is not None:
             declared = roles_of(self.estimator).measured_columns

@@ -12,9 +12,10 @@ from cascadekit.adapters import boosters, constraints, traits
 from cascadekit.arrays import Index
 from cascadekit.encoding.block import Form
 from cascadekit.encoding.encoder import Encoder
-from cascadekit.encoding.statistics import Supervision
 from cascadekit.errors import DataError
 from cascadekit.stages.context import Training
+from cascadekit.stages.learner import explained_for, supervision_for
+from cascadekit.stages.stage import Stage
 from cascadekit.stages.standardized import Standardized
 from cascadekit.state import SavedState, State
 from cascadekit.table.columns import Columns, read_names
@@ -150,7 +151,7 @@ class Inputs:
     _dtypes: dict[int, pd.CategoricalDtype] = field(factory=dict, init=False)
 
     @classmethod
-    def learn(cls, needs: Needs, rows: Training, supervision: Supervision | None) -> Learned:
+    def learn(cls, needs: Needs, rows: Training, stage: Stage) -> Learned:
         """Learn an estimator's inputs from its training rows."""
         X = rows.X
         route = _plain_route(needs) if X.columns.plain else needs.route
@@ -166,11 +167,14 @@ class Inputs:
         options: dict[str, Any] = {"form": form, "fill": not traits.takes_gaps(needs.parts)}
         if is_standardized:
             options |= {"standardize": True, "clip": needs.estimator.clips}
+            options["explained"] = explained_for(stage, rows, needs.estimator.follows)
         elif form == "trees":
             options["standardize"] = "extreme"
         elif form == "sparse":
             options["standardize"] = not needs.takes_counts
-        inputs.encoder, matrix = Encoder.learn(X, rows.weights, supervision, **options)
+        inputs.encoder, matrix = Encoder.learn(
+            X, rows.weights, supervision_for(stage, rows), **options
+        )
         settings = {} if X.columns.plain else inputs._arrange(needs, X.columns)
         settings |= _booster_settings(needs, list(inputs.categories), rows)
         return Learned(inputs, inputs._present(matrix, rows.X), settings)

@@ -8,6 +8,7 @@ from scipy import sparse
 from cascadekit.arrays import Array, Index
 from cascadekit.encoding import bounds
 from cascadekit.encoding.block import FORMS, ROLES, Feature, Form
+from cascadekit.encoding.bounds import Explained
 from cascadekit.encoding.choice import NATIVE_CODES, expand
 from cascadekit.encoding.expansion import Expansion
 from cascadekit.encoding.moments import weighted_moments
@@ -86,7 +87,7 @@ class Encoder(Saveable):
             table: The training rows.
             weights: A weight per row, or None.
             supervision: Their targets and splits, or None.
-            options: The keywords of the constructor.
+            options: The keywords of the constructor, and `explained`: see `bounds.usual_range`.
 
         Returns:
             The encoder, and the matrix to train on, in which the statistics are held out.
@@ -106,6 +107,7 @@ class Encoder(Saveable):
         fill: bool = True,
         form: Form = "dense",
         clip: bool = False,
+        explained: Explained | None = None,
     ) -> Any:
         """Set every attribute, and return the dense features before filling and scaling."""
         if form not in FORMS:
@@ -124,7 +126,7 @@ class Encoder(Saveable):
         elif plain:
             self._learn_plain_moments(table, weights)
         else:
-            matrix = self._learn_bounds(matrix, weights, clip, table.fed)
+            matrix = self._learn_bounds(matrix, weights, clip, table.fed, explained)
             self._learn_moments(matrix, weights, table, only_extreme=standardize == "extreme")
         self._settle()
         return matrix
@@ -166,12 +168,19 @@ class Encoder(Saveable):
         self._settle_order()
         return self._assemble(values, matrices)
 
-    def _learn_bounds(self, matrix: Array, weights: Array | None, clip: bool, fed: int) -> Array:
+    def _learn_bounds(
+        self,
+        matrix: Array,
+        weights: Array | None,
+        clip: bool,
+        fed: int,
+        explained: Explained | None,
+    ) -> Array:
         counted = matrix if weights is None or weights.all() else matrix[weights > 0]
         constant, values = bounds.constant_columns(counted)
         if not clip and not len(constant):
             return matrix
-        self.low, self.high, any_beyond = self._usual_range(counted, clip)
+        self.low, self.high, any_beyond = self._usual_range(counted, clip, explained)
         any_beyond |= counted is not matrix
         if fed:  # Never clip a parent's predictions: it may be extrapolating a trend.
             is_fed = self._dense(self.origin) >= self.width - fed
@@ -181,16 +190,16 @@ class Encoder(Saveable):
             self.empty = constant[np.isnan(values)]
         return self._pull_in(matrix) if any_beyond or len(constant) else matrix
 
-    def _usual_range(self, matrix: Array, clip: bool) -> bounds.Bounds:
+    def _usual_range(self, matrix: Array, clip: bool, explained: Explained | None) -> bounds.Bounds:
         """Return the bounds of the quantities if they are clipped, and no bounds for the rest."""
         if clip and self.order is None:
-            return bounds.usual_range(matrix)
+            return bounds.usual_range(matrix, explained)
         low, high = np.full(matrix.shape[1], -np.inf), np.full(matrix.shape[1], np.inf)
         any_beyond = False
         if clip:
             quantities = np.flatnonzero(self._dense(self.roles) <= _DERIVED)
             cells = matrix.take(quantities, axis=1)
-            low[quantities], high[quantities], any_beyond = bounds.usual_range(cells)
+            low[quantities], high[quantities], any_beyond = bounds.usual_range(cells, explained)
         return bounds.Bounds(low, high, any_beyond)
 
     def _learn_moments(

@@ -7,12 +7,15 @@ errors, times the typical error at a new prediction, give its interval.
 from typing import NamedTuple, Self
 
 import numpy as np
+from attrs import asdict
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import PlanError
 from cascadekit.intervals.conformal import ConformalScores, check_level, votes_of
+from cascadekit.intervals.novelty import Novelty, Predict
 from cascadekit.intervals.target_range import find_range, limits_for
 from cascadekit.state import Saveable, SavedState, State
+from cascadekit.table.table import Table
 
 MAX_DRAWS = 512
 
@@ -138,20 +141,20 @@ class _Errors(NamedTuple):
 class Calibration(Saveable):
     """What held-out errors say about new predictions. It holds no training row.
 
-    Each method takes the model's output, a matrix with a column per target.
-
-    Args:
-        held_out: The held-out predictions.
-        y: The targets of all training rows, which show their range.
+    `y` holds the targets of all training rows, which show their range. The methods take the
+    model's output, a matrix with a column per target.
 
     Attributes:
+        novelty: What widens the intervals of novel rows. None for a sparse table, and in a file of
+            format 2, whose intervals stay as they were.
         votes: The weight of each of the draws in `outcomes`. They sum to 1.
 
     Raises:
         PlanError: If no held-out row has one of the targets.
     """
 
-    def __init__(self, held_out: HeldOut, y: Array) -> None:
+    def __init__(self, held_out: HeldOut, y: Array, novelty: Novelty | None = None) -> None:
+        self.novelty = novelty
         actual, predicted, voters, unit = held_out
         self._targets: list[_Errors] = []
         scaled = np.empty(actual.shape)
@@ -168,25 +171,21 @@ class Calibration(Saveable):
             scaled[~known, j] = random.choice(scaled[known, j], np.count_nonzero(~known))
         # Evenly spaced in the first target's errors, so that few draws describe them closely.
         order = np.argsort(scaled[:, 0])
-        count = min(len(order), MAX_DRAWS)
-        drawn = order[((np.arange(count) + 0.5) * len(order) / count).astype(np.intp)]
+        drawn = order[_evenly(len(order), MAX_DRAWS)]
         self._draws = scaled[drawn]
         votes = votes_of(voters)[drawn]
         self.votes = votes / votes.sum()
 
+    def intervals(self, X: Table, predict: Predict, level: float) -> Array:
+        """Return the intervals of rows, of the shape (rows, targets, 2)."""
+        if self.novelty is None:
+            return self.bounds(predict(X), level)
+        bounds = self.novelty.intervals(X, predict, self, level)
+        certain = np.array([errors.limits[1] for errors in self._targets])
+        return bounds.clip(certain[:, :1], certain[:, 1:])
+
     def bounds(self, predicted: Array, level: float) -> Array:
-        """Return intervals.
-
-        Args:
-            predicted: The model's output.
-            level: The share of new rows whose target should lie within their interval.
-
-        Returns:
-            Lower and upper bounds, of the shape (rows, targets, 2).
-
-        Raises:
-            ParameterError: If `level` is not between 0 and 1, or needs more held-out rows.
-        """
+        """Return the intervals of predictions for rows like the held-out ones."""
         check_level(level)
         bounds = [errors.bounds(predicted[:, j], level) for j, errors in enumerate(self._targets)]
         return np.stack(bounds, axis=1)
@@ -196,14 +195,14 @@ class Calibration(Saveable):
         scales = [errors.scale(predicted[:, j]) for j, errors in enumerate(self._targets)]
         return np.column_stack(scales)
 
-    def outcomes(self, predicted: Array) -> Array:
+    def outcomes(self, predicted: Array, most: int = MAX_DRAWS) -> Array:
         """Return plausible results of new runs, of the shape (rows, draws, targets).
 
         A draw has the errors of one held-out row, so errors that go together still do.
         """
+        draws = self._draws[_evenly(len(self._draws), most)]
         results = [
-            errors.shifted(predicted[:, j], self._draws[:, j])
-            for j, errors in enumerate(self._targets)
+            errors.shifted(predicted[:, j], draws[:, j]) for j, errors in enumerate(self._targets)
         ]
         return np.stack(results, axis=2)
 
@@ -212,12 +211,22 @@ class Calibration(Saveable):
             errors._asdict() | {"bands": [band._asdict() for band in errors.bands]}
             for errors in self._targets
         ]
-        return {"targets": targets, "draws": self._draws, "votes": self.votes}
+        novelty = None if self.novelty is None else asdict(self.novelty)
+        return {"targets": targets, "draws": self._draws, "votes": self.votes, "novelty": novelty}
 
     def read_state(self, state: SavedState) -> None:
         self._targets = [_read_errors(part) for part in state.parts("targets")]
         self._draws = state.array("draws", None, len(self._targets))
         self.votes = state.array("votes", len(self._draws))
+        self.novelty = None
+        if state.value("novelty", None) is not None:
+            self.novelty = Novelty.from_state(state.part("novelty"), len(self._targets))
+
+
+def _evenly(length: int, most: int) -> Index:
+    """Return at most `most` evenly spaced positions below `length`."""
+    count = min(length, most)
+    return ((np.arange(count) + 0.5) * length / count).astype(np.intp)
 
 
 def _read_errors(state: SavedState) -> _Errors:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from attrs import define
+from scipy import sparse
 
 from cascadekit.arrays import Array, Index
 from cascadekit.domain.domain import Domain
@@ -21,6 +22,7 @@ from cascadekit.graph.wiring import aims_of, task_of_graph
 from cascadekit.intervals.calibration import Calibration, HeldOut
 from cascadekit.intervals.conformal import check_level, votes_of
 from cascadekit.intervals.cv_plus import CVPlus
+from cascadekit.intervals.novelty import Novelty
 from cascadekit.intervals.sampled_folds import MANY_ROWS, sample_folds
 from cascadekit.metrics.metric import DEFAULT_METRICS, find_metric
 from cascadekit.table.dataset import Dataset
@@ -210,7 +212,7 @@ class FoldModels:
         check_level(level)
         if self.uses_cv_plus:
             return self.cv_plus(memory, n_jobs).bounds(X, level)
-        return self.calibration(memory, n_jobs).bounds(model.output(X), level)
+        return self.calibration(memory, n_jobs).intervals(X, model.output, level)
 
     def calibration(self, memory: Any = None, n_jobs: int | None = None) -> Calibration:
         """Return what held-out errors say about new predictions, learning it on the first call.
@@ -227,7 +229,8 @@ class FoldModels:
                 tests, outputs = self.fit(memory, n_jobs).tests, self.outputs
             tested = np.concatenate(tests)
             y = self.data.y[self._counted(self.rows.index)]
-            self.known_calibration = Calibration(self._pairs(tested, np.concatenate(outputs)), y)
+            held_out = self._pairs(tested, np.concatenate(outputs))
+            self.known_calibration = Calibration(held_out, y, self._novelty(held_out))
         return self.known_calibration
 
     def cv_plus(self, memory: Any = None, n_jobs: int | None = None) -> CVPlus:
@@ -242,6 +245,12 @@ class FoldModels:
             fold = fold[self._counted(tested)]
             self.known_cv_plus = CVPlus(self._models, fold, errors, votes_of(voters), unit)
         return self.known_cv_plus
+
+    def _novelty(self, held_out: HeldOut) -> Novelty | None:
+        if sparse.issparse(self.data.X.values) or not len(held_out.predicted):
+            return None
+        read = columns_read(self.nodes, self.data.X)
+        return Novelty.of(self.data, self.rows, read, held_out.predicted)
 
     def _require_intervals(self) -> None:
         if task_of_graph(self.nodes) == "classification":

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from cascadekit.arrays import Array
 from cascadekit.encoding.block import Form
+from cascadekit.encoding.bounds import Explained
 from cascadekit.encoding.encoder import Encoder
 from cascadekit.encoding.statistics import Supervision
 from cascadekit.errors import ParameterError
@@ -18,6 +19,7 @@ from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.stage import Stage
 from cascadekit.table.checks import check_length
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.strays import Follows, far_rows
 from cascadekit.table.table import Columns
 from cascadekit.table.targets import Target, Task, guess_task
 from cascadekit.table.validation import ColumnsRead, as_frame, count_rows, query_table
@@ -78,6 +80,19 @@ def supervision_for(stage: Stage, rows: Training) -> Supervision | None:
     return Supervision(rows.y, rows.target, rows.rows)
 
 
+def explained_for(stage: Stage, rows: Training, follows: Follows) -> Explained | None:
+    """Return what finds a regressor's far-out rows that are data. Only a learner may see `y`."""
+    if stage.kind == "transformer" or not stage.cross_fitted or rows.target.classes is not None:
+        return None
+
+    def explained() -> Array:
+        by_target = [far_rows(rows.X, y, rows.weights, follows).explained for y in rows.y.T]
+        marked = np.any(by_target, axis=0)
+        return marked if rows.weights is None else marked[rows.weights > 0]
+
+    return explained
+
+
 @runtime_checkable
 class ReadsColumns(Protocol):
     """A stage or an estimator that can say which columns it reads. Any other may read all."""
@@ -98,8 +113,11 @@ class ArrayStage(Stage):
             categories as codes. `"sparse"` is a CSR matrix for linear models. docs/tables.md has
             the details.
         standardize: Whether numeric columns arrive with mean 0 and variance 1.
-        clips: Whether extreme outliers are clipped, in the dense and the sparse form. Turn it off
-            in a stage that must extrapolate.
+        clips: Whether far-out cells that the other rows do not explain are clipped, in the dense
+            and the sparse form. Turn it off in a stage that must extrapolate without a limit.
+        follows: Which far-out rows a regressor can fit without harm to the rest, and so gets
+            unclipped: those on the others' `"curves"` or `"lines"`, or only those that `"labels"`
+            set apart.
         encoder_: The fitted `Encoder`, which knows the names of the matrix's columns.
     """
 
@@ -107,6 +125,7 @@ class ArrayStage(Stage):
     form: ClassVar[Form] = "dense"
     standardize = False
     clips = True
+    follows: ClassVar[Follows] = "curves"
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         """Learn from the training rows, of which there may be as few as one.
@@ -151,6 +170,7 @@ class ArrayStage(Stage):
             form=self.form,
             standardize=self.standardize,
             clip=self.clips and self.form in ("dense", "sparse"),
+            explained=explained_for(self, rows, self.follows),
         )
 
     def describe(self, rows: Training) -> None:

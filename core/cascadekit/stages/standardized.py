@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from cascadekit.arrays import Array
+from cascadekit.table.strays import Follows
 
 
 class Standardized:
@@ -13,9 +14,11 @@ class Standardized:
 
     Attributes:
         clips: Whether far-out cells are pulled in.
+        follows: Which of them are not: see `ArrayStage.follows`.
     """
 
     clips: ClassVar[bool] = True
+    follows: ClassVar[Follows] = "curves"
 
     def absorb_scaling(self, centre: Array, scale: Array, y_centre: Array, y_scale: Array) -> bool:
         """Convert what was fitted to the table's own units, if that can be done.

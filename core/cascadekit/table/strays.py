@@ -1,7 +1,7 @@
 """Finds the rows that lie far from all others, and tells data from strays by the other rows."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,10 @@ FAR_GAP = 3.0
 TARGET_GAP = 1.0
 """The same for a target, where one cell does more harm."""
 
+Follows = Literal["curves", "lines", "labels"]
+"""What may explain a far-out row. Each includes those after it."""
+
+_FORMS_OF = {"curves": FORMS, "lines": FORMS[:1], "labels": ()}
 _SAMPLE = 1000
 _FOLD = 64
 _MOST_SPARSE_CELLS = 100_000
@@ -56,13 +60,16 @@ class FarRows(NamedTuple):
     law: Law | None
 
 
-def far_rows(X: Table, y: Array, weights: Array | None = None) -> FarRows:
+def far_rows(
+    X: Table, y: Array, weights: Array | None = None, follows: Follows = "curves"
+) -> FarRows:
     """Judge the rows that are far out in a number or in the target.
 
     Args:
         X: The training rows.
         y: One quantity for each, or NaN.
         weights: A weight per row, or None. Rows of weight 0 are left out.
+        follows: What the learner can follow: see `ArrayStage.follows`.
 
     Returns:
         Which of them the other rows explain, and by what.
@@ -70,11 +77,13 @@ def far_rows(X: Table, y: Array, weights: Array | None = None) -> FarRows:
     if weights is not None and not weights.all():
         y = np.where(weights > 0, y, np.nan)
     _, cells = numbers_of(X)
-    far_cells = extent(cells[~np.isnan(y)]).far(cells).any(axis=1)
-    return judge(X, y, far_cells, extent(y[:, None], TARGET_GAP).far(y[:, None])[:, 0])
+    far_cells = extent(cells[~np.isnan(y)]).far(cells).sum(axis=1) > 0
+    return judge(X, y, far_cells, extent(y[:, None], TARGET_GAP).far(y[:, None])[:, 0], follows)
 
 
-def clip_strays(X: Table, y: Array, weights: Array | None = None) -> Array:
+def clip_strays(
+    X: Table, y: Array, weights: Array | None = None, follows: Follows = "curves"
+) -> Array:
     """Draw in the few far-out targets that the other rows do not explain.
 
     They would dominate a squared error. The further out a stray was, the less it is believed, and
@@ -84,13 +93,17 @@ def clip_strays(X: Table, y: Array, weights: Array | None = None) -> Array:
         X: The training rows.
         y: A matrix with a column per target.
         weights: A weight per row, or None. Rows of weight 0 are left out.
+        follows: What the learner can follow: see `ArrayStage.follows`.
 
     Returns:
         A matrix like `y`.
     """
-    low, high, usual_low, usual_high = extent(y if weights is None else y[weights > 0], TARGET_GAP)
+    counted = y if weights is None else y[weights > 0]
+    if len(counted) < 2 * MIN_ROWS:  # Among so few, an honest long tail has wide gaps too.
+        return y
+    low, high, usual_low, usual_high = extent(counted, TARGET_GAP)
     for j in np.flatnonzero((low < usual_low) | (high > usual_high)):
-        strays = far_rows(X, y[:, j], weights).strays
+        strays = far_rows(X, y[:, j], weights, follows).strays
         if strays.sum() <= FEW:
             y = y.copy()
             nearest = y[strays, j].clip(usual_low[j], usual_high[j])
@@ -156,7 +169,9 @@ def _last_usual(cells: Array, bulk_low: float, bulk_high: float, gap: float) -> 
     return float(tail[np.argmax(wide)] if wide.any() else tail[-1])
 
 
-def judge(X: Table, y: Array, far_cells: Array, far_target: Array) -> FarRows:
+def judge(
+    X: Table, y: Array, far_cells: Array, far_target: Array, follows: Follows = "curves"
+) -> FarRows:
     """Ask the other rows about those marked as far out in a feature, or in the target."""
     known = ~np.isnan(y)
     far = (far_cells | far_target) & known
@@ -165,7 +180,7 @@ def judge(X: Table, y: Array, far_cells: Array, far_target: Array) -> FarRows:
     law = None
     is_large_and_sparse = sparse.issparse(X.values) and not len(numbers_of(X)[0])
     if far.any() and usual.sum() >= _ROWS_PER_COLUMN and not is_large_and_sparse:
-        explained, law = _on_a_law(X, y, np.flatnonzero(usual), np.flatnonzero(far))
+        explained, law = _on_a_law(X, y, np.flatnonzero(usual), np.flatnonzero(far), follows)
         middle = np.median(y[usual])
         for alike in (far_target & (y < middle), far_target & (y > middle)):
             if _are_set_apart(X, y, alike, usual):
@@ -173,7 +188,9 @@ def judge(X: Table, y: Array, far_cells: Array, far_target: Array) -> FarRows:
     return FarRows(explained, far_target & ~explained, law)
 
 
-def _on_a_law(X: Table, y: Array, usual: Index, far: Index) -> tuple[Array, Law | None]:
+def _on_a_law(
+    X: Table, y: Array, usual: Index, far: Index, follows: Follows
+) -> tuple[Array, Law | None]:
     """Mark the far rows that a law of the usual rows predicts, and fit the best law to both."""
     values = X.dense()
     is_positive = min(y[usual].min(), y[far].min()) > 0
@@ -189,10 +206,13 @@ def _on_a_law(X: Table, y: Array, usual: Index, far: Index) -> tuple[Array, Law 
         return math.sqrt(penalty * np.mean((law(values[usual]) - y[usual]) ** 2))
 
     forms = []
-    for powers, log in FORMS:
+    line_error = error(Law.fit(values[usual], y[usual], columns, *FORMS[0]))
+    for powers, log in _FORMS_OF[follows]:
         if log and not is_positive:
             continue
         law = Law.fit(values[usual], y[usual], columns, powers, log)
+        if error(law) > line_error:  # The usual rows show no such curve.
+            continue
         overruled = law(values[far], margin=0)
         actual, expected = y[far] - overruled, law(values[far]) - overruled
         is_clear = np.abs(actual) > _CLEAR * error(law)

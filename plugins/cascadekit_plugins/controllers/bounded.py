@@ -1,11 +1,24 @@
 """Keeps a regressor within the targets that it has seen."""
 
 import numpy as np
-from attrs import evolve
+from attrs import asdict, evolve
 
-from cascadekit import Array, Query, SavedState, State, Training, component, number, one_of, param
+from cascadekit import (
+    Array,
+    Law,
+    Query,
+    SavedState,
+    State,
+    Table,
+    Training,
+    clip_strays,
+    component,
+    far_rows,
+    number,
+    one_of,
+    param,
+)
 from cascadekit_plugins.controllers.wrapper import Wrapper
-from cascadekit_plugins.learners.outliers import clip_strays
 
 # With `positive`, the least prediction as a share of the mean target.
 _LEAST_SHARE_OF_MEAN = 0.01
@@ -29,7 +42,8 @@ class Bounded(Wrapper):
             symmetric. Unlike `target="log"`, this takes any target, does not depend on its offset,
             and scales the predictions so that their mean is the target's.
         positive: Whether predictions stay above 0, as a Poisson or gamma deviance needs.
-        robust: Whether a stray target, far from all the others, is drawn in before training.
+        robust: Whether far-out rows are judged by the others. If a line or a simple curve explains
+            them, the regressor learns what that leaves. A stray target is drawn in.
     """
 
     margin: float = param(0.0, number(0))
@@ -38,7 +52,11 @@ class Bounded(Wrapper):
     robust: bool = param(False, one_of(True, False))
 
     def train(self, rows: Training) -> None:
-        y = clip_strays(rows.y, rows.weights) if self.robust else rows.y
+        self.laws_: list[Law | None] = []
+        self.lift_ = np.zeros(rows.y.shape[1])
+        if self.robust:
+            rows = self._without_laws(rows)
+        y = clip_strays(rows.X, rows.y, rows.weights) if self.robust else rows.y
         counted = y if rows.weights is None else y[rows.weights > 0]
         self.low_, self.high_ = counted.min(axis=0), counted.max(axis=0)
         self.offset_, self.factor_ = np.zeros(y.shape[1]), np.ones(y.shape[1])
@@ -52,6 +70,22 @@ class Bounded(Wrapper):
             self._train_on_logs(rows, y, counted)
         else:
             self.train_inner(evolve(rows, y=y))
+
+    def _without_laws(self, rows: Training) -> Training:
+        """Take out of the targets what explains their far-out rows, which few learners follow."""
+        laws = [far_rows(rows.X, column, rows.weights).law for column in rows.y.T]
+        if not any(laws):
+            return rows
+        self.laws_ = laws
+        left = rows.y - self._by_laws(rows.X)
+        # What is left starts where the target does, so that a loss for counts can still take it.
+        self.lift_ = rows.y.min(axis=0) - left.min(axis=0)
+        return evolve(rows, X=evolve(rows.X, fed=0), y=(left + self.lift_).clip(rows.y.min(axis=0)))
+
+    def _by_laws(self, X: Table) -> Array:
+        values = X.dense()
+        parts = [law(values, margin=1) if law else np.zeros(len(X)) for law in self.laws_]
+        return np.column_stack(parts)
 
     def _train_on_logs(self, rows: Training, y: Array, counted: Array) -> None:
         self.offset_, least = _log_offsets(counted)
@@ -69,7 +103,11 @@ class Bounded(Wrapper):
         return self.factor_ * np.exp(np.minimum(output, highest)) - self.offset_
 
     def output(self, query: Query) -> Array:
-        return self._unclipped(query).clip(self.low_, self.high_)
+        output = self._unclipped(query).clip(self.low_, self.high_)
+        if not self.laws_:
+            return output
+        output += self._by_laws(query.X) - self.lift_
+        return output.clip(self.low_) if self.positive else output
 
     def write_state(self) -> State:
         return super().write_state() | {
@@ -77,6 +115,8 @@ class Bounded(Wrapper):
             "high": self.high_,
             "offset": self.offset_,
             "factor": self.factor_,
+            "laws": [law and asdict(law) for law in self.laws_],
+            "lift": self.lift_,
         }
 
     def read_state(self, state: SavedState) -> None:
@@ -85,6 +125,8 @@ class Bounded(Wrapper):
         self.high_ = state.array("high", len(self.low_))
         self.offset_ = state.array("offset", len(self.low_))
         self.factor_ = state.array("factor", len(self.low_))
+        self.laws_ = [law and Law.from_state(SavedState(law)) for law in state.value("laws", [])]
+        self.lift_ = state.array("lift", len(self.low_)) if self.laws_ else np.zeros(len(self.low_))
 
 
 def _least_prediction(y: Array) -> Array:

@@ -56,6 +56,8 @@ class GRNN(Regressor):
 
     holds_rows = True
 
+    follows = "labels"  # A far-out cell would squeeze its column out of the distances.
+
     @property
     def clips(self) -> bool:  # type: ignore[override]
         """Unscaled distances are those of the table as it is."""

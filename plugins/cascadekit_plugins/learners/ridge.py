@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from cascadekit import Array, Regressor, SavedState, State, Training, component, number, param
-from cascadekit_plugins.learners.outliers import clip_strays
+from cascadekit import (
+    Array,
+    Regressor,
+    SavedState,
+    State,
+    Training,
+    clip_strays,
+    component,
+    number,
+    param,
+)
 
 # The penalties on offer, as shares of the largest eigenvalue.
 _PENALTIES = np.logspace(-11, 2, 53)
@@ -26,12 +35,13 @@ class BayesianRidge(Regressor):
     caution: float = param(1.0, number(0, above=True))
 
     standardize = True
+    follows = "lines"
     uses_names = uses_splits = False
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights = np.ones(len(X)) if rows.weights is None else rows.weights
         weights = weights / weights[weights > 0].min().clip(max=1)
-        y = clip_strays(y, rows.weights)
+        y = clip_strays(rows.X, y, rows.weights, self.follows)
         mean_x, mean_y = weights @ X / weights.sum(), weights @ y / weights.sum()
         roots = np.sqrt(weights)[:, None]
         X, y = (X - mean_x) * roots, (y - mean_y) * roots

@@ -14,13 +14,13 @@ from cascadekit import (
     SavedState,
     State,
     Training,
+    clip_strays,
     component,
     number,
     one_of,
     param,
     weighted_moments,
 )
-from cascadekit_plugins.learners.outliers import clip_strays
 from cascadekit_plugins.learners.trials import Split, trial_splits
 
 _KINDS = ("number", "category", "date", "text")
@@ -183,6 +183,7 @@ class _SparseLinear(Learner):
     penalty: float | None = param(None, number(0, above=True), one_of(None))
 
     form = "sparse"
+    follows = "lines"
     standardize = True
     uses_names = False
 
@@ -193,7 +194,7 @@ class _SparseLinear(Learner):
         classify = self.task == "classification"
         offset, scale = np.zeros(y.shape[1]), np.ones(y.shape[1])
         if not classify:
-            y = clip_strays(y, weights)
+            y = clip_strays(rows.X, y, weights, self.follows)
             offset, scale = weighted_moments(y, weights)
         design = sparse.hstack([sparse.csr_array(X), np.ones((len(y), 1))], format="csr")
         objective = _LinearLoss(design, (y - offset) / scale, weights, classify=classify)

@@ -22,6 +22,8 @@ from cascadekit import Array, Standardized
 class _StandardizedLine(Standardized):
     """A linear model, whose `coef_` and `intercept_` end up in the table's own units."""
 
+    follows = "lines"
+
     coef_: Array
     intercept_: Array
 

@@ -1,4 +1,4 @@
-"""Adapts the portfolio's regressors to the target: its long tail, a stray value, a count."""
+"""Adapts the portfolio's regressors to the target: its long tail, far-out rows, a count."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from cascadekit import Array, Columns, Table, far_rows
 from cascadekit.search import Candidate, Problem
 from cascadekit_plugins.controllers.bounded import Bounded
-from cascadekit_plugins.learners.outliers import clip_strays
 
 _SKEWED = 1.0
 # So wide a margin that only the other options of `Bounded` have an effect.
@@ -40,11 +40,11 @@ def needs_positive(problem: Problem) -> bool:
 
 
 def guard(problem: Problem) -> Callable[[Candidate], Candidate]:
-    """Return what keeps a candidate above 0 or safe from a stray target, where either is needed."""
+    """Return what keeps a candidate above 0 or sees to far-out rows, where either is needed."""
     if problem.task != "regression":
         return lambda candidate: candidate
     positive = needs_positive(problem)
-    robust = any((clip_strays(y, None) != y).any() for y in _targets(problem))
+    robust = any(_far_out(problem, y).any() for y in problem.y.T)
     if not positive and not robust:
         return lambda candidate: candidate
     return lambda candidate: wrapped(
@@ -53,11 +53,11 @@ def guard(problem: Problem) -> Callable[[Candidate], Candidate]:
 
 
 def is_skewed(problem: Problem) -> bool:
-    """Tell whether a target has a long upper tail, a stray value aside."""
+    """Tell whether a target has a long upper tail, far-out rows aside."""
     if problem.task != "regression":
         return False
-    for y in _targets(problem):
-        usual = y[clip_strays(y, None) == y]
+    for y in problem.y.T:
+        usual = y[~np.isnan(y) & ~_far_out(problem, y)]
         centred = usual - usual.mean()
         if centred.any() and np.mean((centred / centred.std()) ** 3) > _SKEWED:
             return True
@@ -71,6 +71,9 @@ def logged(problem: Problem, plain: Candidate) -> Candidate:
     return twin.replace(name=f"log_{plain.name}", tier=plain.tier + 1, feeders=())
 
 
-def _targets(problem: Problem) -> list[np.ndarray]:
-    """Return the known values of each target, as a matrix of one column."""
-    return [column[~np.isnan(column), None] for column in problem.y.T]
+def _far_out(problem: Problem, y: Array) -> Array:
+    """Mark the rows that are followed however far out, and the strays."""
+    # `y` may hold only some of the table's rows, and is then judged alone.
+    X = problem.X if len(problem.X) == len(y) else Table(np.empty((len(y), 0)), Columns(()))
+    rows = far_rows(X, y)
+    return rows.explained | rows.strays

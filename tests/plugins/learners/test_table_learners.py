@@ -10,8 +10,7 @@ from sklearn.metrics import root_mean_squared_error as rmse
 from sklearn.model_selection import train_test_split
 from sklearn.utils.estimator_checks import check_estimator
 
-from cascadekit import ModelFileError, SavedState
-from cascadekit_plugins.learners.outliers import clip_strays
+from cascadekit import Columns, ModelFileError, SavedState, Table, clip_strays
 from cascadekit_plugins.learners.sparse_linear import SparseLinear, SparseLinearClassifier
 from cascadekit_plugins.learners.trees.boosting import (
     LeafwiseBoosting,
@@ -65,16 +64,20 @@ def test_one_far_out_target_costs_little(model):
     assert error < 1.25 * clean_error
 
 
+def no_columns(targets):
+    return Table(np.empty((len(targets), 0)), Columns(()))
+
+
 def test_a_long_tail_and_a_rare_event_are_not_clipped():
     tail = np.exp(np.linspace(0, 10, 200))
     targets = np.c_[tail, np.arange(200) == 0]
-    np.testing.assert_array_equal(clip_strays(targets, None), targets)
+    np.testing.assert_array_equal(clip_strays(no_columns(targets), targets), targets)
 
 
 def test_a_rare_event_of_a_large_table_is_not_clipped():
     targets = np.linspace(0, 1, 50_000)[:, None]
     targets[:10] = 100
-    np.testing.assert_array_equal(clip_strays(targets, None), targets)
+    np.testing.assert_array_equal(clip_strays(no_columns(targets), targets), targets)
 
 
 @regressors

@@ -43,6 +43,8 @@ class NeighbourLearner(Learner):
     def uses_splits(self) -> bool:  # type: ignore[override]
         return self.k is None
 
+    follows = "labels"  # A far-out cell would squeeze its column out of the distances.
+
     @property
     def clips(self) -> bool:  # type: ignore[override]
         """Unscaled distances are those of the table as it is."""

@@ -13,7 +13,9 @@ from cascadekit import (
     Rule,
     SavedState,
     State,
+    Table,
     Training,
+    clip_strays,
     component,
     integer,
     number,
@@ -21,7 +23,6 @@ from cascadekit import (
     param,
     weighted_moments,
 )
-from cascadekit_plugins.learners.outliers import clip_strays
 from cascadekit_plugins.learners.trees import losses
 from cascadekit_plugins.learners.trees.bins import MAX_CODES, MAX_LEVELS, Bins, count_codes
 from cascadekit_plugins.learners.trees.booster import BoostingTask, Grower, boost
@@ -62,7 +63,7 @@ class Boosting(Learner):
     def _loss(self) -> losses.Loss:
         return losses.BinaryLogLoss() if len(self.scale_) == 2 else losses.MulticlassLogLoss()
 
-    def _targets(self, y: Array, weights: Array) -> Array:
+    def _targets(self, X: Table, y: Array, weights: Array) -> Array:
         """Return what the scores are fitted to, and set `scale_` and `offset_`."""
         self.offset_ = np.zeros(y.shape[1])
         self.scale_ = np.ones(y.shape[1])
@@ -80,7 +81,7 @@ class Boosting(Learner):
         codes = self.bins_.encode(X)
         commonest = count_codes(codes).argmax(axis=1).astype(np.uint8)
         layout = Layout(self.bins_.sizes, commonest, self.bins_.has_gaps, is_category)
-        targets = self._targets(y, weights).T
+        targets = self._targets(rows.X, y, weights).T
         self.outputs_ = len(targets)
         task = BoostingTask(
             codes=codes,
@@ -198,14 +199,15 @@ class _OfQuantities(Boosting):
             "poisson": losses.Poisson(),
         }[self.loss]
 
-    def _targets(self, y: Array, weights: Array) -> Array:
+    def _targets(self, X: Table, y: Array, weights: Array) -> Array:
         is_poisson = self.loss == "poisson"
         if is_poisson and (lowest := y[weights > 0].min()) < 0:
             raise DataError(
                 f"loss='poisson' needs a target that is never negative: got {lowest:g}. "
                 "Choose another loss."
             )
-        y = clip_strays(y, weights)
+        # A leaf holds many rows, which one far-out row would drag along.
+        y = clip_strays(X, y, weights, follows="labels")
         self.offset_, self.scale_ = weighted_moments(y, weights)
         if is_poisson:
             self.scale_ = np.where(self.offset_ > 0, self.offset_, 1.0)

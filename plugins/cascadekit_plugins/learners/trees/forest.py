@@ -13,6 +13,7 @@ from cascadekit import (
     SavedState,
     State,
     Training,
+    clip_strays,
     component,
     integer,
     number,
@@ -20,7 +21,6 @@ from cascadekit import (
     param,
     weighted_moments,
 )
-from cascadekit_plugins.learners.outliers import clip_strays
 from cascadekit_plugins.learners.trees.forest_kernels import (
     LEAF,
     ColumnTrials,
@@ -53,13 +53,13 @@ class Forest(Learner):
     uses_names = False
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
+        if self.task == "regression":
+            y = clip_strays(rows.X, y, rows.weights)
         weights = np.ones(len(X))
         if rows.weights is not None:
             counted = rows.weights > 0
             X, y, weights = X[counted], y[counted], rows.weights[counted]
             weights = weights / weights.mean()
-        if self.task == "regression":
-            y = clip_strays(y, None)
         self._learn_cells(X, weights)
         rng = np.random.default_rng(rows.seed)
         self._join(self._grow(self._cells(X), y, weights, rng), y.shape[1])

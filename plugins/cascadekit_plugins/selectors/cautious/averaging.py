@@ -41,7 +41,9 @@ def fit(
     shares = solver.least_squares(outputs, y, weights)
     centre = _weighted_median(outputs, shares)
     if metric.objective == "squared_error":
-        capped = weights * _row_influence(np.abs(y - centre), weights)
+        # One parent that alone follows a far-out row would be the centre, so ask the majority too.
+        errors = np.maximum(np.abs(y - centre), np.abs(y - np.median(outputs, axis=0)))
+        capped = weights * _row_influence(errors, weights)
         shares = solver.least_squares(outputs, y, capped)
     else:
         shares = solver.least_loss(
