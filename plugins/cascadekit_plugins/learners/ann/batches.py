@@ -35,20 +35,14 @@ def train(
 ) -> Trained:
     """Choose the decay on one split, and then train the other networks on all rows.
 
-    Args:
-        problem: The scaled rows and their splits.
-        hidden: The hidden units of each network.
-        networks: How many networks to average, or None for three.
-        decay: The weight decay, or None to choose it.
-        effort: A factor on the number of steps.
-
-    Returns:
-        The networks, with the held-out outputs of the one that chose the decay.
+    `effort` multiplies the steps. The held-out outputs are those of the network that chose.
     """
-    size, networks = len(problem.y), networks or NETWORKS
+    size = len(problem.y)
+    networks = networks or NETWORKS
     steps = effort * STEPS_PER_ROOT * math.sqrt(size)
     team: list[Trainer] = []
-    tested, held_out = np.arange(0), problem.y[:0]
+    tested = np.arange(0)
+    held_out = problem.y[:0]
     if problem.splits:
         # In time order, the last split has the most rows to learn from.
         seen, tested = few_splits(problem.splits)[-1]
@@ -78,9 +72,7 @@ def _tune(
 ) -> tuple[Trainer, float, Array]:
     """Train a network at each decay, from the strongest to the weakest.
 
-    Returns:
-        The last network that is not clearly worse than another, its decay, and its output for
-        the `tested` rows.
+    Return the last that is not clearly worse than another, its decay, and its `tested` outputs.
     """
     rows = _shuffled(problem, seen, hidden)
     X, y, weights = problem.X[tested], problem.y[tested], problem.weights[tested]

@@ -9,6 +9,8 @@ from scipy.optimize import minimize_scalar
 from cascadekit import Array, SavedState
 from cascadekit_plugins.learners.ann.network import row_losses
 
+_SWEEPS = 5
+
 
 def upstream(fed: Array, outputs: int, classes: bool) -> Array:
     """Turn fed columns into predictions of shape (parents, rows, outputs)."""
@@ -43,7 +45,10 @@ class Fallback:
         shares = np.full((len(candidates), y.shape[1]), 1 / len(candidates))
         reach = np.full((len(parents), 1, y.shape[1]), np.finfo(float).max)
         if len(y):  # Without held-out rows, there is no evidence to prefer one.
-            for part in [slice(None)] if classes else [slice(k, k + 1) for k in range(y.shape[1])]:
+            parts = [slice(k, k + 1) for k in range(y.shape[1])]
+            if classes:
+                parts = [slice(None)]
+            for part in parts:
                 shares[:, part] = _shares(candidates[..., part], y[:, part], weights, classes)
         if len(y) and not classes:
             # A parent that strays further than it ever did, as a line does at an outlier, has
@@ -59,8 +64,10 @@ class Fallback:
 
 def _shares(candidates: Array, y: Array, weights: Array, classes: bool) -> Array:
     """Move from the network towards one candidate at a time. For one parent, one move is exact."""
-    shares, blend = np.eye(len(candidates), 1), candidates[0]
-    for number in [1] if len(candidates) == 2 else list(range(len(candidates))) * 5:
+    shares = np.eye(len(candidates), 1)
+    blend = candidates[0]
+    moves = [1] if len(candidates) == 2 else list(range(len(candidates))) * _SWEEPS
+    for number in moves:
         towards = candidates[number] - blend
         if classes:
             step = _least_log_loss(y, blend, towards, weights)

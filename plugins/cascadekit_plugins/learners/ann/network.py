@@ -80,7 +80,9 @@ class Network:
         net = active @ self.second + X @ self.direct[:, :-1] + self.direct[:, -1:]
         if self.form == "linear":
             return net
-        return expit(net) if self.form == "sigmoid" else softmax(net, axis=-1)
+        if self.form == "sigmoid":
+            return expit(net)
+        return softmax(net, axis=-1)
 
 
 def row_losses(y: Array, output: Array, classes: bool) -> Array:
@@ -94,4 +96,5 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """Return zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
     cells = np.zeros(size + 16, dtype)
-    return cells[-cells.ctypes.data % 64 // cells.itemsize :][:size].reshape(shape)
+    start = (-cells.ctypes.data % 64) // cells.itemsize
+    return cells[start : start + size].reshape(shape)

@@ -11,15 +11,15 @@ import numpy as np
 from cascadekit import Array, Index
 from cascadekit_plugins.learners.ann.network import Network, ScaledRows, row_losses
 from cascadekit_plugins.learners.ann.trainer import Blocks, Trainer
+from cascadekit_plugins.learners.trials import Split
 
 DECAYS = 16.0 / 4.0 ** np.arange(10)
 UNTUNED_DECAY = 1.0
 # The walk ends after this many steps without gain. One that is clearly worse counts twice.
-PATIENCE, CLEARLY = 3, 1.05
+PATIENCE = 3
+CLEARLY = 1.05
 STEP_EPOCHS = 30
 FOLDS = 5
-
-Split = tuple[Index, Index]
 
 
 class Trained(NamedTuple):
@@ -45,11 +45,13 @@ class Fold:
     """One split's rows, and the networks that learn from its training part."""
 
     def __init__(self, problem: ScaledRows, split: Split, team: list[Trainer]) -> None:
-        self.problem, self.team = problem, team
+        self.problem = problem
+        self.team = team
         seen, self.tested = split
         self.rows = Blocks(problem, seen, team[0].hidden)
         self.X = problem.X[self.tested]
-        self.y, self.weights = problem.y[self.tested], problem.weights[self.tested]
+        self.y = problem.y[self.tested]
+        self.weights = problem.weights[self.tested]
 
     def test(self) -> tuple[Array, float]:
         """Return the team's mean output for the test part, and its summed loss."""
@@ -65,34 +67,51 @@ def train(
     splits = few_splits(problem.splits)
     every = np.arange(size)
     if not splits:
-        splits, decay = [(every, every[:0])], UNTUNED_DECAY if decay is None else decay
+        splits = [(every, every[:0])]
+        if decay is None:
+            decay = UNTUNED_DECAY
     team = [Trainer(problem, hidden, number) for number in range(max(networks or 0, len(splits)))]
     folds = [Fold(problem, split, team[k :: len(splits)]) for k, split in enumerate(splits)]
-    path = DECAYS if decay is None else np.append(DECAYS[decay < DECAYS], decay)
-    # Weaker decays leave more to learn. Networks that saw few of the rows need more epochs.
-    walk = STEP_EPOCHS * path.clip(DECAYS[-1]) ** -0.13
-    unmet = min(len(seen) for seen, _ in splits) < size / 2
-    lengths = effort * np.append(walk, [100] * 3 if unmet else STEP_EPOCHS)
-    lengths *= min((problem.max_epochs or np.inf) / lengths.sum(), 1)
-    epochs = np.diff(np.append(0, lengths.cumsum() + 0.5).astype(int)).tolist()
+    path = DECAYS
+    if decay is not None:  # A given decay is reached from above too.
+        path = np.append(DECAYS[decay < DECAYS], decay)
+    saw_few = min(len(seen) for seen, _ in splits) < size / 2
+    epochs = _epochs(path, saw_few, effort, problem.max_epochs)
 
     schedule = dict(zip(path.tolist(), epochs, strict=False))
-    steps, curves = _walk(problem, folds, team, schedule, decay is None)
+    steps, curves = _walk(problem, folds, team, schedule, tuned=decay is None)
     tested = np.concatenate([fold.tested for fold in folds])
     reached = _reached(curves[-1], problem)
-    best = _choose(steps) if decay is None and not reached else steps[-1]
+    best = steps[-1]
+    if decay is None and not reached:
+        best = _choose(steps)
     finish = [(best.decay, count) for count in epochs[len(path) :]]
     if reached:  # The rows that were held out may keep the target just out of reach.
         finish += list(schedule.items())[len(steps) :]
 
-    team, rows = team[:networks], Blocks(problem, every, hidden)
+    team = team[:networks]
+    rows = Blocks(problem, every, hidden)
     for trainer, state in zip(team, best.states, strict=False):
         trainer.theta, trainer.relevance = state
     for chosen, count in finish:
-        curves.append(mean_curve([t.run(rows, chosen, count, revive=False) for t in team]))
+        runs = [trainer.run(rows, chosen, count, revive=False) for trainer in team]
+        curves.append(mean_curve(runs))
         if _reached(curves[-1], problem):
             break
     return Trained(together(team), chosen, np.concatenate(curves), tested, best.held_out)
+
+
+def _epochs(path: Array, saw_few: bool, effort: int, most: int | None) -> list[int]:
+    """Return the epochs at each decay of the path, and then those of the runs on all rows."""
+    # Weaker decays leave more to learn. Networks that saw few of the rows need more epochs.
+    walk = STEP_EPOCHS * path.clip(DECAYS[-1]) ** -0.13
+    finish = [100, 100, 100] if saw_few else [STEP_EPOCHS]
+    lengths = effort * np.append(walk, finish)
+    if most is not None:
+        lengths *= min(most / lengths.sum(), 1)
+    # Round the running total and not each length, so that the sum stays within `most`.
+    ends = (lengths.cumsum() + 0.5).astype(int)
+    return np.diff(ends, prepend=0).tolist()
 
 
 def _walk(
@@ -105,17 +124,24 @@ def _walk(
     """Train at each decay in turn. If it is `tuned`, stop once the held-out loss keeps rising."""
     steps: list[Step] = []
     curves: list[Array] = []
-    least, misses = np.inf, 0
+    least = np.inf
+    misses = 0
     for decay, count in epochs.items():
-        runs = [t.run(f.rows, decay, count, revive=count > 0) for f in folds for t in f.team]
+        runs = [
+            trainer.run(fold.rows, decay, count, revive=count > 0)
+            for fold in folds
+            for trainer in fold.team
+        ]
         curves.append(mean_curve(runs))
         outputs, losses = zip(*(fold.test() for fold in folds), strict=True)
         states = [(trainer.theta.copy(), trainer.relevance) for trainer in team]
-        steps.append(Step(decay, states, np.vstack(outputs), sum(losses)))
-        if sum(losses) < least:
-            least, misses = sum(losses), 0
+        loss = sum(losses)
+        steps.append(Step(decay, states, np.vstack(outputs), loss))
+        if loss < least:
+            least = loss
+            misses = 0
         elif tuned and count and decay <= 1:  # Stronger decays may all give one straight line.
-            misses += 1 + (sum(losses) > CLEARLY * least)
+            misses += 2 if loss > CLEARLY * least else 1
         if misses >= PATIENCE or _reached(curves[-1], problem):
             break
     return steps, curves
@@ -129,12 +155,18 @@ def _choose(steps: list[Step]) -> Step:
 
 def few_splits(splits: list[Split]) -> list[Split]:
     """Return at most five splits. Many small test parts, as in leave-one-out, are merged."""
-    if len(splits) > FOLDS and np.bincount(np.concatenate([b for _, b in splits])).max() == 1:
+    if len(splits) <= FOLDS:
+        return splits
+    times_tested = np.bincount(np.concatenate([test for _, test in splits]))
+    if times_tested.max() == 1:
         merged = []
         for numbers in np.array_split(np.arange(len(splits)), FOLDS):
-            seen, unseen = map(np.concatenate, zip(*(splits[n] for n in numbers), strict=True))
-            merged.append((np.flatnonzero(np.bincount(seen) == len(numbers)), np.sort(unseen)))
-        splits = [split for split in merged if len(split[0])] or splits
+            times_seen = np.bincount(np.concatenate([splits[n][0] for n in numbers]))
+            seen_by_all = np.flatnonzero(times_seen == len(numbers))
+            tested = np.sort(np.concatenate([splits[n][1] for n in numbers]))
+            if len(seen_by_all):
+                merged.append((seen_by_all, tested))
+        splits = merged or splits
     return splits[-FOLDS:]  # In time order, the last have the most rows to learn from.
 
 
@@ -152,8 +184,13 @@ def _reached(curve: Array, problem: ScaledRows) -> bool:
 def together(team: list[Trainer]) -> Network:
     """Return the networks of a team as one, in double precision."""
     each = [trainer.network() for trainer in team]
-    first, second, direct = (
-        np.ascontiguousarray(np.concatenate([getattr(one, layer) for one in each]), dtype=float)
-        for layer in ("first", "second", "direct")
+
+    def stacked(layers: list[Array]) -> Array:
+        return np.ascontiguousarray(np.concatenate(layers), dtype=float)
+
+    return Network(
+        first=stacked([network.first for network in each]),
+        second=stacked([network.second for network in each]),
+        direct=stacked([network.direct for network in each]),
+        form=each[0].form,
     )
-    return Network(first, second, direct, each[0].form)

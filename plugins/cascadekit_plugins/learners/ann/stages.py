@@ -1,7 +1,7 @@
 """Networks with one hidden layer, trained by back-propagation."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from attrs import asdict, evolve
@@ -28,6 +28,9 @@ from cascadekit_plugins.learners.ann.fallback import Fallback, upstream, worth_r
 from cascadekit_plugins.learners.ann.network import Network, ScaledRows, row_losses
 from cascadekit_plugins.learners.ann.scaling import Affine, Tamed
 
+if TYPE_CHECKING:  # Training imports numba, which a loaded model does not need.
+    from cascadekit_plugins.learners.ann.path import Trained
+
 PAPER_BETA = 1.5
 PAPER_BETAS = (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.25, 2.75)
 PAPER_EPOCHS = 200_000
@@ -38,6 +41,15 @@ def hidden_units(rows: int, inputs: int, outputs: int = 1, beta: float = PAPER_B
     """The paper's rule: as many units as leave `beta` rows for each weight, from 1 to 256."""
     units = (rows / beta - outputs) / (inputs + outputs + 1)
     return math.floor(min(max(units, 1), MAX_RULE_UNITS))
+
+
+class _Attempt(NamedTuple):
+    """Networks that were trained on some of the columns, and their held-out loss."""
+
+    inputs: Tamed
+    trained: "Trained"
+    fallback: Fallback | None
+    loss: float
 
 
 @component
@@ -77,14 +89,25 @@ class NetworkLearner(Learner):
         self._choose_size(X.shape[1], rows, weights)
         classes = self.task == "classification"
         if self.solver == "paper":
-            self.targets_ = Affine.between(np.array([[0.0], [1.0]]) if classes else y, 0.1, 0.9)
+            # A sigmoid never reaches 0 or 1, so the targets stay short of them.
+            span = np.array([[0.0], [1.0]]) if classes else y
+            self.targets_ = Affine.between(span, 0.1, 0.9)
         elif classes:
             self.targets_ = Affine(np.zeros(1), np.ones(1))
         else:
             self.targets_ = Affine.standard(y, weights)
         unit = np.broadcast_to(self.targets_.unit, y.shape[1])
-        problem = ScaledRows(X, self.targets_(y), weights, unit, classes, [], rows.seed)
-        problem.target_rms, problem.max_epochs = self.target_rms, self.max_epochs
+        problem = ScaledRows(
+            X=X,
+            y=self.targets_(y),
+            weights=weights,
+            unit=unit,
+            classes=classes,
+            splits=[],
+            seed=rows.seed,
+            target_rms=self.target_rms,
+            max_epochs=self.max_epochs,
+        )
         if self.solver == "paper":
             self._learn_per_row(problem)
         else:
@@ -107,8 +130,13 @@ class NetworkLearner(Learner):
             self.beta_ = PAPER_BETA
         else:
             self.beta_ = None if self.beta is None else float(self.beta)
-        usual = min(max(2 * round(1.3 * len(rows) ** (1 / 3)), 24), 64)
-        self.hidden_ = int(self.hidden or (units(self.beta_) if self.beta_ else usual))
+        if self.hidden is not None:
+            self.hidden_ = int(self.hidden)
+        elif self.beta_ is not None:
+            self.hidden_ = units(self.beta_)
+        else:
+            pairs = round(1.3 * len(rows) ** (1 / 3))  # Each of a step and a bowl.
+            self.hidden_ = min(max(2 * pairs, 24), 64)
 
     def _held_out_error(self, hidden: int, rows: Training, weights: Array) -> float:
         def predict(train: Index, test: Index) -> Array:
@@ -135,37 +163,45 @@ class NetworkLearner(Learner):
         self.fallback_: Fallback | None = None
 
     def _learn_decayed(self, problem: ScaledRows, fed: int) -> None:
+        X = problem.X
+        own = X.shape[1] - fed
+        self.fed_ = fed
+        # Given a parent's prediction as an input, a network tends to copy it and miss a better
+        # function. So use it as an input only if it adds what the network could not learn.
+        can_compare = bool(own and problem.splits)
+        self.reads_fed_ = bool(fed) and not can_compare
+        best = self._attempt(problem, X if self.reads_fed_ else X[:, :own])
+        if fed and can_compare:
+            rows = best.trained.tested
+            output = best.trained.held_out
+            if worth_reading(X[rows, own:], output, problem.y[rows], problem.weights[rows]):
+                with_fed = self._attempt(problem, X)
+                if with_fed.loss < best.loss:
+                    best = with_fed
+                    self.reads_fed_ = True
+        self.inputs_ = best.inputs
+        self.fallback_ = best.fallback
+        self.network_ = best.trained.network
+        self.decay_ = best.trained.decay
+        self.loss_curve_ = best.trained.curve
+
+    def _attempt(self, problem: ScaledRows, columns: Array) -> _Attempt:
         from cascadekit_plugins.learners.ann import batches, path
 
         train = path.train if len(problem.y) < batches.MIN_ROWS else batches.train
-
-        def attempt(columns: Array) -> tuple[float, Tamed, path.Trained, Fallback | None]:
-            inputs = Tamed.of(columns)
-            tamed = evolve(problem, X=inputs(columns, np.float32))
-            trained = train(tamed, self.hidden_, self.networks, self.decay, self.effort)
-            y, weights = problem.y[trained.tested], problem.weights[trained.tested]
-            output, blend = trained.held_out, None
-            if fed:
-                parents = self._upstream(X[trained.tested], y.shape[1])
-                blend = Fallback.of(output, parents, y, weights, problem.classes)
-                output = blend(output, parents)
-            loss = float(weights @ row_losses(y, output, problem.classes))
-            return loss, inputs, trained, blend
-
-        # Given a parent's prediction as an input, a network tends to copy it and miss a better
-        # function. So use it as an input only if it adds what the network could not learn.
-        X, own = problem.X, problem.X.shape[1] - fed
-        self.fed_, self.reads_fed_ = fed, bool(fed) and not (own and problem.splits)
-        best = attempt(X if self.reads_fed_ else X[:, :own])
-        if fed and not self.reads_fed_:
-            rows, output = best[2].tested, best[2].held_out
-            worth = worth_reading(X[rows, own:], output, problem.y[rows], problem.weights[rows])
-            if worth and (second := attempt(X))[0] < best[0]:
-                best, self.reads_fed_ = second, True
-        _, self.inputs_, trained, self.fallback_ = best
-        self.network_ = trained.network
-        self.decay_ = trained.decay
-        self.loss_curve_ = trained.curve
+        inputs = Tamed.of(columns)
+        tamed = evolve(problem, X=inputs(columns, np.float32))
+        trained = train(tamed, self.hidden_, self.networks, self.decay, self.effort)
+        y = problem.y[trained.tested]
+        weights = problem.weights[trained.tested]
+        output = trained.held_out
+        fallback = None
+        if self.fed_:
+            parents = self._upstream(problem.X[trained.tested], y.shape[1])
+            fallback = Fallback.of(output, parents, y, weights, problem.classes)
+            output = fallback(output, parents)
+        loss = float(weights @ row_losses(y, output, problem.classes))
+        return _Attempt(inputs, trained, fallback, loss)
 
     def _upstream(self, X: Array, outputs: int) -> Array:
         """Return the upstream predictions, scaled as the network's outputs are."""
