@@ -59,7 +59,9 @@ class Forecaster(Wrapper):
         if np.isnan(times).all():
             raise DataError(f"The time column {self.time!r} is empty.")
         self.period_ = np.array([np.nanmin(times), np.nanmax(times)])
-        self.trend_ = self._fitted_trend(evolve(rows, X=clock), times) if self.recent else None
+        self.trend_: Trend | None = None
+        if self.recent:
+            self.trend_ = self._fitted_trend(evolve(rows, X=clock), times)
         self.calendar_: Encoder | None = None
         self.grows_ = np.zeros(0)
         if self.seasonal:
@@ -76,8 +78,10 @@ class Forecaster(Wrapper):
         if rows.X.columns.dates:
             window = max(window, FEWEST_YEARS * YEAR)
         recent = rows.take(np.flatnonzero(last - times <= window))
+        if self.log:
+            recent = evolve(recent, y=np.log(recent.y))
         trend = Trend()
-        trend.train(evolve(recent, y=np.log(recent.y)) if self.log else recent)
+        trend.train(recent)
         return trend
 
     def _learn_calendar(self, clock: Table, times: Array) -> None:
@@ -87,10 +91,12 @@ class Forecaster(Wrapper):
             raise DataError(f"seasonal=True needs dates, and {name!r} holds none.")
         self.calendar_ = Encoder(clock, form="native")
         steps = np.diff(self.calendar_(clock)[np.argsort(times)], axis=0)
-        self.grows_ = 1.0 * ~(steps < 0).any(axis=0)
+        self.grows_ = np.where((steps < 0).any(axis=0), 0.0, 1.0)
 
     def _level(self, X: Table) -> Array | float:
-        line = 0.0 if self.trend_ is None else self.trend_.output(Query(X.select([self.time])))
+        line: Array | float = 0.0
+        if self.trend_ is not None:
+            line = self.trend_.output(Query(X.select([self.time])))
         return np.exp(line) if self.log else line
 
     def _inputs(self, X: Table) -> Table:
@@ -99,8 +105,10 @@ class Forecaster(Wrapper):
             return evolve(X, fed=0)
         clock = X.select([self.time])
         first, last = self.period_
-        earlier = clock.values - YEAR * np.ceil((clock.values - last).clip(0) / YEAR)
-        earlier = evolve(clock, values=np.where(earlier >= first, earlier, clock.values))
+        years_ahead = np.ceil((clock.values - last).clip(0) / YEAR)
+        moved_back = clock.values - YEAR * years_ahead
+        earlier = evolve(clock, values=np.where(moved_back >= first, moved_back, clock.values))
+        # Only the features that would leave their range are moved back. The weekday stays.
         features = np.where(self.grows_, self.calendar_(earlier), self.calendar_(clock))
         # With the brackets, no name is that of a column such as "date_month" of the table itself.
         names = tuple(f"[{name}]" for name in self.calendar_.names)

@@ -53,7 +53,8 @@ class Refeed(Controller):
 
     def check(self, wiring: Wiring) -> None:
         super().check(wiring)
-        last = _last_step(learner := self.given())
+        learner = self.given()
+        last = _last_step(learner)
         if not _counts_epochs(learner) and not hasattr(last, "partial_fit"):
             raise GraphError(
                 f"Refeed needs a learner that improves with every pass, and {type(last).__name__} "
@@ -78,7 +79,8 @@ class Refeed(Controller):
         self._describe_training()
 
     def _describe_training(self) -> None:
-        self.loss_curve_, self.epochs_ = self.stage_.loss_curve_, self.stage_.epochs_
+        self.loss_curve_ = self.stage_.loss_curve_
+        self.epochs_ = self.stage_.epochs_
         self.converged_ = bool(self.epochs_ and self.loss_curve_[-1] <= self.target_rms)
 
 
@@ -91,24 +93,20 @@ class PartialFits(Learner):
     max_epochs: int
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
-        model = clone(self.estimator)
-        seeds = (
-            k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
-        )
-        model.set_params(**dict.fromkeys(seeds, rows.seed % 2**31))
+        model = _seeded(self.estimator, rows.seed)
         self.labels_ = rows.target.classes
         labels = y[:, 0] if y.shape[1] == 1 else y
-        weights = rows.weights
-        extras: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
-        self.head_ = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
         if self.labels_ is not None:
             labels = rows.target.decode(y)
+        weights = rows.weights
+        extras: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
+        # The steps before the last are fitted once, and not in every epoch.
+        self.head_ = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
         if self.head_ is not None:
             weighed = {
-                f"{name}__{key}": value
+                f"{name}__sample_weight": weights
                 for name, step in self.head_.steps
-                for key, value in extras.items()
-                if has_fit_parameter(step, key)
+                if weights is not None and has_fit_parameter(step, "sample_weight")
             }
             X = self.head_.fit_transform(X.copy(), labels, **weighed)
         self.last_ = _last_step(model)
@@ -117,7 +115,7 @@ class PartialFits(Learner):
         elif y.shape[1] > 1 and not get_tags(self.last_).target_tags.multi_output:
             self.last_ = MultiOutputRegressor(self.last_)
         curve: list[float] = []
-        while len(curve) < self.max_epochs and not (curve and curve[-1] <= self.target_rms):
+        for _ in range(self.max_epochs):
             self.last_.partial_fit(X, labels, **extras)
             errors = ((self._answer(X) - y) ** 2).mean(axis=1)
             curve.append(np.sqrt(np.average(errors, weights=weights)))
@@ -126,7 +124,10 @@ class PartialFits(Learner):
                     f"{type(self.last_).__name__} diverged in epoch {len(curve)}. "
                     "Scale its inputs, or lower its learning rate."
                 )
-        self.loss_curve_, self.epochs_ = np.array(curve), len(curve)
+            if curve[-1] <= self.target_rms:
+                break
+        self.loss_curve_ = np.array(curve)
+        self.epochs_ = len(curve)
 
     def infer(self, X: Array) -> Array:
         return self._answer(X if self.head_ is None else self.head_.transform(X.copy()))
@@ -152,6 +153,15 @@ class PartialFits(Learner):
         if hasattr(self.last_, "predict_proba"):
             return self.last_.predict_proba(X)
         return (self.last_.predict(X)[:, None] == self.labels_).astype(float)
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    """Return a copy in which every `random_state` that was left open has the seed."""
+    model = clone(estimator)
+    for name, value in model.get_params().items():
+        if name.endswith("random_state") and value is None:
+            model.set_params(**{name: seed % 2**31})
+    return model
 
 
 def _counts_epochs(learner: Any) -> bool:

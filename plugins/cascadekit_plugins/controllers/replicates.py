@@ -44,7 +44,9 @@ def collapse(rows: Training) -> Training:
     """Return one row for each set of replicates."""
     values = rows.X.dense()
     # Upstream predictions differ between replicates, and a teacher's are the target itself.
-    own = values.shape[1] - rows.X.fed or values.shape[1]
+    own = values.shape[1] - rows.X.fed
+    if own == 0:  # They are all there is to tell rows apart by.
+        own = values.shape[1]
     groups = () if rows.groups is None else (rows.groups,)
     sets = _number(*values[:, :own].T, *groups)
     if sets.max() + 1 == len(rows):
@@ -54,9 +56,11 @@ def collapse(rows: Training) -> Training:
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
 
     def over_sets(columns: Array, how: str) -> Array:
+        """Give each row the `how` of its set, such as its mean."""
         return pd.DataFrame(columns).groupby(sets).transform(how).to_numpy()
 
     def winners(target: Array) -> Array:
+        """Flag the rows whose target is the most frequent of their set."""
         pairs = _number(sets, target)
         votes = np.bincount(pairs, weights)[pairs, None]
         return np.isclose(votes, over_sets(votes, "max"), rtol=1e-12, atol=0)
@@ -67,7 +71,7 @@ def collapse(rows: Training) -> Training:
     classes = rows.target.classes is not None
     targets = [rows.y.argmax(axis=1)] if classes else rows.y.T
     chosen = np.hstack([winners(target) for target in targets])
-    if classes:
+    if classes:  # Classes cannot be averaged, so the first of those that tie wins.
         labels = targets[0][:, None]
         chosen = labels == over_sets(np.where(chosen, labels, np.inf), "min")
     kept = rows.take(last)

@@ -41,22 +41,11 @@ class Wrapper(Stage):
         self._inner().check(wiring)
 
     def reading(self, columns: Columns) -> ColumnsRead:
-        """Say how the regressor reads the table.
-
-        Args:
-            columns: The names of the columns that it is given.
-
-        Returns:
-            All of them, as encoded or as untouched.
-        """
+        """Say how the regressor reads the table."""
         return Cascade().add("inner", MRM() if self.stage is None else self.stage).reading(columns)
 
     def train_inner(self, rows: Training) -> None:
-        """Train a copy of the regressor, and keep it as `stage_`.
-
-        Args:
-            rows: What to train it on.
-        """
+        """Train a copy of the regressor, and keep it as `stage_`."""
         self.stage_ = self._inner().unfitted()
         self.stage_.train(rows)
 

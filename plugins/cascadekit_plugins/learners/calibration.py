@@ -8,7 +8,7 @@ from cascadekit import Array
 
 def softmax(scores: Array) -> Array:
     """Return the shares of exp(scores) in each row."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
@@ -19,7 +19,8 @@ def sharpness(scores: Array, y: Array, weights: Array | None, low: float, high: 
     do not lead to certainty.
     """
     blur = 0.5 / (len(y) + 1)
-    wanted, scores = (1 - blur) * y + blur / y.shape[1], scores - scores.max(axis=1, keepdims=True)
+    wanted = (1 - blur) * y + blur / y.shape[1]
+    scores = scores - scores.max(axis=1, keepdims=True)
     agreement = (wanted * scores).sum(axis=1)
 
     def loss(log_factor: float) -> float:

@@ -32,20 +32,25 @@ class ShrunkDiscriminant(Classifier):
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights = np.ones(len(X)) if rows.weights is None else rows.weights
         options = _SHRINKAGES if self.shrinkage is None else (self.shrinkage,)
-        scores, tested = [], np.arange(0)
+        scores = []
+        tested = np.arange(0)
         for train, test in rows.splits():
             if len(tested) < _CALIBRATION_ROWS and weights[train].any() and weights[test].any():
                 classes = _Classes(X[train], y[train], weights[train])
                 lines = (classes.lines(shrinkage) for shrinkage in options)
                 scores.append([X[test] @ slopes.T + offset for slopes, offset in lines])
                 tested = np.r_[tested, test]
-        shrinkage, factor = options[len(options) // 2], 1.0
+        shrinkage = options[len(options) // 2]
+        factor = 1.0
         if scores:
             held_out = np.concatenate(scores, axis=1)
             tried = [_calibrated(own, y[tested], weights[tested]) for own in held_out]
-            (_, factor), shrinkage = min(zip(tried, options, strict=True))
+            best = tried.index(min(tried))
+            shrinkage = options[best]
+            _, factor = tried[best]
         slopes, offset = _Classes(X, y, weights).lines(shrinkage)
-        self.slopes_, self.offset_ = factor * slopes, factor * offset
+        self.slopes_ = factor * slopes
+        self.offset_ = factor * offset
 
     def infer(self, X: Array) -> Array:
         return softmax(np.vecdot(X[:, None], self.slopes_) + self.offset_)
@@ -72,10 +77,13 @@ class _Classes:
 
     def lines(self, shrinkage: float) -> tuple[Array, Array]:
         """Return each class's slopes and offset."""
-        floor = shrinkage * max(self.variances.sum() / max(len(self.centre), 1), 1e-3)
+        mean_variance = self.variances.sum() / max(len(self.centre), 1)
+        floor = shrinkage * max(mean_variance, 1e-3)
+        # The inverse covariance is 1 / floor in all directions, corrected along the axes.
         along_axes = 1 / ((1 - shrinkage) * self.variances + floor) - 1 / floor
         slopes = self.means / floor + (self.means @ self.axes * along_axes) @ self.axes.T
-        return slopes, self.log_prior - (slopes * (self.centre + self.means / 2)).sum(axis=1)
+        offset = self.log_prior - (slopes * (self.centre + self.means / 2)).sum(axis=1)
+        return slopes, offset
 
 
 def _calibrated(scores: Array, y: Array, weights: Array) -> tuple[float, float]:

@@ -21,6 +21,7 @@ from cascadekit import (
     param,
     weighted_moments,
 )
+from cascadekit_plugins.learners.calibration import softmax
 from cascadekit_plugins.learners.trials import Split, trial_splits
 
 _KINDS = ("number", "category", "date", "text")
@@ -30,8 +31,10 @@ _MOST_PENALTY_STEPS = 7
 _LEAST_GAIN = 1e-3
 # Nearly free, but it keeps the score of a class with no rows finite.
 _INTERCEPT_PENALTY = 1e-2
-_TRIAL_TOLERANCE, _FINAL_TOLERANCE = 3e-3, 3e-6
-_MOST_NEWTON_STEPS, _MOST_CG_STEPS = 20, 60
+_TRIAL_TOLERANCE = 3e-3
+_FINAL_TOLERANCE = 3e-6
+_MOST_NEWTON_STEPS = 20
+_MOST_CG_STEPS = 60
 _MOST_TRIAL_ROWS = 50_000
 
 
@@ -69,7 +72,8 @@ class _LinearLoss:
     def minimise(self, start: Array, penalties: Array, tolerance: float) -> Array:
         """Take Newton steps until one gains less than the share `tolerance` of the objective."""
         penalties = np.r_[penalties, _INTERCEPT_PENALTY][:, None]
-        coefficients, scores = start, self.X @ start
+        coefficients = start
+        scores = self.X @ start
         value = self.loss(scores) + (penalties * coefficients**2).sum() / 2
         for _ in range(_MOST_NEWTON_STEPS):
             step = self._newton_step(coefficients, scores, penalties)
@@ -79,18 +83,23 @@ class _LinearLoss:
                 lower = self.loss(scores + length * change) + (penalties * moved**2).sum() / 2
                 if lower < value:
                     break
-            else:
+            else:  # Not even a short step gains.
                 break
-            gain, value = value - lower, lower
-            coefficients, scores = moved, scores + length * change
+            gain = value - lower
+            value = lower
+            coefficients = moved
+            scores = scores + length * change
             if gain < tolerance * value:
                 break
         return coefficients
 
     def _newton_step(self, coefficients: Array, scores: Array, penalties: Array) -> Array:
-        fitted = _chances(scores) if self.classify else scores
+        fitted = scores
+        curvatures = self.weights
+        if self.classify:
+            fitted = softmax(scores)
+            curvatures = self.weights * fitted * (1 - fitted)
         gradient = self.transposed @ (self.weights * (fitted - self.y)) + penalties * coefficients
-        curvatures = self.weights * fitted * (1 - fitted) if self.classify else self.weights
 
         def times_hessian(direction: Array) -> Array:
             change = self.X @ direction
@@ -106,7 +115,8 @@ class _LinearLoss:
 
 def _conjugate_gradients(times: Callable[[Array], Array], right: Array, diagonal: Array) -> Array:
     """Solve a positive definite system roughly, with `diagonal` as the preconditioner."""
-    solution, residual = np.zeros_like(right), right.copy()
+    solution = np.zeros_like(right)
+    residual = right.copy()
     direction = residual / diagonal
     size = first_size = np.vdot(residual, direction)
     for _ in range(_MOST_CG_STEPS):
@@ -117,25 +127,17 @@ def _conjugate_gradients(times: Callable[[Array], Array], right: Array, diagonal
         solution += length * direction
         residual -= length * product
         scaled = residual / diagonal
-        size, last_size = np.vdot(residual, scaled), size
+        last_size = size
+        size = np.vdot(residual, scaled)
         direction = scaled + size / last_size * direction
     return solution
-
-
-def _chances(scores: Array) -> Array:
-    return np.exp(log_softmax(scores, axis=1))
 
 
 class _PenaltySearch:
     """Chooses a penalty for each kind of column, by the test loss of a few splits.
 
     All penalties move together, and then each alone, for as long as that gains. Each fit starts
-    from the best so far.
-
-    Args:
-        objective: The loss of all training rows.
-        kinds: For each feature, the position of its penalty.
-        splits: The (train, test) positions to judge by.
+    from the best so far. `kinds` gives, for each feature, the position of its penalty.
     """
 
     def __init__(self, objective: _LinearLoss, kinds: Array, splits: list[Split]) -> None:
@@ -149,7 +151,9 @@ class _PenaltySearch:
         """Return the penalties, and coefficients that are nearly right for them."""
         self._improves(self.penalties)
         present = np.unique(self.kinds)
-        moves = [present, *present[:, None]] if len(present) > 1 else [present]
+        moves = [present]
+        if len(present) > 1:
+            moves += [np.array([kind]) for kind in present]
         for moving in moves:
             if not self._walk(moving, _PENALTY_STEP):
                 self._walk(moving, 1 / _PENALTY_STEP)
@@ -166,7 +170,8 @@ class _PenaltySearch:
 
     def _improves(self, penalties: Array) -> bool:
         """Try these penalties, and keep them if they are clearly better."""
-        loss, solutions = 0.0, []
+        loss = 0.0
+        solutions = []
         for (train, test), start in zip(self.trials, self.solutions, strict=True):
             solutions.append(train.minimise(start, penalties[self.kinds], _TRIAL_TOLERANCE))
             loss += test.loss(test.X @ solutions[-1])
@@ -192,7 +197,8 @@ class _SparseLinear(Learner):
         if rows.weights is not None:
             weights = rows.weights / rows.weights[rows.weights > 0].mean()
         classify = self.task == "classification"
-        offset, scale = np.zeros(y.shape[1]), np.ones(y.shape[1])
+        offset = np.zeros(y.shape[1])
+        scale = np.ones(y.shape[1])
         if not classify:
             y = clip_strays(rows.X, y, weights, self.follows)
             offset, scale = weighted_moments(y, weights)
@@ -212,7 +218,7 @@ class _SparseLinear(Learner):
 
     def infer(self, X: Array) -> Array:
         scores = X @ self.coef_ + self.intercept_
-        return _chances(scores) if self.task == "classification" else scores
+        return softmax(scores) if self.task == "classification" else scores
 
     def write_state(self) -> State:
         return {"coef": self.coef_, "intercept": self.intercept_, "penalties": self.penalties_}

@@ -11,18 +11,14 @@ _MOST_SPLITS = 3
 def trial_splits(splits: list[Split], counted: Array) -> list[Split]:
     """Return one split, or up to three where their test parts are small.
 
-    Args:
-        splits: The (train, test) positions to choose from. The largest training parts are
-            preferred: among forward splits, those are the latest.
-        counted: A flag per row. The other rows are left out.
-
-    Returns:
-        Splits with no empty part. There may be none.
+    The largest training parts are preferred: among forward splits, those are the latest. Only
+    the `counted` rows stay in, and a split with an empty part is dropped, so none may be left.
     """
     chosen: list[Split] = []
     tested = 0
     for all_train, all_test in sorted(splits, key=lambda split: -len(split[0])):
-        train, test = all_train[counted[all_train]], all_test[counted[all_test]]
+        train = all_train[counted[all_train]]
+        test = all_test[counted[all_test]]
         if len(train) and len(test):
             chosen.append((train, test))
             tested += len(test)

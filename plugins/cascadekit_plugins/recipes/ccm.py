@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-
 from cascadekit import Cascade
 from cascadekit_plugins.controllers.refeed import Refeed
 from cascadekit_plugins.controllers.replicates import CollapseReplicates
@@ -17,7 +13,7 @@ from cascadekit_plugins.learners.ann.stages import (
 )
 from cascadekit_plugins.learners.knn.stages import KNN, KNNClassifier
 from cascadekit_plugins.learners.mrm.regressor import MRM
-from cascadekit_plugins.recipes.chains import classifies
+from cascadekit_plugins.recipes.chains import classifies, standardized_logistic
 from cascadekit_plugins.selectors.ranked import BestOf
 
 
@@ -40,10 +36,15 @@ def ccm(
     Returns:
         An unfitted cascade.
     """
-    classes = classifies(task)
-    mrm = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)) if classes else MRM()
-    knn: Any = (KNNClassifier if classes else KNN)(scale=not paper)
-    network = ANNClassifier if classes else BackpropANN
+    network: Any
+    if classifies(task):
+        mrm: Any = standardized_logistic()
+        knn: Any = KNNClassifier(scale=not paper)
+        network = ANNClassifier
+    else:
+        mrm = MRM()
+        knn = KNN(scale=not paper)
+        network = BackpropANN
     ann: Any = network(max_epochs=max_epochs)
     if paper:
         epochs = PAPER_EPOCHS if max_epochs is None else max_epochs

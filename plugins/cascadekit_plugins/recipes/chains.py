@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cascadekit import Cascade, ParameterError, as_stage
@@ -32,11 +32,12 @@ def stack(
         An unfitted cascade.
     """
     if stages is None and classifies(task):
-        linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        linear = standardized_logistic()
         stages = {"linear": linear, "knn": "knn_classifier", "trees": "extra_trees_classifier"}
     elif stages is None:
         stages = {"linear": "mrm", "knn": "knn", "trees": "extra_trees"}
-    model, named = Cascade(**settings), _named(stages)
+    model = Cascade(**settings)
+    named = _named(stages)
     for name, stage in named.items():
         model = model.add(name, stage)
     if final is None:
@@ -62,7 +63,8 @@ def residual_chain(
     """
     if classifies(task):
         raise ParameterError("A residual chain is for regression. For classes, use stack.")
-    model, previous = Cascade(**settings), None
+    model = Cascade(**settings)
+    previous = None
     for name, stage in _named(stages).items():
         feeder = None if previous is None else "residual"
         model = model.add(name, stage, after=previous, feeder=feeder)
@@ -82,7 +84,7 @@ def pca_knn(n_components: float = 0.95, *, task: str = "regression", **settings:
         An unfitted cascade.
     """
     # Scaling the components again would weight the weakest as much as the strongest.
-    knn = (KNNClassifier if classifies(task) else KNN)(scale=False)
+    knn = KNNClassifier(scale=False) if classifies(task) else KNN(scale=False)
     return (
         Cascade(**settings)
         .add("pca", make_pipeline(StandardScaler(), PCA(n_components)))
@@ -97,11 +99,18 @@ def classifies(task: str) -> bool:
     return task == "classification"
 
 
+def standardized_logistic() -> Pipeline:
+    """Return the linear model that recipes use for classes."""
+    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+
+
 def _named(stages: Stages) -> dict[str, Any]:
+    """Name each stage by its registered name or class, and by its place where that repeats."""
     if isinstance(stages, Mapping):
         return dict(stages)
     names = [stage if isinstance(stage, str) else type(stage).__name__.lower() for stage in stages]
-    return {
-        name if names.count(name) == 1 else f"{name}{place}": stage
-        for place, (name, stage) in enumerate(zip(names, stages, strict=True), 1)
-    }
+    named = {}
+    for place, (name, stage) in enumerate(zip(names, stages, strict=True), 1):
+        is_repeated = names.count(name) > 1
+        named[f"{name}{place}" if is_repeated else name] = stage
+    return named

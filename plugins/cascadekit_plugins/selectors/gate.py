@@ -61,19 +61,11 @@ class Gate(Selector):
         return find_metric(self.metric or default, rows.target)
 
     def reading(self, columns: Columns) -> ColumnsRead:
-        """Say how the selector reads the table.
-
-        Args:
-            columns: The names of the table's columns.
-
-        Returns:
-            All of them, as read through an encoder.
-        """
         return ColumnsRead(encoded=columns.names)
 
     def train(self, rows: Training) -> None:
         cheap, costly = (rows.parent(name) for name in rows.parents)
-        costly_loss = self.score_parents(rows)[1]
+        _, costly_loss = self.score_parents(rows)
         self.judge_: GateTree | None = None
         if rows.target.classes is None:
             self.encoder_ = Encoder(rows.X, rows.weights, standardize="extreme", form="trees")
@@ -90,7 +82,8 @@ class Gate(Selector):
 
     def _lowest_threshold(self, rows: Training, confidence: Array, costly_loss: float) -> float:
         """Return the lowest confidence at which rows can exit within the tolerance."""
-        metric, tolerance = self.metric_for(rows), self.tolerance
+        metric = self.metric_for(rows)
+        tolerance = self.tolerance
         cheap, costly = (rows.parent(name) for name in rows.parents)
         if rows.target.classes is not None:
             # The threshold ends just above a training error, which is optimistic by about one

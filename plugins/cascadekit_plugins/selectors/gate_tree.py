@@ -35,22 +35,26 @@ class GateTree:
     def fit(cls, X: Array, y: Array, weights: Array | None, seed: int) -> Self:
         """Grow a tree that does not depend on the unit or offset of any column, or of `y`."""
         # scikit-learn's trees round to float32 and have absolute tolerances, so they get ranks.
-        ranks, scale = rankdata(X, method="dense", axis=0), y.std() or 1.0
+        ranks = rankdata(X, method="dense", axis=0)
+        scale = y.std() or 1.0
         grower = DecisionTreeRegressor(min_samples_leaf=_LEAF_SHARE, random_state=seed)
         tree = grower.fit(ranks, y / scale, sample_weight=weights).tree_
-        nodes, is_leaf = np.arange(tree.node_count), tree.children_left < 0
+        nodes = np.arange(tree.node_count)
+        is_leaf = tree.children_left < 0
         threshold = np.zeros(len(nodes))
         for node in nodes[~is_leaf]:
             column = tree.feature[node]
             goes_left = ranks[:, column] <= tree.threshold[node]
-            below, above = X[goes_left, column].max(), X[~goes_left, column].min()
+            below = X[goes_left, column].max()
+            above = X[~goes_left, column].min()
             threshold[node] = below + _CUT * (above - below)
         children = np.where(is_leaf, nodes, [tree.children_left, tree.children_right]).T
         return cls(tree.feature.clip(0), threshold, children, tree.value[:, 0, 0] * scale)
 
     def predict(self, X: Array) -> Array:
         """Return the value of each row's leaf."""
-        rows, node = np.arange(len(X)), np.zeros(len(X), dtype=np.intp)
+        rows = np.arange(len(X))
+        node = np.zeros(len(X), dtype=np.intp)
         while True:
             goes_right = X[rows, self.feature[node]] > self.threshold[node]
             following = self.children[node, goes_right.astype(np.intp)]

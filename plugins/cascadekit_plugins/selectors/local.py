@@ -43,14 +43,6 @@ class LocalBest(Selector):
     holds_rows = True
 
     def reading(self, columns: Columns) -> ColumnsRead:
-        """Say how the selector reads the table.
-
-        Args:
-            columns: The names of the table's columns.
-
-        Returns:
-            All of them, as read through an encoder.
-        """
         return ColumnsRead(encoded=columns.names)
 
     def train(self, rows: Training) -> None:
@@ -62,17 +54,17 @@ class LocalBest(Selector):
         self.anchors_ = points[shuffled[:MAX_ANCHORS]]
         self._nearest = KDTree(self.anchors_)
         k = min(self.k or round(2 * np.sqrt(len(rows))), len(rows))
-        nearby = KDTree(points).query(self.anchors_, k)[1].reshape(-1, k)
+        _, nearby = KDTree(points).query(self.anchors_, k)
+        nearby = nearby.reshape(-1, k)  # With k=1, the query drops that axis.
         weights = [None if rows.weights is None else rows.weights[near] for near in nearby]
-        self.local_scores_ = {
-            name: np.array(
-                [
-                    metric(rows.y[near], rows.parent(name)[near], weight)
-                    for near, weight in zip(nearby, weights, strict=True)
-                ]
-            )
-            for name in rows.parents
-        }
+        self.local_scores_ = {}
+        for name in rows.parents:
+            output = rows.parent(name)
+            scores = [
+                metric(rows.y[near], output[near], weight)
+                for near, weight in zip(nearby, weights, strict=True)
+            ]
+            self.local_scores_[name] = np.array(scores)
         losses = np.vectorize(metric.loss)(list(self.local_scores_.values()))
         # A tie goes to the parent that is better on the whole table.
         winners = overall[losses[overall].argmin(axis=0)]
@@ -82,7 +74,8 @@ class LocalBest(Selector):
         self.width_ = rows.y.shape[1]
 
     def output(self, query: Query) -> Array:
-        chosen = self.choices_[self._nearest.query(self.encoder_(query.X))[1]]
+        _, anchors = self._nearest.query(self.encoder_(query.X))
+        chosen = self.choices_[anchors]
         output = np.empty((len(query), self.width_))
         for name in query.parents:
             rows = np.flatnonzero(chosen == name)

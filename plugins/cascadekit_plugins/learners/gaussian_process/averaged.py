@@ -16,12 +16,17 @@ from cascadekit import (
     integer,
     param,
 )
+from cascadekit_plugins.learners.calibration import softmax
+from cascadekit_plugins.learners.gaussian_process.copies import distinct_rows
 
 MAX_CELLS = 2**22
 """The limit on rows x rows x columns."""
 
 # A kernel is a vector of standard normal numbers: these, then one per column for its relevance.
-_AMPLITUDES, _NOISE, _LENGTH, _SPREAD = slice(0, 4), 4, 5, 6
+_AMPLITUDES = slice(0, 4)
+_NOISE = 4
+_LENGTH = 5
+_SPREAD = 6
 _SHARED = 7
 # The prior's log amplitudes of the linear, the quadratic, the smooth and the additive part.
 _MEAN_AMPLITUDES = np.array([0.0, -1.0, 0.0, -1.0])
@@ -55,7 +60,8 @@ class AveragedProcess(Regressor):
     holds_rows = True
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
-        X, y, weights = _distinct_rows(X, y, rows.weights)
+        X, y, weights = distinct_rows(X, y, rows.weights)
+        weights = weights / np.median(weights)
         if len(X) * X.size > MAX_CELLS:
             raise DataError(
                 f"AveragedProcess is for small tables: {len(X):,} rows squared times "
@@ -65,7 +71,8 @@ class AveragedProcess(Regressor):
         self.mean_ = np.average(y, axis=0, weights=weights)
         spread = y.std(axis=0)
         spread[spread == 0] = 1.0
-        pairs, rng = _Pairs(X, X), np.random.default_rng(rows.seed)
+        pairs = _Pairs(X, X)
+        rng = np.random.default_rng(rows.seed)
         drawn = [
             _draw(pairs, target, weights, self.steps, rng)
             for target in ((y - self.mean_) / spread).T
@@ -77,7 +84,8 @@ class AveragedProcess(Regressor):
         low, high = self.points_.min(axis=0), self.points_.max(axis=0)
         X = X.clip(low - _MARGIN * (high - low), high + _MARGIN * (high - low))
         predicted = np.empty((len(X), len(self.mean_)))
-        block = max(MAX_CELLS // (8 * max(self.points_.size, self.coefficients_[0].size)), 1)
+        cells_per_row = 8 * max(self.points_.size, self.coefficients_[0].size)
+        block = max(MAX_CELLS // cells_per_row, 1)
         for start in range(0, len(X), block):
             part = slice(start, start + block)
             pairs = _Pairs(X[part], self.points_)
@@ -116,8 +124,8 @@ class _Pairs:
     def covariances(self, kernels: Array) -> Array:
         """Return a matrix for each of `kernels`, without the noise."""
         spread = 1.5 * np.exp(0.4 * kernels[:, [_SPREAD]])
-        relevance = _shares(spread * kernels[:, _SHARED:])
-        amplitudes = _shares(_MEAN_AMPLITUDES + 3 * kernels[:, _AMPLITUDES])
+        relevance = softmax(spread * kernels[:, _SHARED:])
+        amplitudes = softmax(_MEAN_AMPLITUDES + 3 * kernels[:, _AMPLITUDES])
         linear, quadratic, smooth, additive = amplitudes.T[:, :, None]
         sums = (relevance @ self._by_column).reshape(len(kernels), 3, -1)
         products, squared_distances, closeness = sums.transpose(1, 0, 2)
@@ -127,11 +135,6 @@ class _Pairs:
         total += 2 * smooth * np.exp(-decay * squared_distances)
         total += additive * closeness + 1
         return total.reshape(len(kernels), *self.shape)
-
-
-def _shares(logs: Array) -> Array:
-    sizes = np.exp(logs - logs.max(axis=1, keepdims=True, initial=-np.inf))
-    return sizes / sizes.sum(axis=1, keepdims=True)
 
 
 def _evidence(pairs: _Pairs, kernels: Array, y: Array, weights: Array) -> tuple[Array, Array]:
@@ -174,12 +177,3 @@ def _draw(
             kept_kernels.append(kernels)
             kept_coefficients.append(solved)
     return np.vstack(kept_kernels), np.vstack(kept_coefficients)
-
-
-def _distinct_rows(X: Array, y: Array, weights: Array | None) -> tuple[Array, Array, Array]:
-    """Merge rows that were entered twice, which would seem to prove that there is no noise."""
-    weights = np.ones(len(X)) if weights is None else weights
-    counted = weights > 0
-    cells, copy_of = np.unique(np.hstack([X, y])[counted], axis=0, return_inverse=True)
-    totals = np.bincount(copy_of.ravel(), weights[counted])
-    return cells[:, : X.shape[1]].copy(), cells[:, X.shape[1] :], totals / np.median(totals)

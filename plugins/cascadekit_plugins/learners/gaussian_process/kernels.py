@@ -17,27 +17,29 @@ def evaluate(kernel: str, A: Array, B: Array, with_slope: bool = False) -> tuple
     # In place throughout: a pass over the matrix costs about as much as the arithmetic in it.
     if kernel == "matern12":
         # This kernel has a corner at 0, where the rounding of a matrix product would show.
-        r = cdist(A, B)
-        values = np.exp(-r)
+        distances = cdist(A, B)
+        values = np.exp(-distances)
         if with_slope:
-            r[r < 1e-6] = np.inf
-            np.divide(values, r, out=r)
-        return values, r
-    factor = {"rbf": -0.5, "matern32": 3.0, "matern52": 5.0}[kernel]
-    r = A @ (-2 * factor * B).T
-    r += factor * np.einsum("ij,ij->i", A, A)[:, None]
-    r += factor * np.einsum("ij,ij->i", B, B)
+            distances[distances < 1e-6] = np.inf
+            np.divide(values, distances, out=distances)
+        return values, distances
     if kernel == "rbf":
-        np.exp(r, out=r)
-        return r, r.copy() if with_slope else r
-    np.sqrt(np.abs(r, out=r), out=r)
+        values = _squared_distances(A, B, -0.5)
+        np.exp(values, out=values)
+        slope = values.copy() if with_slope else values
+        return values, slope
+
+    r = _squared_distances(A, B, 3.0 if kernel == "matern32" else 5.0)
+    np.sqrt(np.abs(r, out=r), out=r)  # Rounding can take a square just under 0.
     decay = np.negative(r)
     np.exp(decay, out=decay)
     if kernel == "matern32":
+        # The value is (1 + r) exp(-r), and the slope 3 exp(-r).
         r += 1
         r *= decay
         decay *= 3
         return r, decay
+    # The value is (1 + r + r^2 / 3) exp(-r), and the slope 5/3 (1 + r) exp(-r).
     term = r * decay
     decay += term
     r *= term
@@ -45,6 +47,14 @@ def evaluate(kernel: str, A: Array, B: Array, with_slope: bool = False) -> tuple
     r += decay
     decay *= 5 / 3
     return r, decay
+
+
+def _squared_distances(A: Array, B: Array, factor: float) -> Array:
+    """Return `factor` times the squared distances between two sets of rows."""
+    squares = A @ (-2 * factor * B).T
+    squares += factor * np.einsum("ij,ij->i", A, A)[:, None]
+    squares += factor * np.einsum("ij,ij->i", B, B)
+    return squares
 
 
 @define(slots=False, eq=False)
@@ -141,7 +151,9 @@ class Term:
 
 def placed(terms: list[Term], X: Array) -> Array:
     """Return each row's position for each term, in the shape (rows, terms, columns)."""
-    return terms[0](X)[:, None] if len(terms) == 1 else np.stack([t(X) for t in terms], axis=1)
+    if len(terms) == 1:  # Stacking would copy the rows.
+        return terms[0](X)[:, None]
+    return np.stack([term(X) for term in terms], axis=1)
 
 
 def covariance(terms: list[Term], A: Array, B: Array) -> Array:

@@ -85,17 +85,21 @@ class Posterior:
         return solve_triangular(self._factor(), np.eye(len(self.points)), lower=True)
 
     def _approximate(self, Z: Array, y: Array, noise: Array) -> None:
+        """Fit a linear model on the whitened covariances with the inducing points (FITC)."""
         whiten = np.asfortranarray(self._inverse_factor())
-        gram, pulled = np.zeros(whiten.shape, order="F"), np.zeros((len(whiten), y.shape[1]))
+        gram = np.zeros(whiten.shape, order="F")
+        pulled = np.zeros((len(whiten), y.shape[1]))
         for part, block in self._chunks(Z):
             features = blas.dtrmm(1.0, whiten, block.T, lower=True, overwrite_b=True)
+            # What the inducing points leave of a row's variance counts as noise of its own.
             unexplained = np.maximum(self.prior - np.einsum("ij,ij->j", features, features), 0)
             root = np.sqrt(noise[part] + unexplained)
             features /= root
             gram = blas.dsyrk(1.0, features, 1.0, gram, lower=True, overwrite_c=True)
             pulled += features @ (y[part] / root[:, None])
         values, vectors = np.linalg.eigh(gram)
-        values, basis = np.maximum(values, 0)[:, None], vectors.T @ whiten
+        values = np.maximum(values, 0)[:, None]
+        basis = vectors.T @ whiten
         self.alpha = basis.T @ (vectors.T @ pulled / (1 + values))
         self.explained = basis * np.sqrt(values / (1 + values))
 

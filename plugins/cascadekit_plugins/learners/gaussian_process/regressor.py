@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from cascadekit import (
     Array,
@@ -23,6 +22,7 @@ from cascadekit import (
     param,
     weighted_moments,
 )
+from cascadekit_plugins.learners.gaussian_process.copies import distinct_rows
 from cascadekit_plugins.learners.gaussian_process.kernels import KERNELS, Term, placed
 from cascadekit_plugins.learners.gaussian_process.posterior import Posterior
 from cascadekit_plugins.learners.gaussian_process.tuning import MIN_NOISE, Evidence
@@ -101,23 +101,14 @@ class ProcessLearner(Learner):
     holds_rows = True
 
     def tuned(self, X: Array, y: Array, weights: Array | None, seed: int) -> Process:
-        """Return a process, not yet conditioned, for all the columns of `y` together.
-
-        Args:
-            X: The encoded rows.
-            y: Their targets.
-            weights: A weight per row, or None.
-            seed: Seeds the choice of rows.
-
-        Returns:
-            The process, with its length scales and noise.
-        """
+        """Return a process, not yet conditioned, for all the columns of `y` together."""
         mean, spreads = weighted_moments(y, weights, constant_scale=0.0)
         scale = float(np.sqrt(np.mean(spreads**2))) or 1.0
         X, y, weights = self._distinct(X, (y - mean) / scale, weights)
         logs = self._start()
         process = Process(self._terms(X, logs), mean, scale)
-        process.amplitude, process.noise = self.amplitude, self.noise
+        process.amplitude = self.amplitude
+        process.noise = self.noise
         if not self.tune or len(X) < 3:
             return process
         lowest = np.inf
@@ -126,7 +117,9 @@ class ProcessLearner(Learner):
             evidence = Evidence(terms, max(self.noise / self.amplitude, MIN_NOISE), self.spread)
             loss = evidence.tune(X, y, weights, self.tuning_rows, self.steps, seed)
             if loss < lowest - _CONVINCING:
-                lowest, process.terms, process.amplitude = loss, terms, evidence.amplitude
+                lowest = loss
+                process.terms = terms
+                process.amplitude = evidence.amplitude
                 process.noise = evidence.ratio * evidence.amplitude
             # At long length scales, fast variation looks like noise. Retry only in that case.
             if process.noise < _MOSTLY_NOISE:
@@ -134,29 +127,18 @@ class ProcessLearner(Learner):
         return process
 
     def _terms(self, X: Array, logs: Array) -> list[Term]:
-        terms = [Term.start(self.kernel, X, self.encoder_.origin, logs, self.warp, self.rotate)]
-        if self.detail is not None:
-            terms.append(
-                Term.start(self.detail, X, terms[0].origin, logs + np.log(4), self.warp, False)
-            )
-            terms[1].share = 0.1
-        return terms
+        origin = self.encoder_.origin
+        trend = Term.start(self.kernel, X, origin, logs, self.warp, self.rotate)
+        if self.detail is None:
+            return [trend]
+        detail = Term.start(self.detail, X, origin, logs + np.log(4), self.warp, rotate=False)
+        detail.share = 0.1
+        return [trend, detail]
 
     def condition(
         self, process: Process, X: Array, y: Array, weights: Array | None, seed: int
     ) -> Process:
-        """Give a process its training rows.
-
-        Args:
-            process: What `tuned` returned.
-            X: The encoded rows.
-            y: Their targets.
-            weights: A weight per row, or None.
-            seed: Seeds the choice of rows.
-
-        Returns:
-            The same process, ready to predict.
-        """
+        """Give a process from `tuned` its training rows, and return it ready to predict."""
         X, y, weights = self._distinct(X, (y - process.mean) / process.scale, weights)
         inducing = None
         if len(X) > self.max_exact:
@@ -168,21 +150,15 @@ class ProcessLearner(Learner):
         return process
 
     def _distinct(self, X: Array, y: Array, weights: Array | None) -> tuple[Array, Array, Array]:
-        """Merge rows that were entered twice, which would seem to prove that there is no noise."""
-        if weights is None:
-            weights = np.ones(len(X))
-        elif not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        cells = np.hstack([X, y])
-        cells *= np.random.default_rng(0).uniform(1, 2, cells.shape[1])  # Sums then act as hashes.
-        copy_of = pd.factorize(cells.sum(axis=1))[0]
-        first = np.flatnonzero(np.diff(np.maximum.accumulate(copy_of), prepend=-1))
-        weights = np.bincount(copy_of, weights)
-        return X[first], y[first], weights / (np.median(weights) if self.tune else 1.0)
+        X, y, weights = distinct_rows(X, y, weights)
+        if self.tune:  # The tuned noise is that of a typical row. A given one is for a weight of 1.
+            weights = weights / np.median(weights)
+        return X, y, weights
 
     def column_scales(self) -> Array:
         """Return the standard deviation of each of the table's columns, and 1 for a category."""
-        return self.encoder_.scale[np.unique(self.encoder_.origin, return_index=True)[1]]
+        _, first_encoded = np.unique(self.encoder_.origin, return_index=True)
+        return self.encoder_.scale[first_encoded]
 
     def _start(self) -> Array:
         scales = self.column_scales()
@@ -230,8 +206,9 @@ class GaussianProcess(ProcessLearner, Regressor):
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         self.processes_ = []
         for column in y.T:
-            data = (X, column[:, None], rows.weights, rows.seed)
-            self.processes_.append(self.condition(self.tuned(*data), *data))
+            target = column[:, None]
+            process = self.tuned(X, target, rows.weights, rows.seed)
+            self.processes_.append(self.condition(process, X, target, rows.weights, rows.seed))
         self._describe_processes()
 
     def write_state(self) -> State:
@@ -271,14 +248,7 @@ class GaussianProcess(ProcessLearner, Regressor):
         return mean, self.target_.decode(self._spreads(matrix, include_noise))
 
     def uncertainty(self, query: Query) -> Uncertainty:
-        """Return the posterior's standard deviations.
-
-        Args:
-            query: The rows to predict.
-
-        Returns:
-            Those of each row's mean, and those of a new measurement.
-        """
+        """Return the posterior's standard deviations, without the noise and with it."""
         matrix = self.encoder_(query.X)
         return Uncertainty(self._spreads(matrix, False), self._spreads(matrix, True))
 

@@ -136,19 +136,14 @@ class MRM(Regressor):
         return self.in_own_units(np.vstack([self.offset_, self.slopes_.T]))
 
     def in_own_units(self, standard: Array) -> Array:
-        """Convert columns of coefficients, intercept first, from standardised terms.
-
-        Args:
-            standard: A column of coefficients for each target.
-
-        Returns:
-            The same columns, for the terms in the table's units.
-        """
-        mean, scale = self.encoder_.mean[:, None], self.encoder_.scale[:, None]
+        """Convert columns of coefficients, intercept first, from standardised terms."""
+        mean = self.encoder_.mean[:, None]
+        scale = self.encoder_.scale[:, None]
         i, j = self.pairs_
         linear = standard[1 : len(mean) + 1] / scale
         products = standard[len(mean) + 1 :] / (scale[i] * scale[j])
         intercept = standard[0] - (linear * mean).sum(0) + (products * mean[i] * mean[j]).sum(0)
+        # Multiplied out, a product of two centred columns adds to the linear term of each.
         np.subtract.at(linear, i, products * mean[j])
         np.subtract.at(linear, j, products * mean[i])
         return np.vstack([intercept, linear, products])
@@ -158,7 +153,7 @@ class MRM(Regressor):
         end = self._size()
         centred = self.triangle_[1:end, 1:end]
         left, sizes, right = np.linalg.svd(centred, full_matrices=False)
-        floor = ALIASED * max(sizes[0] if len(sizes) else 0.0, abs(self.triangle_[0, 0]))
+        floor = ALIASED * sizes.max(initial=abs(self.triangle_[0, 0]))
         if len(sizes) == end - 1 and sizes[-1] > floor:
             return left, sizes, right
         kept = sizes > floor
@@ -169,14 +164,16 @@ class MRM(Regressor):
         origin, one_hot = self.encoder_.origin, self.encoder_.one_hot
         # Within one category, a square repeats its level and a product is always 0.
         levels = np.bincount(origin[one_hot])
-        count = len(origin) * (len(origin) + 3) // 2 - int((levels * (levels + 1) // 2).sum())
+        redundant = int((levels * (levels + 1) // 2).sum())
+        count = len(origin) * (len(origin) + 3) // 2 - redundant
         if count > MAX_TERMS:
             raise DataError(
                 f"MRM(degree=2) on {len(origin):,} columns has {count:,} terms, and the limit is "
                 f"{MAX_TERMS:,}. Use degree=1, choose columns, or put PCA before it."
             )
         i, j = np.triu_indices(len(origin))
-        return np.array([i, j])[:, ~one_hot[i] | (origin[i] != origin[j])]
+        is_within_category = one_hot[i] & (origin[i] == origin[j])
+        return np.array([i, j])[:, ~is_within_category]
 
     def _terms(self, X: Array) -> Array:
         if not self.pairs_.size:
@@ -198,7 +195,9 @@ class MRM(Regressor):
                 return triangle
         triangle = np.empty((0, self._size() + y.shape[1]))
         for block in self._blocks(X, y, weights):
-            stacked = np.concatenate([triangle.T, block.T], axis=1).T if len(triangle) else block
+            stacked = block
+            if len(triangle):  # Joined as transposes, to keep the column order that LAPACK needs.
+                stacked = np.concatenate([triangle.T, block.T], axis=1).T
             factored = lapack.dgeqrt(min(32, *stacked.shape), stacked, overwrite_a=True)[0]
             triangle = np.triu(factored[: triangle.shape[1]])
         return triangle
@@ -210,7 +209,9 @@ class MRM(Regressor):
         for at in range(0, len(X), step):
             part = slice(at, at + step)
             block = np.empty((len(y[part]), end + y.shape[1]), order="F")
-            block[:, 0], block[:, 1:end], block[:, end:] = 1.0, self._terms(X[part]), y[part]
+            block[:, 0] = 1.0
+            block[:, 1:end] = self._terms(X[part])
+            block[:, end:] = y[part]
             if weights is not None:
                 block *= np.sqrt(weights[part, None])
             yield block

@@ -51,9 +51,12 @@ class Summary:
 def summarise(model: "MRM") -> Summary:
     """Describe a fitted model."""
     check_is_fitted(model)
-    terms, targets = ["intercept", *model.terms_], model.target_.names
-    triangle, end = model.triangle_, len(terms)
+    terms = ["intercept", *model.terms_]
+    targets = model.target_.names
+    triangle = model.triangle_
+    end = len(terms)
     _, sizes, right = model.directions()
+    # A ridge keeps only a share of each direction, which so uses less than one degree of freedom.
     kept = sizes**2 / (sizes**2 + model.ridge)
     freedom = float(model.n_rows_ - 1 - (2 * kept - kept**2).sum())
     residuals = triangle[1:, end:] - triangle[1:, 1:end] @ model.slopes_.T
@@ -76,34 +79,42 @@ def summarise(model: "MRM") -> Summary:
         {name: values.T.ravel() for name, values in columns.items()},
         pd.MultiIndex.from_product([targets, terms], names=["target", "term"]),
     ).assign(aliased=np.tile(aliased, len(targets)))
+    if len(targets) == 1:
+        table = table.droplevel("target")
+    equations = [_equation(name, terms, coefficients[:, j]) for j, name in enumerate(targets)]
     return Summary(
-        table if len(targets) > 1 else table.droplevel("target"),
-        [term for term, flag in zip(terms, aliased, strict=True) if flag],
-        "\n".join(_equation(name, terms, coefficients[:, j]) for j, name in enumerate(targets)),
-        dict(zip(targets, noise.tolist(), strict=True)),
-        freedom,
+        table=table,
+        aliased=[term for term, flag in zip(terms, aliased, strict=True) if flag],
+        equation="\n".join(equations),
+        residual_sd=dict(zip(targets, noise.tolist(), strict=True)),
+        degrees_of_freedom=freedom,
     )
 
 
 def _repeats_earlier(right: Array) -> Array:
     """Flag the columns that add no direction to those before them."""
     rank, count = right.shape
-    flags = np.full(count, rank < count)
-    basis, found = np.zeros((rank, rank)), 0
-    for j in range(count if rank < count else 0):
+    if rank == count:
+        return np.zeros(count, dtype=bool)
+    flags = np.ones(count, dtype=bool)
+    basis = np.zeros((rank, rank))
+    found = 0
+    for j in range(count):
         rest = right[:, j]
         for _ in range(2):  # The second pass removes the rounding of the first.
             rest = rest - (basis[:found] @ rest) @ basis[:found]
         if found < rank and (size := np.linalg.norm(rest)) > 1e-6:
-            basis[found], flags[j] = rest / size, False
+            basis[found] = rest / size
+            flags[j] = False
             found += 1
     return flags
 
 
 def _equation(target: str, terms: list[str], coefficients: Array) -> str:
-    parts = [
-        f"{'-' if value < 0 else '+'} {abs(value):.10g}*{f'[{term}]' if '=' in term else term}"
-        for term, value in zip(terms[1:], coefficients[1:], strict=True)
-        if value
-    ]
-    return " ".join([f"{target} = {coefficients[0]:.10g}", *parts])
+    parts = [f"{target} = {coefficients[0]:.10g}"]
+    for term, value in zip(terms[1:], coefficients[1:], strict=True):
+        if value:
+            sign = "-" if value < 0 else "+"
+            factor = f"[{term}]" if "=" in term else term
+            parts.append(f"{sign} {abs(value):.10g}*{factor}")
+    return " ".join(parts)

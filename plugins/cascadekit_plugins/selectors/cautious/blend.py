@@ -19,6 +19,8 @@ from cascadekit import (
 from cascadekit_plugins.selectors.cautious import averaging, pooling
 
 _EARLIEST_WEIGHT = 0.15
+_CAUTION_OF_QUANTITIES = 30.0
+_CAUTION_OF_CLASSES = 3.0
 
 
 @component
@@ -65,7 +67,8 @@ class CautiousBlend(Selector):
         self.floor_ = 0.0
         self.reach_ = np.full(rows.y.shape[1], np.inf)
         if rows.target.task == "regression":
-            usual, own = 30.0 if self.caution is None else self.caution, self.cautions or {}
+            usual = _CAUTION_OF_QUANTITIES if self.caution is None else self.caution
+            own = self.cautions or {}
             caution = np.array([own.get(name, usual) for name in rows.parents], dtype=float)
             shifts = averaging.shifts_for(metric, outputs, rows.y, weights)
             shifted = outputs + shifts[:, None]
@@ -76,7 +79,8 @@ class CautiousBlend(Selector):
         # No parent may veto a class with more certainty than these rows could have shown.
         self.floor_ = 1 / (len(rows) + 1000)
         logs = np.log(outputs.clip(0) + self.floor_)
-        shares = pooling.fit(logs, rows.y, weights, 3.0 if self.caution is None else self.caution)
+        strength = _CAUTION_OF_CLASSES if self.caution is None else self.caution
+        shares = pooling.fit(logs, rows.y, weights, strength)
         self.shifts_ = np.zeros((1, rows.y.shape[1]))
         if self.metric is not None and not metric.needs_probabilities:
             scores = np.tensordot(shares, logs, 1)

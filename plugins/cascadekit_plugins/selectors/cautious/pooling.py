@@ -22,7 +22,8 @@ def pool(logs: Array, shares: Array, shifts: Array) -> Array:
 
 def fit(logs: Array, y: Array, weights: Array, caution: float) -> Array:
     """Return the shares with the least penalised log loss. Their sum is free."""
-    flat, total = logs.reshape(len(logs), -1), weights.sum()
+    flat = logs.reshape(len(logs), -1)
+    total = weights.sum()
 
     def loss_and_slope(shares: Array) -> tuple[float, Array]:
         pooled = softmax((shares @ flat).reshape(y.shape))
@@ -34,7 +35,8 @@ def fit(logs: Array, y: Array, weights: Array, caution: float) -> Array:
     bounds = [(0, _LARGEST_SHARE)] * len(logs)
     shares = minimize(loss_and_slope, start, jac=True, bounds=bounds).x
     if not shares.any():  # No parent knows anything, and one must still be named.
-        shares[(flat @ (y * weights[:, None]).ravel()).argmax()] = 1e-9
+        likelihoods = flat @ (y * weights[:, None]).ravel()
+        shares[likelihoods.argmax()] = 1e-9
     return np.where(shares > LEAST_SHARE * shares.sum(), shares, 0.0)
 
 
@@ -52,4 +54,5 @@ def shifts_for(metric: Metric, scores: Array, y: Array, weights: Array) -> Array
         [metric.loss(metric(y, softmax(scores + power * log_rarity), weights)) for power in powers]
     )
     gains = losses.min() < losses[0] - _LEAST_GAIN * abs(losses[0]) or np.isinf(losses[0])
-    return powers[losses.argmin() if gains else 0] * log_rarity
+    best = losses.argmin() if gains else 0
+    return powers[best] * log_rarity
