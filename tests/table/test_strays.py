@@ -16,6 +16,7 @@ CASES = {
     "three": (lambda X: 2 * X["dose"] + X["z"], [80, 100, 120]),
     "square": (lambda X: X["dose"] ** 2 + 5 * X["z"], [100]),
     "growth": (lambda X: np.exp(X["dose"] / 3), [20]),
+    "saturation": (lambda X: 100 * X["dose"] / (20 + X["dose"]), [100]),
     "inverse": (lambda X: 10 / X["dose"], [0.05]),
 }
 

@@ -8,14 +8,15 @@ from attrs import define
 from cascadekit.arrays import Array, Index
 from cascadekit.state import SavedState
 
-# The powers of the columns, where 0 is the logarithm, and whether the target is on a log scale.
-FORMS: tuple[tuple[tuple[float, ...], bool], ...] = (
-    ((1,), False),
-    *(((1, power), False) for power in (-1, 0, 0.5, 1.5, 2, 3)),
-    ((1,), True),  # Growth by a steady factor.
-    ((0,), True),  # A product of powers.
+# The powers of the columns, and that of the target. The power 0 is the logarithm.
+FORMS: tuple[tuple[tuple[float, ...], int], ...] = (
+    ((1,), 1),
+    *(((1, power), 1) for power in (-1, 0, 0.5, 1.5, 2, 3)),
+    ((1,), 0),  # Growth by a steady factor.
+    ((0,), 0),  # A product of powers.
+    ((-1,), -1),  # Saturation, as in the Michaelis-Menten equation.
 )
-_LARGEST_LOG = 300.0
+_LARGEST = 1e100
 
 
 @define(slots=False, eq=False)
@@ -28,7 +29,7 @@ class Law:
         low: The least value of each.
         high: The greatest.
         powers: The powers of the columns that are terms.
-        log: Whether the terms add up to the target's logarithm.
+        target_power: The power of the target that they add up to.
         slopes: A constant, and the coefficient of each term.
         limits: The least and the greatest target.
     """
@@ -38,13 +39,13 @@ class Law:
     low: Array
     high: Array
     powers: Array
-    log: bool
+    target_power: int
     slopes: Array
     limits: Array
 
     @classmethod
     def fit(
-        cls, values: Array, y: Array, columns: Index, powers: tuple[float, ...], log: bool
+        cls, values: Array, y: Array, columns: Index, powers: tuple[float, ...], target_power: int
     ) -> Self:
         """Fit one of `FORMS` to some columns of a table's values."""
         cells = values[:, columns]
@@ -54,13 +55,17 @@ class Law:
             low=np.nanmin(cells, axis=0),
             high=np.nanmax(cells, axis=0),
             powers=np.array(powers, dtype=float),
-            log=log,
+            target_power=target_power,
             slopes=np.empty(0),
             limits=np.array([y.min(), y.max()]),
         )
-        terms = law._terms(cells)
+        terms, wanted = law._terms(cells), y
+        if target_power == 0:
+            wanted = np.log(y)
+        elif target_power == -1:  # Weighted, since the reciprocal of a small target is all noise.
+            terms = terms * y[:, None] ** 2
         sizes = np.abs(terms).max(axis=0).clip(np.finfo(float).tiny)
-        law.slopes = np.linalg.lstsq(terms / sizes, np.log(y) if log else y)[0] / sizes
+        law.slopes = np.linalg.lstsq(terms / sizes, wanted)[0] / sizes
         return law
 
     @classmethod
@@ -70,16 +75,20 @@ class Law:
         typical, low, high = (state.array(key, len(columns)) for key in ("typical", "low", "high"))
         powers = state.array("powers", None)
         slopes = state.array("slopes", 1 + len(columns) * len(powers))
-        log = state.instance("log", bool)
-        return cls(columns, typical, low, high, powers, log, slopes, state.array("limits", 2))
+        limits = state.array("limits", 2)
+        return cls(
+            columns, typical, low, high, powers, state.number("target_power"), slopes, limits
+        )
 
     def __call__(self, values: Array, margin: float = np.inf) -> Array:
         """Predict rows. Cells and results may leave their fitted range by `margin` times it."""
         room = margin * (self.high - self.low)
         cells = values[:, self.columns].clip(self.low - room, self.high + room)
         total = np.vecdot(self._terms(cells), self.slopes)
-        if self.log:
-            total = np.exp(total.clip(max=_LARGEST_LOG))
+        if self.target_power == 0:
+            total = np.exp(total.clip(max=np.log(_LARGEST)))
+        elif self.target_power == -1:
+            total = 1 / total.clip(1 / _LARGEST)
         least, most = self.limits
         return total.clip(least - margin * (most - least), most + margin * (most - least))
 

@@ -207,10 +207,10 @@ def _on_a_law(
 
     forms = []
     line_error = error(Law.fit(values[usual], y[usual], columns, *FORMS[0]))
-    for powers, log in _FORMS_OF[follows]:
-        if log and not is_positive:
+    for powers, target_power in _FORMS_OF[follows]:
+        if target_power < 1 and not is_positive:
             continue
-        law = Law.fit(values[usual], y[usual], columns, powers, log)
+        law = Law.fit(values[usual], y[usual], columns, powers, target_power)
         if error(law) > line_error:  # The usual rows show no such curve.
             continue
         overruled = law(values[far], margin=0)
@@ -220,7 +220,7 @@ def _on_a_law(
         agrees = (ratio > 1 / _FACTOR) & (ratio < _FACTOR)
         if agrees.any():
             explained[far[agrees]] = True
-            forms.append((powers, log))
+            forms.append((powers, target_power))
     rows = np.append(usual, np.flatnonzero(explained))
     laws = (Law.fit(values[rows], y[rows], columns, *form) for form in forms)
     return explained, min(laws, key=error, default=None)
