@@ -20,11 +20,7 @@ _LOGGED = ("linear", "averaged_process", "boosting", "network", "rough_process",
 
 
 def blend(problem: Problem) -> Candidate:
-    """Return the selector that blends the others.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Return the selector that blends the others."""
     metric = None if problem.metric in _SERVED_METRICS else problem.metric
     is_plain = not problem.forward and not families.has_text(problem)
     if problem.rows <= families.TINY and is_plain and families.averaged_process(problem):
@@ -49,11 +45,7 @@ def _tiny_cautions(problem: Problem) -> dict[str, float]:
 
 
 def learners(problem: Problem) -> Iterator[Candidate]:
-    """Yield the built-in learners and small graphs that suit a table.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Yield the built-in learners and small graphs that suit a table."""
     time, guard = forecasts.timeline(problem), scales.guard(problem)
 
     def of_families(problem: Problem) -> Iterator[Candidate]:
@@ -80,11 +72,7 @@ def learners(problem: Problem) -> Iterator[Candidate]:
 
 
 def candidates(problem: Problem) -> Iterator[Candidate]:
-    """Yield all built-in candidates for a table: the hook `register_candidates` offers this.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Yield all built-in candidates for a table: the hook `register_candidates` offers this."""
     yield blend(problem)
     for learner in learners(problem):
         yield (

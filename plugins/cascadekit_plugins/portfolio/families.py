@@ -42,11 +42,7 @@ _QUICK_SECONDS = 0.5
 
 
 def learners(problem: Problem) -> Iterator[Candidate]:
-    """Yield the candidates of all families.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Yield the candidates of all families."""
     for family in (_linear, _small_table, _networks, _processes, _boosters, _forests):
         yield from family(problem)
 
@@ -56,11 +52,7 @@ def _named(stage: str, problem: Problem) -> str:
 
 
 def linear(problem: Problem) -> Candidate:
-    """Return the linear model that suits a table best.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Return the linear model that suits a table best."""
     if problem.sparse:  # These two take a table that is too wide to be made dense.
         stage = "ridge" if problem.task == "regression" else "logistic"
         return Candidate("linear", stage, seconds=costs.sparse_linear(problem) / 10)
@@ -93,11 +85,7 @@ def _linear(problem: Problem) -> Iterator[Candidate]:
 
 
 def averaged_process(problem: Problem) -> Candidate | None:
-    """Return the learner for a small table of quantities, or None for any other table.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Return the learner for a small table of quantities, or None for any other table."""
     # Twice the width, since gap flags and fed columns add to it.
     is_small = problem.rows <= SMALL and problem.rows**2 * 2 * (problem.width + 8) <= MAX_CELLS
     if problem.task != "regression" or not is_small:
@@ -145,16 +133,7 @@ def _networks(problem: Problem) -> Iterator[Candidate]:
 def process(
     problem: Problem, name: str, tier: int, kernel: str, spread: float, **more: Any
 ) -> Candidate:
-    """Return a Gaussian process.
-
-    Args:
-        problem: The table to be searched.
-        name: The first word of its name.
-        tier: Its tier, which is one later on a large table.
-        kernel: See `GaussianProcess`.
-        spread: See `GaussianProcess`.
-        more: Its other parameters.
-    """
+    """Return a Gaussian process, one tier later on a large table. `more` holds its parameters."""
     space: dict[str, list[Any]] = {
         "kernel": ["matern12", "matern32", "matern52", "rbf"],
         "spread": [0.0, 0.3, 0.7, 1.5, 3.0],
@@ -170,7 +149,9 @@ def process(
         # that matter and the next does not, so the folds would say little about the final fit.
         params["steps"] *= 2
     seconds, stage = costs.process(problem, params), _named("gaussian_process", problem)
-    tier += problem.rows > (LARGE if problem.X.columns.all_numbers else costs.EXACT_ROWS)
+    most_rows = LARGE if problem.X.columns.all_numbers else costs.EXACT_ROWS
+    if problem.rows > most_rows:
+        tier += 1
     return Candidate(f"{name}_process", stage, params, seconds, 0.0, tier, space)
 
 
@@ -232,11 +213,7 @@ def _boosted(problem: Problem, name: str, tier: int, **params: Any) -> Candidate
 
 
 def boosting(problem: Problem) -> Candidate:
-    """Return the main boosted trees: the best single learner on most tables.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Return the main boosted trees: the best single learner on most tables."""
     leaves = 31 if problem.rows > SMALL * 20 else 16
     return _boosted(problem, "boosting", 1, rounds=800, learning_rate=0.07, leaves=leaves)
 
@@ -270,15 +247,7 @@ def _boosters(problem: Problem) -> Iterator[Candidate]:
 
 
 def with_stand_in(problem: Problem, trees: Candidate) -> Candidate:
-    """Let scikit-learn's boosting stand in for ours, if there is no time to compile that.
-
-    Args:
-        problem: The table to be searched.
-        trees: A candidate of boosted trees.
-
-    Returns:
-        The candidate, with one more cheaper version unless it is compiled already.
-    """
+    """Let scikit-learn's boosting stand in for ours, if there is no time to compile that."""
     if trees.setup <= costs.LOADING_SECONDS:
         return trees
     if trees.cheaper is not None:
@@ -289,29 +258,14 @@ def with_stand_in(problem: Problem, trees: Candidate) -> Candidate:
 
 
 def shortened(candidate: Candidate, seconds: float) -> Candidate:
-    """Choose among a candidate's versions, by their stated costs and not by the clock.
-
-    Args:
-        candidate: The candidate.
-        seconds: The time that one fit of its graph may take.
-
-    Returns:
-        The best version that takes no longer, or else the cheapest.
-    """
+    """Return the best version whose stated cost is within `seconds`, or else the cheapest."""
     while candidate.cheaper is not None and candidate.total_seconds > seconds:
         candidate = candidate.cheaper
     return evolve(candidate, cheaper=None)
 
 
 def forest(problem: Problem, name: str = "forest", tier: int = 2, **more: Any) -> Candidate:
-    """Return extremely randomised trees. Each cheaper version has half as many.
-
-    Args:
-        problem: The table to be searched.
-        name: Its name.
-        tier: Its tier.
-        more: Parameters of `QuickForest`.
-    """
+    """Return extremely randomised trees. Each cheaper version has half as many."""
     regress, large = problem.task == "regression", problem.rows > LARGE
     share = 0.7 if regress and problem.width < 50 else 0.3
     # Measurements have little noise, and bear trees that are grown out.

@@ -39,11 +39,7 @@ def _parents(problem: Problem, learner: Callable[[Problem], Candidate]) -> list[
 
 
 def after_measured(problem: Problem) -> Iterator[Candidate]:
-    """Yield graphs that learn the measured columns first, and the target from those predictions.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """Yield graphs that learn the measured columns first, and the target from those predictions."""
     if not problem.measured:
         return
     parents = _parents(problem, _main_learner)
@@ -79,11 +75,7 @@ def _fed(problem: Problem, parents: list[Candidate], name: str) -> list[Candidat
 
 
 def hurdle(problem: Problem) -> Iterator[Candidate]:
-    """For a target with many zeros, yield the chance that it is not zero times its size.
-
-    Args:
-        problem: The table to be searched.
-    """
+    """For a target with many zeros, yield the chance that it is not zero times its size."""
     wants_mean = problem.objective not in ("quantile", "absolute_error")
     if problem.task != "regression" or problem.y.shape[1] > 1 or not wants_mean:
         return

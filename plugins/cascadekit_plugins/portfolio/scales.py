@@ -16,15 +16,7 @@ _NO_BOUND = 1000.0
 
 
 def wrapped(candidate: Candidate, wrap: Callable[[Any], Any]) -> Candidate:
-    """Put a candidate's stage, and those of its cheaper versions, inside another.
-
-    Args:
-        candidate: The candidate.
-        wrap: Takes a stage, and returns one that holds it as its parameter `stage`.
-
-    Returns:
-        The new candidate, which tunes the same parameters.
-    """
+    """Put the stage of a candidate, and of its cheaper versions, inside another as its `stage`."""
     return evolve(
         candidate,
         stage=wrap(candidate.make()),

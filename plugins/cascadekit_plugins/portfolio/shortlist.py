@@ -51,11 +51,7 @@ MOST_CANDIDATES = 30
 
 
 def shortlist(problem: Problem) -> Iterator[Candidate]:
-    """Yield the blend, and the most useful learners whose stated costs fit in an allowance.
-
-    Args:
-        problem: The table to be fitted.
-    """
+    """Yield the blend, and the most useful learners whose stated costs fit in an allowance."""
     yield candidates.blend(problem)
     offered = {learner.name: learner for learner in candidates.learners(problem)}
     allowance = max(
