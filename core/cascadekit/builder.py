@@ -14,6 +14,7 @@ from cascadekit.errors import ParameterError
 from cascadekit.stages.learner import describe_inputs, not_fitted
 from cascadekit.stages.roles import Roles
 from cascadekit.state import Saveable
+from cascadekit.table.notes import Note
 
 
 class CascadeBuilder(Saveable, BaseEstimator):
@@ -55,6 +56,15 @@ class CascadeBuilder(Saveable, BaseEstimator):
     def schema_(self) -> pd.DataFrame:
         """A row per column of the training table: see `Cascade.schema_`."""
         return fitted_cascade(self).schema_
+
+    @property
+    def notes_(self) -> list[Note]:
+        """What `fit` left out, converted or doubts: see `Cascade.notes_`."""
+        return fitted_cascade(self).notes_
+
+    def outside_range(self, X: Any) -> pd.Series:
+        """Name the columns in which each row lies outside the training data: see `Cascade`."""
+        return fitted_cascade(self).outside_range(X)
 
     def predict(self, X: Any) -> Array:
         """Predict the target, or the class, of each row.

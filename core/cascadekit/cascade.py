@@ -25,11 +25,14 @@ from cascadekit.graph import wiring
 from cascadekit.graph.fed import output_names
 from cascadekit.graph.node import SETTINGS, Node
 from cascadekit.intervals.fold_models import FoldModels
+from cascadekit.metrics.default_score import default_score
 from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.learner import describe_inputs, not_fitted, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.features import left_out_notes
+from cascadekit.table.notes import Note
 from cascadekit.table.table import Columns, Table
 from cascadekit.table.targets import Target, Task
 from cascadekit.table.validation import ColumnsRead, query_table
@@ -47,7 +50,8 @@ class Cascade(BaseEstimator):
         measured: Columns of X that are known only after the fact, besides those that a stage
             `learns`. They are no features, and are not asked for at prediction.
         kinds: The kind of some columns, by name or position, where their cells do not tell:
-            `"number"`, `"category"`, `"text"`, `"date"`, or a date's format as `"date:%d/%m/%Y"`.
+            `"number"`, `"category"`, `"text"`, `"date"`, a date's format as `"date:%d/%m/%Y"`,
+            or a decimal mark as `"number:,"`.
         feeding: `"nested"` is leak-free at any depth. `"flat"` cross-fits each stage only once.
         n_jobs: How many fits run at a time. Results do not depend on it.
         memory: A folder or a `Cache` that keeps fits for later calls.
@@ -229,6 +233,16 @@ class Cascade(BaseEstimator):
             set_aside[roles.group_column] = "groups"
         return self.columns_.describe(set_aside)
 
+    @property
+    def notes_(self) -> list[Note]:
+        """What `fit` left out, converted or doubts: sentences, with `column`, `rows` and `option`.
+
+        Notes quote cells, so a model that was loaded has only those on columns that are left out.
+        """
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+        return list(self.columns_.notes or left_out_notes(self.columns_))
+
     def plan(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Plan:
         """Count the fits that `fit` would make, or raise the error that it would refuse with.
 
@@ -316,7 +330,26 @@ class Cascade(BaseEstimator):
         """
         if "predictor_" not in self.__dict__:
             raise not_fitted(self)
-        return query_table(X, self.columns_, "Cascade")
+        return query_table(X, self.columns_, "Cascade", self._largest)
+
+    def _largest(self, name: str) -> float:
+        return float(self.folded_.domain.high[self.columns_.position(name)])
+
+    def outside_range(self, X: Any) -> pd.Series:
+        """Find the rows on which the model extrapolates.
+
+        Args:
+            X: The rows to predict, with the training table's columns.
+
+        Returns:
+            For each row, the columns in which no training row supports it, as in `"pH, drug"`, or
+            an empty text: a number beyond the range, a new label, or parts of a mixture that do
+            not add up.
+        """
+        table = self.table(X)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        names = self.folded_.domain.outside_names(table)
+        return pd.Series(names, index, dtype=str, name="outside_range")
 
     def predict(self, X: Any) -> Array:
         """Predict the target, or the class, of each row.
@@ -431,7 +464,7 @@ class Cascade(BaseEstimator):
         Returns:
             The score. Higher is better, and 1 is perfect.
         """
-        return score_predictions(y, self.predict(X), self.task, sample_weight)
+        return default_score(y, self.predict(X), self.target_, sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters.
@@ -506,28 +539,6 @@ class Cascade(BaseEstimator):
         for entry in registry.entries("view"):
             bundle |= registry.load("view", entry.name)(self)
         return bundle
-
-
-def score_predictions(y: Any, predicted: Array, task: Task, sample_weight: Any) -> float:
-    """Return accuracy, or the mean r2 of the targets, each over the rows that have it."""
-    from sklearn.metrics import r2_score
-
-    metric = r2_score if task == "regression" else _accuracy
-    actual = np.asarray(y)
-    if not pd.isna(actual).any():
-        return float(metric(y, predicted, sample_weight=sample_weight))
-    weights = np.ones(len(actual)) if sample_weight is None else np.asarray(sample_weight)
-    scores = []
-    for column, estimate in zip(np.atleast_2d(actual.T), np.atleast_2d(predicted.T), strict=True):
-        known = pd.notna(column)
-        scores.append(metric(column[known].tolist(), estimate[known], sample_weight=weights[known]))
-    return float(np.mean(scores))
-
-
-def _accuracy(y: Any, predicted: Array, sample_weight: Any) -> float:
-    # scikit-learn's accuracy_score refuses categories such as intervals or 1.5.
-    right = np.asarray(y, dtype=object).reshape(predicted.shape) == predicted
-    return float(np.average(right, weights=sample_weight))
 
 
 def tag_for_task(tags: Any, task: str | None) -> Any:

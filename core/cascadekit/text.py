@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -55,3 +57,14 @@ def tabulate(table: pd.DataFrame, missing: str) -> tuple[list[str], list[list[st
         for row, gaps in zip(table.astype(object).to_numpy(), table.isna().to_numpy(), strict=True)
     ]
     return list(map(printable, table.columns)), rows, [t.kind in "iuf" for t in table.dtypes]
+
+
+@lru_cache(2**16)
+def folded(name: str) -> str:
+    """Return a name without its letter case, spaces and underscores."""
+    return re.sub(r"[\s_\0\u200b\ufeff]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def words(name: str) -> list[str]:
+    """Split `batchID`, `batch_id` or `Batch ID` into lower-case words."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

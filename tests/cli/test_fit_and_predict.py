@@ -170,8 +170,8 @@ def test_says_which_rows_and_columns_it_leaves_out(lab):
     assert "38 (2 more had no target)" in result.stdout
     for said in (
         "Left out 2 rows without 'size': 5, 7.",
-        "'column 1': it counts the rows",
-        "'Sample ID': it counts the rows",
+        "'column 1': it has no name",
+        "'Sample ID': it identifies rows",
         "'lab': it is constant",
         "'blank': it is empty",
     ):
@@ -181,7 +181,7 @@ def test_says_which_rows_and_columns_it_leaves_out(lab):
 
 def test_groups_reach_the_folds_and_are_no_feature(lab):
     lab.assign(batch=np.arange(40) // 4).to_csv("lab.csv", index=False)
-    assert "use it as --groups" in run(LINE).stderr
+    assert "pass groups='batch' (--groups)" in run(LINE).stderr
     Path("grouped.toml").write_text('groups = "batch"\n[[stages]]\nname = "a"\nstage = "linear"')
     for command in (f"{LINE} --groups Batch", LINE.replace("line.", "grouped.")):
         assert "whole groups held out" in run(f"{command} --score --keep-data").stdout
@@ -273,9 +273,9 @@ def test_predict_asks_for_trust_and_takes_unnamed_columns_in_order(lab):
         (f"{LINE} --search 1", 2, "only one of --recipe, --spec and --search"),
         (f"{LINE} --features size", 1, "'size' has another role"),
         (f"{LINE} --task classification", 1, "The spec is for regression"),
-        (f"{LINE} --drop zeta,dose,polymer", 1, "No column is left"),
+        (f"{LINE} --drop zeta,dose,polymer,sample_id", 1, "No column is left"),
         ("fit lab.csv --target size --task classification -o m", 1, "40 different values"),
-        ("fit cases.csv --target y -o m", 1, "has 'agar' in row 2 and 'Agar' in row 4"),
+        ("fit cases.csv --target y -o m", 1, "has 'm' in row 2 and 'M' in row 4"),
         ("fit lab.csv --target size -o ./lab.csv", 2, "would overwrite an input"),
         ("fit lab.csv --target size -o link.csv", 2, "would overwrite an input"),
         (f"{LINE} --report line.toml", 2, "would overwrite an input"),
@@ -286,7 +286,7 @@ def test_predict_asks_for_trust_and_takes_unnamed_columns_in_order(lab):
     ],
 )
 def test_bad_input(command, status, message):
-    Path("cases.csv").write_text("x,y\nagar,1.5\nagar,2\nAgar,3\n")
+    Path("cases.csv").write_text("x,y\n1.5,m\n2,m\n3,M\n4,f\n")
     Path("link.csv").symlink_to("lab.csv")
     before = Path("lab.csv").read_bytes()
     assert message in run(command, status).stderr.splitlines()[-1]

@@ -240,7 +240,7 @@ def test_a_measured_column_of_numbers_as_text_is_a_quantity():
     np.testing.assert_allclose(model.fit(as_text, y).predict(X), model.fit(X, y).predict(X))
 
     as_text.loc[7, "size"] = "<0.1"
-    with pytest.raises(DataError, match=r"'size' mixes numbers and text: row 7 holds '<0\.1'"):
+    with pytest.raises(DataError, match=r"Row 7 of column 'size' holds '<0\.1'"):
         model.fit(as_text, y)
 
 

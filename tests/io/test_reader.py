@@ -88,7 +88,7 @@ REFUSED = {
     "mostly a word": ("a,b\n" + "ND,1\n" * 5 + "0.4,4\n0.5,5\n", "Row 2 of column 'a' holds 'ND'"),
     "spreads": ("a,b\n1.2 ± 0.1,1\n1.4 ± 0.2,2\n", "holds '1.2 ± 0.1', which is not a number"),
     "infinite": (CLEAN.replace("7.25", "inf"), "Row 3 of column 'dose' holds 'inf', which is not"),
-    "point or thousands": ("a;b\n1.234;1\n2.500;2\n", r"'1\.234', which could .* --decimal"),
+    "point or thousands": ("a;b\n1.234;1\n2.500;2\n", r"'1\.234', which could .*--decimal"),
     "comma or thousands": ('a,b\n"1,234",1\n"2,500",2\n', "'1,234', which could"),
     "both marks": ("a;b\n1.5;1\n2.5;2\n3,5;3\n", "Row 4 of column 'a' holds '3,5'"),
     "slipped mark": ("a;b\n1.5;1\n2.25;2\n1,234;3\n", "Row 4 .* unlike the column's other"),

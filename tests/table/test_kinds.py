@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cascadekit import Cascade, DataError, ParameterError, evaluate, from_spec, kind_of, to_spec
+from cascadekit import (
+    Cascade,
+    DataError,
+    DataWarning,
+    ParameterError,
+    evaluate,
+    from_spec,
+    kind_of,
+    to_spec,
+)
 from cascadekit.table.validation import query_table, training_table
 from cascadekit_plugins import MRM
 
@@ -39,7 +48,7 @@ def remarks(count):
         (pd.Categorical([1, 2]), "category"),
         ([f"site {j % 50}" for j in range(200)], "category"),
         (["10-10-10", "10-20-10", "20-10-10"] * 9, "category"),
-        (["5%", "10%"] * 9, "category"),
+        (["5%", "10%"] * 9, "number"),
         (pd.Categorical(DAYS[:3]), "category"),
         ([str(37 * j * j) for j in range(40)], "number"),
         (pd.Categorical(DAYS.astype(str)), "date"),
@@ -131,7 +140,7 @@ def test_an_instant_is_the_same_in_any_zone_and_needs_one():
 @pytest.mark.parametrize("cell", ["soon", 5.0, "2021-13-45"])
 def test_a_cell_that_is_no_date_is_refused_with_its_column_and_row(cell):
     model = alone().fit(pd.DataFrame({"day": DAYS.astype(str)}), np.arange(60.0))
-    with pytest.raises(DataError, match="'day' should hold dates, but row 17"):
+    with pytest.raises(DataError, match=r"Row 17 of column 'day' holds .*, which is no date"):
         model.predict(pd.DataFrame({"day": [cell]}, index=[17]))
 
 
@@ -143,7 +152,7 @@ def test_a_blank_cell_does_not_turn_numbers_into_labels():
 
 def test_a_stray_word_among_measurements_is_refused():
     X = pd.DataFrame({"dose": [*map(str, np.arange(30) / 4), "<0.1"]})
-    with pytest.raises(DataError, match=r"'dose' mixes numbers and text: row 30 holds '<0.1'"):
+    with pytest.raises(DataError, match=r"Row 30 of column 'dose' holds '<0.1'.*category"):
         alone().fit(X, np.arange(31.0))
 
 
@@ -275,7 +284,8 @@ def test_amounts_in_text_are_numbers_in_their_unit(written, unit):
     assert model.predict(X[-1:]) == pytest.approx(amounts[-1:])
     assert model.predict({"it": amounts}) == pytest.approx(amounts)
     assert model.table(X).frame()["it"].tolist() == X["it"].tolist()
-    with pytest.raises(DataError, match=r"'it' should hold numbers.*'3 kg'"):
+    told = pytest.raises(DataError, match="'3 kg', but the model was fitted on")
+    with told if unit else pytest.warns(DataWarning, match="in kg, and had no unit in training"):
         model.predict({"it": ["3 kg"]})
 
 
@@ -286,10 +296,9 @@ def test_times_of_day_are_seconds():
     assert read((times - times[0]).astype(str)) == seconds
 
 
-def test_decimal_commas_and_a_word_among_counts_are_refused():
-    with pytest.raises(DataError, match=r"'it' holds text such as '0,5'.*decimal comma"):
-        read([f"{j},5" for j in range(30)])
-    with pytest.raises(DataError, match=r"'it' mixes numbers and text: row 0 holds 'n.d.'"):
+def test_decimal_commas_are_read_and_a_word_among_counts_is_refused():
+    assert read([f"{j},5" for j in range(30)]) == [j + 0.5 for j in range(30)]
+    with pytest.raises(DataError, match=r"Row 0 of column 'it' holds 'n.d.'"):
         read(["n.d.", *(str(37 * j * j) for j in range(40))])
 
 
@@ -322,8 +331,8 @@ def test_a_gap_in_an_ordered_category_is_not_its_lowest_level():
     assert model.predict({"grade": ["lo", None, "new"]}) == pytest.approx([0, 9, 2], abs=1e-6)
 
 
-def test_rare_spellings_and_numbers_among_many_labels_are_new_labels():
-    cells = [f"firm {j}" for j in range(40)] * 2 + ["firm 1 "] * 2 + [" firm 1", 17]
+def test_rare_labels_and_numbers_among_many_labels_are_new_labels():
+    cells = [f"firm {j}" for j in range(40)] * 2 + ["firm 1 "] * 2 + ["firm 40", 17]
     assert read(cells, it="category")[-2:] == [-1, -1]
 
 

@@ -102,14 +102,14 @@ def test_encodings_come_from_the_training_rows_alone():
 
 
 def test_a_label_read_back_as_a_number_is_the_same_label():
-    columns = training_table(pd.DataFrame({"c": ["1", "2", "x"]})).columns
+    columns = training_table(pd.DataFrame({"c": ["1", "2", "x"] * 2})).columns
     assert query_table(pd.DataFrame({"c": [2.0, 1.0]}), columns, "").values[:, 0].tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (pd.DataFrame({"c": [1.0, "<0.1", 2.0]}), "'c' mixes numbers and text: row 1 holds '<0.1'"),
+        (pd.DataFrame({"c": [1.0, "<0.1", 2.0]}), "Row 1 of column 'c' holds '<0.1'"),
         (pd.DataFrame([[1, 2]] * 3, columns=["a", "a"]), "two columns named 'a'"),
         (pd.DataFrame(index=range(3)), "no columns"),
     ],
@@ -121,7 +121,7 @@ def test_an_unclear_frame_is_refused(frame, message):
 
 def test_text_in_a_number_column_is_refused_at_prediction(messy):
     frame, y = messy
-    with pytest.raises(DataError, match="'dose' should hold numbers, but row 1 holds 'high'"):
+    with pytest.raises(DataError, match="Row 1 of column 'dose' holds 'high', which is not"):
         model().fit(frame, y).predict(frame[:2].assign(dose=[1.0, "high"]))
 
 

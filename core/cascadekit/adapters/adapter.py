@@ -102,7 +102,8 @@ class SklearnAdapter(Stage):
         if isinstance(self.estimator, ReadsColumns):
             return self.estimator.reading(columns)
         if self.needs.route in ("matrix", "frame") and not self.needs.names_columns("_features"):
-            return ColumnsRead(encoded=columns.names)
+            placed = columns.names if self.needs.goes_by_places else ()
+            return ColumnsRead(encoded=columns.names, placed=placed)
         named = traits.columns_named(self.estimator)
         return ColumnsRead(untouched=[n for n in columns.names if named is None or n in named])
 

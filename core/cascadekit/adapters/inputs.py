@@ -94,6 +94,14 @@ class Needs:
         steps = (part for part in self.parts if found and traits.task_of(part) is None)
         return found if all(traits.instance_of(step, *_KEEP_COLUMNS) for step in steps) else {}
 
+    @cached_property
+    def goes_by_places(self) -> bool:
+        """Whether a parameter may point at a column by its position, which must then not move."""
+        if self.library is None:
+            return bool(self.column_parameters)
+        declared = self.library.declared_categories(self.last.get_params())
+        return bool(self.column_parameters) or declared is not None
+
     def form_for(self, columns: Columns) -> Form:
         """Choose the form of the encoded matrix."""
         if columns.plain:
@@ -165,6 +173,7 @@ class Inputs:
         if route == "frame":
             X = inputs._set_categories_aside(needs, X)
         options: dict[str, Any] = {"form": form, "fill": not traits.takes_gaps(needs.parts)}
+        options["keep_places"] = needs.goes_by_places
         if is_standardized:
             options |= {"standardize": True, "clip": needs.estimator.clips}
             options["explained"] = explained_for(stage, rows, needs.estimator.follows)
@@ -176,8 +185,14 @@ class Inputs:
             X, rows.weights, supervision_for(stage, rows), **options
         )
         settings = {} if X.columns.plain else inputs._arrange(needs, X.columns)
-        settings |= _booster_settings(needs, list(inputs.categories), rows)
+        settings |= _booster_settings(needs, inputs.category_places, rows)
         return Learned(inputs, inputs._present(matrix, rows.X), settings)
+
+    @cached_property
+    def category_places(self) -> list[int]:
+        """Where `categories` are among the estimator's columns, which lack the unused ones."""
+        assert self.encoder is not None
+        return np.searchsorted(np.unique(self.encoder.origin), self.categories).tolist()
 
     def _set_categories_aside(self, needs: Needs, X: Table) -> Table:
         """Choose the booster's own categories, and return a table in which they pass as numbers."""
@@ -185,10 +200,10 @@ class Inputs:
         assert library is not None
         declared = library.declared_categories(needs.last.get_params())
         if declared is None:
-            small = (
-                n for n, levels in columns.levels.items() if 0 < len(levels) <= library.max_levels
-            )
-            positions = [columns.position(name) for name in small if name not in columns.ordered]
+            unordered = (name for name in columns.used if name not in columns.ordered)
+            sizes = {name: len(columns.levels.get(name, ())) for name in unordered}
+            small = (name for name, size in sizes.items() if 0 < size <= library.max_levels)
+            positions = [columns.position(name) for name in small]
         else:
             positions = boosters.positions_of(declared, columns)
         self.categories, self.labels_as_text = tuple(sorted(positions)), library.labels_as_text
@@ -244,8 +259,8 @@ class Inputs:
         if not self.categories:
             return pd.DataFrame(matrix, columns=list(self.names), copy=False)
         cells = dict(zip(self.names, matrix.T, strict=True))
-        for j in self.categories:
-            cells[self.names[j]] = self._labels(X, j)
+        for place, j in zip(self.category_places, self.categories, strict=True):
+            cells[self.names[place]] = self._labels(X, j)
         return pd.DataFrame(cells)
 
     def _labels(self, X: Table, j: int) -> Any:

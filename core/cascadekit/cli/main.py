@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from cascadekit.cli.support import note, printable
+from cascadekit.cli.support.terminal import note_once
 from cascadekit.errors import CascadeError, hint
+from cascadekit.table.notes import told_to
 from cascadekit_registry import RegistryError, active_registry
 
 OWN_COMMANDS = {
@@ -58,7 +60,7 @@ class Program(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """Run a command and exit with its status."""
         kwargs["standalone_mode"] = False
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), told_to(note_once):
             warnings.showwarning = lambda message, *_, **__: _tell("Warning", str(message))
             try:
                 status: Any = super().main(*args, **kwargs)

@@ -73,7 +73,7 @@ def predict(
     X = support.features_for(cascade, sheet)
     support.note(f"Predicting by {cascade.task} from {listed(X.columns, 100)}.")
     added = _predictions(model, cascade.target_, X, interval)
-    added[OUTSIDE] = support.outside_range(cascade, X)
+    added[OUTSIDE] = cascade.outside_range(X)
     _note_rows(added[OUTSIDE] != "", f"Outside the training range (see {OUTSIDE})")
     _note_rows(X.isna().any(axis=1), "Predicted despite empty cells")
     table = sheet.verbatim()

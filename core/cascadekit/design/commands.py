@@ -229,7 +229,7 @@ def _model(
             )
         return support.load_model(source.path, source.trust), None
     sheet = reading.open(source.path)
-    data = _with_responses(choice, wishes, sheet.names, quadratic).table(sheet)
+    data = _with_responses(choice, wishes, sheet.names, quadratic).table(sheet).without_unused()
     for name, fact in data.facts().items():
         support.note(f"{name}: {fact}")
     model: Cascade | QuadraticSurface

@@ -40,7 +40,11 @@ class Expanded(NamedTuple):
 
 
 def expand(
-    table: Table, weights: Array | None, form: Form, supervision: Supervision | None
+    table: Table,
+    weights: Array | None,
+    form: Form,
+    supervision: Supervision | None,
+    left_out: Index,
 ) -> Expanded:
     """Learn the features of all columns that are not numbers, once for each set of rows.
 
@@ -49,13 +53,14 @@ def expand(
         weights: A weight per row, or None.
         form: The form of the features.
         supervision: The targets and splits for statistics. None to make none.
+        left_out: The positions of the columns that give no feature.
 
     Returns:
         What was learned. Other stages share it: do not write to it.
     """
     columns = table.columns
     names = [*columns.levels, *columns.dates, *columns.text]
-    positions = np.array(sorted(map(columns.position, names)), dtype=np.intp)
+    positions = np.setdiff1d(np.array(list(map(columns.position, names)), dtype=np.intp), left_out)
     if table.memo is None:
         return _Chooser(table, weights, form, supervision).expand(positions, "")
     targets = supervision and supervision.key

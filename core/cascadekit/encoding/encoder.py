@@ -15,7 +15,7 @@ from cascadekit.encoding.moments import weighted_moments
 from cascadekit.encoding.statistics import Supervision
 from cascadekit.errors import ParameterError, hint
 from cascadekit.state import Saveable, SavedState, State
-from cascadekit.table.columns import read_names
+from cascadekit.table.columns import Columns, read_names
 from cascadekit.table.table import Table
 
 MIN_GAPS = 3
@@ -39,10 +39,11 @@ def is_extreme(mean: Array, spread: Array) -> Array:
 class Encoder(Saveable):
     """Makes a numeric matrix of a table. docs/tables.md lists what each kind of column gives.
 
-    Columns keep their order, and each expands in place to at least one. A column that never varied
-    in training has no effect. One-hot columns are never scaled: a rare level would then outweigh
-    every measurement. Made directly, an encoder knows no targets, and a category of many levels
-    is one-hot for its most frequent: see `ArrayStage.learn_encoder` for target statistics.
+    Columns keep their order, and each expands in place: see `origin`. One that the schema does not
+    use gives nothing, and one that never varied in these rows has no effect. One-hot columns are
+    never scaled: a rare level would then outweigh every measurement. Made directly, an encoder
+    knows no targets, and a category of many levels is one-hot for its most frequent: see
+    `ArrayStage.learn_encoder` for target statistics.
 
     Args:
         table: The training rows.
@@ -52,6 +53,8 @@ class Encoder(Saveable):
         fill: Whether a gap gets the mean, and a flag where training had several. If not it is NaN.
         form: `"dense"`, `"trees"`, `"native"` or `"sparse"`: see `ArrayStage.form`.
         clip: Whether far-out cells are pulled in.
+        keep_places: Whether an unused column gives a feature all the same, which has no effect, for
+            a stage that goes by the positions of columns.
 
     Attributes:
         names: The name of each column of the result.
@@ -74,8 +77,18 @@ class Encoder(Saveable):
         fill: bool = True,
         form: Form = "dense",
         clip: bool = False,
+        keep_places: bool = False,
     ) -> None:
-        self._learn(table, weights, None, standardize=standardize, fill=fill, form=form, clip=clip)
+        self._learn(
+            table,
+            weights,
+            None,
+            standardize=standardize,
+            fill=fill,
+            form=form,
+            clip=clip,
+            keep_places=keep_places,
+        )
 
     @classmethod
     def learn(
@@ -108,6 +121,7 @@ class Encoder(Saveable):
         form: Form = "dense",
         clip: bool = False,
         explained: Explained | None = None,
+        keep_places: bool = False,
     ) -> Any:
         """Set every attribute, and return the dense features before filling and scaling."""
         if form not in FORMS:
@@ -120,7 +134,8 @@ class Encoder(Saveable):
         self.high: Array | None = None
         self.empty = _NONE
         self.keeps_sparse = self.form == "sparse" and sparse.issparse(table.values)
-        matrix = self._learn_features(table, weights, None if plain else supervision)
+        left_out = _NONE if plain or keep_places else _idle_columns(table.columns)
+        matrix = self._learn_features(table, weights, None if plain else supervision, left_out)
         if self.keeps_sparse:
             self._learn_sparse_scale(matrix)
         elif plain:
@@ -132,7 +147,7 @@ class Encoder(Saveable):
         return matrix
 
     def _learn_features(
-        self, table: Table, weights: Array | None, supervision: Supervision | None
+        self, table: Table, weights: Array | None, supervision: Supervision | None, left_out: Index
     ) -> Any:
         columns = table.columns
         self.width = len(columns.names)
@@ -147,14 +162,17 @@ class Encoder(Saveable):
         values = table.dense()
         if self.fill and not table.complete and not columns.plain:
             self.flagged = _flagged_columns(table, values, weights)
-        if columns.all_numbers and not len(self.flagged):
+        if columns.all_numbers and not len(self.flagged) and not len(left_out):
             return values
         derived: list[Feature] = []
         matrices: list[Array] = []
         if not columns.all_numbers:
             supervision = supervision if columns.has_statistics else None
-            self.expansion, derived, matrices = expand(table, weights, self.form, supervision)
+            self.expansion, derived, matrices = expand(
+                table, weights, self.form, supervision, left_out
+            )
             self.numbers = np.delete(self.numbers, self.expansion.columns)
+        self.numbers = np.setdiff1d(self.numbers, left_out)
         features = [Feature(columns.names[j], j, "number") for j in self.numbers.tolist()]
         last = len(derived) + 1
         for j in self.flagged.tolist():
@@ -405,3 +423,14 @@ def _flagged_columns(table: Table, values: Array, weights: Array | None) -> Inde
         if not has_level_for_gaps and name not in columns.text:
             first_with.setdefault(np.packbits(gaps[:, j]).tobytes(), j)
     return np.array(list(first_with.values()), dtype=np.intp)
+
+
+def _idle_columns(columns: Columns) -> Index:
+    """Return the positions of the columns that can have no effect, unless there is no other.
+
+    Even a column of zeros would change which columns a tree draws, and how a network starts.
+    """
+    idle = {*columns.unused, *(name for name in columns.text if columns.text[name] == "identifier")}
+    if not idle or len(idle) == len(columns.names):
+        return _NONE
+    return np.array(sorted(map(columns.position, idle)), dtype=np.intp)

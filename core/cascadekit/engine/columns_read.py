@@ -15,16 +15,12 @@ from cascadekit.table.validation import ColumnsRead
 
 def graph_reading(nodes: Sequence[Node], columns: Columns) -> ColumnsRead:
     """Say which of these columns some stage reads, and how."""
-    encoded: set[str] = set()
-    untouched: set[str] = set()
-    for node in filter(_reads_table, nodes):
-        try:
-            reading = _node_reading(node, columns)
-        except DataError:  # The fit will report the unknown column, with the stage's name.
-            return ColumnsRead(untouched=columns.names)
-        encoded.update(reading.encoded)
-        untouched.update(reading.untouched)
-    return ColumnsRead(encoded, untouched)
+    try:
+        return ColumnsRead.of_all(
+            _node_reading(node, columns) for node in filter(_reads_table, nodes)
+        )
+    except DataError:  # The fit will report the unknown column, with the stage's name.
+        return ColumnsRead(untouched=columns.names)
 
 
 def columns_read(nodes: Sequence[Node], X: Table) -> tuple[str, ...]:
@@ -35,8 +31,15 @@ def columns_read(nodes: Sequence[Node], X: Table) -> tuple[str, ...]:
 
 
 def _node_reading(node: Node, columns: Columns) -> ColumnsRead:
-    if node.columns is not None:
-        columns = columns.select(chosen_columns(node.columns, columns))
+    if node.columns is None:
+        return _stage_reading(node, columns)
+    chosen = chosen_columns(node.columns, columns)
+    reading = _stage_reading(node, columns.select(chosen))._replace(chosen=chosen)
+    is_by_name = all(isinstance(key, str) for key in node.columns)
+    return reading if is_by_name else reading._replace(placed=columns.names)
+
+
+def _stage_reading(node: Node, columns: Columns) -> ColumnsRead:
     stage = as_stage(node.stage)
     # A nested graph may count its parents' columns too, and those are not known yet.
     is_fed_graph = stage is not node.stage and node.after and isinstance(node.stage, ReadsColumns)

@@ -13,6 +13,7 @@ from cascadekit.graph.per_target import PerTarget
 from cascadekit.stages.context import Query, Training
 from cascadekit.stages.stage import Stage
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.notes import unannounced
 from cascadekit.table.targets import Target
 
 
@@ -53,7 +54,8 @@ def train(
         stage = stage.unfitted()
         if data.has_gaps and not stage.takes_target_gaps and np.isnan(training.y).any():
             stage = PerTarget(stage, call.same_target)
-        stage.train(training)
+        with unannounced():
+            stage.train(training)
     except Exception as error:
         raise blame(call.name, f"fitting on {len(rows)} rows", error) from error
     return stage

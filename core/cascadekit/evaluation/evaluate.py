@@ -103,7 +103,9 @@ def evaluate(
     for name, given in (datasets or {None: (X, y)}).items():
         table, target, own_groups = (*given, groups)[:3]
         own_task = task or infer_task(target)
-        outer = OuterFolds(table, target, own_task, own_groups, sample_weight, roles, splitting)
+        outer = OuterFolds(
+            table, target, own_task, own_groups, sample_weight, roles, splitting, named.values()
+        )
         scores = {
             label: find_metric(metric, outer.data.target, ranks=False)
             for label, metric in (wanted or _named_metrics(DEFAULT_METRICS[own_task])).items()

@@ -1,6 +1,6 @@
 """One data set with its outer folds, and the jobs that test a model on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -24,9 +24,10 @@ from cascadekit.folds.splitters import is_count, is_splitter
 from cascadekit.stages.learner import Learner, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
+from cascadekit.table.columns import IDENTIFIER
 from cascadekit.table.dataset import Dataset, split_off_groups
-from cascadekit.table.targets import Target, Task
-from cascadekit.table.validation import as_frame
+from cascadekit.table.targets import Target, Task, read_target_cells
+from cascadekit.table.validation import ColumnsRead, as_frame
 
 
 @frozen
@@ -55,6 +56,7 @@ class OuterFolds:
         weights: A weight per row, or None.
         roles: What the caller and all the models declare.
         splitting: The folds that were asked for.
+        models: The models. A column that none of them reads has no say in the folds.
 
     Attributes:
         data: The table without its columns of groups and ids. Measured columns are kept apart.
@@ -72,9 +74,10 @@ class OuterFolds:
         weights: Any,
         roles: Roles,
         splitting: Splitting,
+        models: Iterable[Any],
     ) -> None:
         self._X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
-        self.y = Bulk(as_frame(y))
+        self.y = Bulk(read_target_cells(y, task)[0])
         self._hidden = _named_columns(roles) | ({groups} if isinstance(groups, str) else set())
         self._wrapped: dict[int, Cascade] = {}
         self._tables: dict[frozenset[str], Bulk] = {}
@@ -82,9 +85,21 @@ class OuterFolds:
         measured = roles.measured_columns
         table = self.table_for(Roles(measured_columns=measured)).value
         kinds = roles.kinds_for(table)
+        cascades = [self.as_cascade(model) for model in models]
         self.data = Dataset.read(
-            table, y, task, weights, groups, measured=measured, gaps=True, kinds=kinds
+            table,
+            y,
+            task,
+            weights,
+            groups,
+            measured=measured,
+            gaps=True,
+            kinds=kinds,
+            reader=lambda columns: ColumnsRead.of_all(one.reading(columns) for one in cascades),
         )
+        # What names the rows of the whole table may not seem to in a fold.
+        unused = self.data.X.columns.unused
+        self._hidden |= {name for name in unused if unused[name] == IDENTIFIER}
 
         cv = inherit_cv(splitting.cv, roles.splitters, self.data)
         if splitting.repeats > 1 and not isinstance(cv, Integral):
@@ -157,9 +172,13 @@ class _Fold:
             if not roles.id_columns:  # The shared table, which the engine works on, has no ids.
                 return (yield from self._test_cascade(model, roles, cache))
         settings = {}
-        cv = model.get_params(deep=False).get("cv")
+        params = model.get_params(deep=False)
+        cv = params.get("cv")
         if outer.forward and is_count(cv):
             settings["cv"] = self._forward(outer.data.take(self.train.index), cv)
+        if "kinds" in params and outer.data.X.columns.named:
+            # Decided from a fold alone, the kinds could come out differently.
+            settings["kinds"] = outer.data.X.columns.declared() | dict(params["kinds"] or {})
         X, split = outer.table_for(roles), (self.train.index, self.test.index)
         return Work(fit_and_test, (model, settings, X, outer.y, outer.data, split))
 

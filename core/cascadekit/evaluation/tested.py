@@ -15,6 +15,7 @@ from cascadekit.engine.workers import Bulk
 from cascadekit.folds.splits import Split
 from cascadekit.stages.parameters import clone
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.notes import unannounced
 from cascadekit.table.targets import Task
 
 
@@ -45,6 +46,7 @@ def declared_task(model: Any) -> Task | None:
     return traits.task_of(model)
 
 
+@unannounced()
 def fit_and_test(
     shares_cores: bool,
     model: Any,

@@ -14,7 +14,8 @@ from cascadekit.errors import PlanError
 from cascadekit.folds import dealing, experiments
 from cascadekit.folds.splitters import class_codes, forward_gap, given_splits, is_count, is_splitter
 from cascadekit.table.dataset import Dataset
-from cascadekit.table.notes import Note, announce
+from cascadekit.table.notes import Note
+from cascadekit.table.table import Table
 
 Split = tuple[Index, Index]
 
@@ -163,14 +164,15 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
     classes = class_codes(data)
     rules = Rules(FRESH_FOLDS, seed, data.units, data.groups is not None, classes)
     rules.known = _known_targets(data)
+    X = data.X.used()
     designed = False
     replicated = not rules.grouped and data.units.max() + 1 < len(data)
     if replicated:
-        rules.labels = _label_codes(data, classes)
-        designed = experiments.is_small_design(data.X, data.units)
+        rules.labels = _label_codes(X, classes)
+        designed = experiments.is_small_design(X, data.units)
     if designed:
         rules.units = experiments.independent_runs(data.units)
-    if replicated and dealing.is_replicated_design(data.X.values, data.units):
+    if replicated and dealing.is_replicated_design(X.values, data.units):
         rules.units = index
     if is_count(cv):
         rules.folds = int(cv)
@@ -187,7 +189,7 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
             rules.against_date = _date_against(data, train, test)
         # One test part at the end of the table is a plain hold-out, and says nothing about time.
         if rules.against_date is not None and len(train) > 1:
-            announce([_not_in_time_order(rules.against_date)])
+            data.add_note(_not_in_time_order(rules.against_date))
     key = digest(train, test, rules.folds, seed)
     return Rows(index, rules, Partition(index, train, test, key))
 
@@ -305,12 +307,12 @@ def _known_targets(data: Dataset) -> Index | None:
     return pattern
 
 
-def _label_codes(data: Dataset, classes: Index | None) -> Array | None:
+def _label_codes(X: Table, classes: Index | None) -> Array | None:
     """Return a row of codes for the classes and for each column of labels."""
-    columns = data.X.columns
+    columns = X.columns
     codes = [] if classes is None else [classes]
     for name in columns.levels:
-        levels = pd.factorize(data.X.values[:, columns.position(name)], use_na_sentinel=False)[0]
+        levels = pd.factorize(X.values[:, columns.position(name)], use_na_sentinel=False)[0]
         # Where most rows have a value of their own, as in free text, so will new rows.
         if 2 * np.sum(np.bincount(levels) == 1) <= len(levels):
             codes.append(levels)
@@ -355,7 +357,7 @@ def _for_design(data: Dataset, rules: Rules) -> tuple[Array, Array]:
     index = np.arange(len(data))
     units, random = _units(index, rules), np.random.default_rng(rules.seed)
     draws = [_shuffled(index, units, rules, random) for _ in range(_DESIGN_DRAWS)]
-    return _as_flags(experiments.most_estimable(data.X, draws))
+    return _as_flags(experiments.most_estimable(data.X.used(), draws))
 
 
 def _shuffled(index: Index, units: Index, rules: Rules, random: np.random.Generator) -> Index:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
@@ -132,20 +131,6 @@ class Controller(Learner):
             A row per row of `X`, and a column per class.
         """
         return self.output(self.query(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return r2 or, for a classifier, accuracy.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-            y: Their true targets.
-            sample_weight: A weight per row.
-
-        Returns:
-            The score. Higher is better, and 1 is perfect.
-        """
-        mixin = ClassifierMixin if self.task == "classification" else RegressorMixin
-        return mixin.score(self, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

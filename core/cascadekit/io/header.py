@@ -11,7 +11,8 @@ import numpy as np
 
 from cascadekit.arrays import Index
 from cascadekit.errors import DataError
-from cascadekit.io.numbers import MISSING, UNIT, looks_numeric
+from cascadekit.table.gaps import MISSING
+from cascadekit.table.numbers import UNIT, looks_numeric
 from cascadekit.text import listed
 
 _UNIT = re.compile(rf"{UNIT}|1/{UNIT}|\(.+\)|\[.+\]")

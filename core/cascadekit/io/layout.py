@@ -13,8 +13,9 @@ from cascadekit.arrays import Array, Index
 from cascadekit.errors import DataError
 from cascadekit.io.grid import HEAD_ROWS, Grid, matching, take
 from cascadekit.io.header import Head, distinct_names, headers_of
-from cascadekit.io.numbers import MISSING, Marks, looks_numeric, shown_mark
 from cascadekit.io.sheet import Sheet
+from cascadekit.table.gaps import MISSING
+from cascadekit.table.numbers import Marks, looks_numeric, shown_mark
 from cascadekit.text import counted, listed
 
 TAIL_ROWS = 30
@@ -45,7 +46,7 @@ def find_table(
     units = head.units_below(lower, notify)
     start = lower + 1 if units is None else lower + 2
     _check_one_table(grid, rows[start:], head.rows[lower])
-    data = _without_notes(grid, rows[start:], notify)
+    data = _without_notes(grid, head.rows[lower], rows[start:], notify)
     if grid.lengths is not None:
         data = _whole_rows(grid, int(rows[lower]), head.rows[lower], data, notify)
     if not data.size:
@@ -142,7 +143,9 @@ def _second_table(position: int) -> DataError:
     )
 
 
-def _without_notes(grid: Grid, rows: Index, notify: Callable[[str], None]) -> Index:
+def _without_notes(
+    grid: Grid, names: list[str], rows: Index, notify: Callable[[str], None]
+) -> Index:
     """Drop a closing block that is set apart by an empty row, and is no part of the table."""
     tail = rows[-_few(grid, TAIL_ROWS) :]
     for start in np.flatnonzero(np.diff(tail) > 1) + 1:
@@ -155,7 +158,10 @@ def _without_notes(grid: Grid, rows: Index, notify: Callable[[str], None]) -> In
         complete = any(all(row[j] for j in wanted) for row in (opening, *rest))
         if complete or not out_of_place or any(map(looks_numeric, opening)):
             continue
-        is_summary = bool(words) and all(_statistic(opening[j]) for j in words)
+        # Captions of its own over one row of numbers are a summary, such as Lowest and Highest.
+        has_captions = len(words) > 1 and not any(opening[j] in names for j in words)
+        is_summary = has_captions and len(rest) == 1
+        is_summary |= bool(words) and all(_statistic(opening[j]) for j in words)
         if not is_summary and any(_holds_results(row, last) for row in rest):
             raise _second_table(tail[start])
         notify(f"Left out the notes below the table, from row {tail[start] + 1}.")

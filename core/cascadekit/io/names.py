@@ -1,40 +1,9 @@
 """Finds a column by the name that a person types."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 
 from cascadekit.errors import DataError, hint
-
-_COUNTERS = {"#", "id", "no", "nr", "num", "number", "index", "order", "row", "rownames", "run"}
-_COUNTERS |= {"sample", "trial", "experiment", "exp", "obs", "serial", "unnamed"}
-_COUNTED = {"std", "standard", "test", "batch", "formulation", "point", "s", "sl", "sr", "0"}
-
-
-@lru_cache(2**16)
-def folded(name: str) -> str:
-    """Return a name without its letter case, spaces and underscores."""
-    return re.sub(r"[\s_\0\u200b\ufeff]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
-
-
-def words(name: str) -> list[str]:
-    """Split `batchID`, `batch_id` or `Batch ID` into lower-case words."""
-    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
-def names_a_counter(name: str) -> bool:
-    """Tell `Run`, `Sample No.` or `std.order` from a quantity, such as `day` or `carbon number`."""
-    own = set(words(name))
-    return bool(own & _COUNTERS) and own <= _COUNTERS | _COUNTED
-
-
-def label_key(label: str) -> str:
-    """Return what two spellings of one label have in common."""
-    # Digits keep their gaps: batch 1_11 is not batch 11_1.
-    label = re.sub(r"(?<=\d)[ _](?=\d)", "|", label)
-    label = re.sub(r"(?<=\d),(?=\d)", ".", label)
-    return re.sub(r"(?<=\w)\.$", "", folded(label))
+from cascadekit.text import folded
 
 
 def matches(names: Iterable[str], wanted: str) -> list[str]:

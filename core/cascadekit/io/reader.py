@@ -13,8 +13,9 @@ from cascadekit.io.delimited import find_encoding, read_text
 from cascadekit.io.grid import MAX_BYTES, check_bytes, check_shape
 from cascadekit.io.header import distinct_names, headers_of
 from cascadekit.io.layout import find_table
-from cascadekit.io.numbers import Marks
 from cascadekit.io.sheet import Sheet
+from cascadekit.table.kinds import kind_as_written
+from cascadekit.table.numbers import Marks
 
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET = b"PAR1\x15"
@@ -49,7 +50,8 @@ def read_table(
         notify: Is told what was left out or assumed. By default, each is a warning.
 
     Returns:
-        The table. Its `attrs["units"]` has the units that its cells or a line of units gave.
+        The table. Its `attrs["units"]` has the units that its cells or a line of units gave, and
+        its `attrs["kinds"]` tells a model to keep to `text`.
 
     Raises:
         DataError: If the file is damaged or over a limit, or can be read in two ways. The message
@@ -68,6 +70,8 @@ def read_table(
     found.as_text.update(found.find(name) for name in _names(text))
     table = found.frame(None if columns is None else _names(columns))
     table.index = pd.RangeIndex(len(table))
+    if as_text := [name for name in table if name in found.as_text]:
+        table.attrs["kinds"] = {name: kind_as_written(table[name]) for name in as_text}
     return table
 
 
@@ -141,7 +145,7 @@ def _parquet(stream: pa.NativeFile, decimal: str | None, notify: Callable[[str],
         elif values.type in (pa.large_string(), pa.string_view()):
             values = values.cast(pa.string())
         columns[name] = values
-    marks = Marks.named(decimal) if decimal else Marks(".")
+    marks = Marks.named(decimal) if decimal else Marks()
     rows = range(1, table.num_rows + 1)
     found = Sheet(columns, dict(zip(names, headers, strict=True)), rows, marks, notify)
     found.unnamed.update(name for name in names if name.startswith("__index_level_"))

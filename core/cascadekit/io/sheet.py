@@ -8,7 +8,6 @@ from copy import copy
 from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from attrs import evolve
@@ -17,8 +16,13 @@ from cascadekit.errors import DataError
 from cascadekit.io.column import Column
 from cascadekit.io.grid import Cells, cleaned, matching
 from cascadekit.io.header import Header
-from cascadekit.io.names import find_column, label_key, matches, names_a_counter, words
-from cascadekit.io.numbers import ABSENT, MISSING, Marks
+from cascadekit.io.names import find_column, matches
+from cascadekit.table import labels
+from cascadekit.table.distinct import Distinct
+from cascadekit.table.gaps import ABSENT
+from cascadekit.table.identifiers import is_named_counter
+from cascadekit.table.notes import announce
+from cascadekit.table.numbers import Marks
 
 _LONG = 50_000
 """From this many rows on, columns are converted several at a time, and never copied."""
@@ -127,6 +131,8 @@ class Sheet:
         table = pd.DataFrame(columns, self.rows, copy=not is_long)
         if units := {name: self.units[name] for name in found if name in self.units}:
             table.attrs["units"] = units
+        if unnamed := [name for name in found if name in self.unnamed]:
+            table.attrs["unnamed"] = unnamed
         return table
 
     def column(self, name: str) -> pd.Series:
@@ -180,9 +186,8 @@ class Sheet:
             Its cells, as integers or as text.
         """
         name = self.find(name)
-        self.check_labels(name)
         whole = matching(cleaned(self._columns[name].text), "^(?:0|[1-9][0-9]{0,17})$").all()
-        return self.column(name) if whole else self.labels(name)
+        return self.column(name) if whole else self.names_of_rows(name)
 
     def unit(self, name: str) -> str:
         """Return the unit that a column's cells carry, or else its header, or an empty text.
@@ -210,7 +215,7 @@ class Sheet:
         table: dict[str, Any] = {}
         for name, column in self._columns.items():
             table[name] = pd.arrays.ArrowExtensionArray(column.cells)
-            if column.marks.usual == "," and matching(column.written, r"\d[.,]\d").any():
+            if column.marks.usual == "," and matching(column.text, r"\d[.,]\d").any():
                 with suppress(DataError):  # A column that is only passed on may hold anything.
                     table[name] = self.column(name)
         return pd.DataFrame(table, self.rows, copy=False)
@@ -222,57 +227,25 @@ class Sheet:
     def text_columns(self) -> list[str]:
         """Name the columns in which some cell has a word. No cell is checked."""
         columns = self._columns.items()
-        return [name for name, column in columns if matching(column.written, r"\pL\pL").any()]
-
-    def is_key(self, name: str) -> bool:
-        """Tell whether no two filled cells of a column are alike.
-
-        Args:
-            name: The column.
-
-        Returns:
-            Whether it could name the rows.
-        """
-        return bool(self.labels(name).dropna().is_unique)
+        return [name for name, column in columns if matching(column.text, r"\pL\pL").any()]
 
     def is_counter(self, name: str) -> bool:
-        """Tell whether a column counts the rows, under no name or a counter's or run order's.
-
-        Args:
-            name: The column.
-
-        Returns:
-            Whether both its name and its values are those of a counter.
-        """
+        """Tell whether a column counts the rows, under no name or a counter's or run order's."""
         name = self.find(name)
-        if name not in self.unnamed and not names_a_counter(name):
-            return False
-        labels = self.labels(name).dropna()
-        if labels.empty or not labels.str.fullmatch(r"\d{1,15}(?:[.,]0*)?").all():
-            return False
-        counts = labels.str.extract(r"(\d+)")[0].astype("int64")
-        # A run order may start again in each block, and rows may be shuffled or left out.
-        steps = np.diff(np.unique(counts))
-        return (counts.is_unique or "order" in words(name)) and 2 * sum(steps == 1) >= len(steps)
+        cells = self.labels(name)
+        counts = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
+        are_numbers = counts.count() == cells.count()
+        return are_numbers and is_named_counter(self.headers[name].text, counts.to_numpy())
 
-    def check_labels(self, name: str) -> None:
-        """Refuse labels that differ only in spelling: they may be one level or two.
-
-        Args:
-            name: The column.
-        """
+    def names_of_rows(self, name: str) -> pd.Series:
+        """Return labels that tie rows together, as groups do, with one spelling for each."""
         name = self.find(name)
-        if name in self.as_text or self._columns[name].bare:
-            return
-        first: dict[str, tuple[int, str]] = {}
-        labels = self.labels(name).dropna().drop_duplicates()
-        for row, label in labels[~labels.isin(MISSING)].items():
-            other_row, other = first.setdefault(label_key(label), (row, label))
-            if other != label:
-                raise DataError(
-                    f"Column {name!r} has {other!r} in row {other_row} and {label!r} in row {row}. "
-                    "If they are the same, spell them alike; if not, name the column with --text."
-                )
+        written = self.labels(name)
+        if name in self.as_text:
+            return written
+        unified, notes = labels.unify(Distinct.of(written, name), name, strict=True)
+        announce(notes)
+        return self._series(name, unified.by_row()).astype(written.dtype)
 
     def check_names(self, names: Iterable[str]) -> None:
         """Refuse these columns if one has the same header as another column.

@@ -49,13 +49,13 @@ def reading_of(stages: Any, columns: Columns) -> ColumnsRead:
     The search must read the table as its final cascade will, or that one would repeat every fit.
     Candidates that are not known until the table is read are taken to use an encoder.
     """
-    untouched: set[str] = set()
+    readings = [ColumnsRead(encoded=columns.names)]
     for _, item in listed(stages):
         if _is_portfolio(item) or _is_function(item) or isinstance(item, type):
             continue
         nodes = Graphs().nodes(_as_candidate(None, item))
-        untouched.update(graph_reading(nodes, columns).untouched)
-    return ColumnsRead(encoded=columns.names, untouched=untouched)
+        readings.append(graph_reading(nodes, columns))
+    return ColumnsRead.of_all(readings)
 
 
 def gather(stages: Any, problem: Problem) -> Portfolio:

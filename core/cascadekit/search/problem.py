@@ -28,7 +28,7 @@ class Problem:
         y: A column per target or per class, for those rows. One of several targets may have gaps.
         metric: The search's `metric`, as it was given.
         sparse: Whether the table is a sparse matrix.
-        X: The features of all rows. In a problem made by hand, it may be empty.
+        X: The used features of all rows. In a problem made by hand, it may be empty.
         forward: Whether the folds go forward in time.
         measured: For each measured column, the problem of learning it.
         objective: The training loss that is best for the metric: see `Metric`.
@@ -63,11 +63,12 @@ class Problem:
         Returns:
             Its problem.
         """
-        width, sparse = encoded_width(data.X.columns), hasattr(data.X.values, "nnz")
+        X = data.X.used()
+        width, sparse = encoded_width(X.columns), hasattr(X.values, "nnz")
 
         def of_target(aimed: Dataset) -> "Problem":
             y = aimed.y[aimed.labelled] if aimed.has_gaps else aimed.y
-            return cls(aimed.target.task, len(y), width, y, None, sparse, X=data.X, forward=forward)
+            return cls(aimed.target.task, len(y), width, y, None, sparse, X=X, forward=forward)
 
         measured = {}
         for name in () if data.measured is None else data.measured.columns:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -29,7 +28,10 @@ from cascadekit.search.trial import Trial
 from cascadekit.stages.learner import seed_of
 from cascadekit.stages.parameters import Rule, clone, component, integer, number, one_of, param
 from cascadekit.stages.roles import Roles
+from cascadekit.table.columns import Columns
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.notes import unannounced
+from cascadekit.table.validation import ColumnsRead
 
 
 @component
@@ -111,7 +113,7 @@ class CascadeSearch(SearchResult):
             measured=roles.measured_columns,
             gaps=True,
             kinds=roles.kinds_for(X, self.kinds),
-            reader=partial(reading_of, self.stages),
+            reader=self.reading,
         )
         metric = find_metric(self.metric, data.target)
         cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
@@ -138,7 +140,8 @@ class CascadeSearch(SearchResult):
                 memory=cache,
                 random_state=rows.rules.seed,
             )
-            cascade.fit(X, y, sample_weight, groups).set_params(memory=self.memory)
+            with unannounced():
+                cascade.fit(X, y, sample_weight, groups).set_params(memory=self.memory)
 
         self.adopt(cascade)
         self.trials_ = trials
@@ -163,6 +166,10 @@ class CascadeSearch(SearchResult):
             step.stage for item in items if isinstance(item, Candidate) for step, _ in item.walk()
         ]
         return super().declared_roles() | roles_of(*items, *in_candidates)
+
+    def reading(self, columns: Columns) -> ColumnsRead:
+        """Say which of these columns the candidates may read, and how."""
+        return reading_of(self.stages, columns)
 
     def _explore(
         self, runner: Runner, clock: Clock, learners: list[Candidate], selector: Candidate | None

@@ -15,14 +15,16 @@ from cascadekit.encoding.encoder import Encoder
 from cascadekit.encoding.statistics import Supervision
 from cascadekit.errors import ParameterError
 from cascadekit.folds.splits import FRESH_FOLDS, split_plan, unsplit
+from cascadekit.metrics.default_score import default_score
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.stage import Stage
-from cascadekit.table.checks import check_length
 from cascadekit.table.dataset import Dataset
+from cascadekit.table.features import left_out_notes
+from cascadekit.table.notes import Note
 from cascadekit.table.strays import Follows, far_rows
 from cascadekit.table.table import Columns
 from cascadekit.table.targets import Target, Task, guess_task
-from cascadekit.table.validation import ColumnsRead, as_frame, count_rows, query_table
+from cascadekit.table.validation import ColumnsRead, count_rows, query_table
 from cascadekit.threads import one_blas_thread
 
 
@@ -118,6 +120,8 @@ class ArrayStage(Stage):
         follows: Which far-out rows a regressor can fit without harm to the rest, and so gets
             unclipped: those on the others' `"curves"` or `"lines"`, or only those that `"labels"`
             set apart.
+        keeps_places: Whether a column that is not used, such as a constant one, still has a place
+            in the matrix. Turn it on in a stage that goes by positions, as in an image.
         encoder_: The fitted `Encoder`, which knows the names of the matrix's columns.
     """
 
@@ -126,6 +130,7 @@ class ArrayStage(Stage):
     standardize = False
     clips = True
     follows: ClassVar[Follows] = "curves"
+    keeps_places = False
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         """Learn from the training rows, of which there may be as few as one.
@@ -171,6 +176,7 @@ class ArrayStage(Stage):
             standardize=self.standardize,
             clip=self.clips and self.form in ("dense", "sparse"),
             explained=explained_for(self, rows, self.follows),
+            keep_places=self.keeps_places,
         )
 
     def describe(self, rows: Training) -> None:
@@ -195,13 +201,18 @@ class ArrayStage(Stage):
         """
         own = type(self)
         if own.train is ArrayStage.train and own.output is ArrayStage.output:
-            return ColumnsRead(encoded=columns.names)
+            return ColumnsRead(columns.names, placed=columns.names if self.keeps_places else ())
         return ColumnsRead(untouched=columns.names)
 
     @property
     def schema_(self) -> pd.DataFrame:
         """A row per column of the training table: its kind, whether it is used, and if not why."""
         return self.columns_.describe()
+
+    @property
+    def notes_(self) -> list[Note]:
+        """What `fit` left out, converted or doubts: see `Cascade.notes_`."""
+        return list(self.columns_.notes or left_out_notes(self.columns_))
 
     def _fit_alone(
         self, X: Any, y: Any, task: Task, sample_weight: Any = None, groups: Any = None
@@ -285,17 +296,32 @@ class Learner(ArrayStage):
         query = self.query(X)
         return self.target_.decode(self.output(query))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return r2 or, for a classifier, accuracy, over the rows that have a target.
+
+        Args:
+            X: Rows with the training table's columns.
+            y: Their true targets.
+            sample_weight: A weight per row.
+
+        Returns:
+            The score. Higher is better, and 1 is perfect.
+        """
+        return default_score(y, self.predict(X), self.target_, sample_weight)
+
 
 class Regressor(RegressorMixin, Learner):
     """A learner of one or several numeric targets."""
 
     task = "regression"
+    score = Learner.score  # scikit-learn's mixin comes first, and its own refuses gaps.
 
 
 class Classifier(ClassifierMixin, Learner):
     """A learner of class probabilities. Its `y` has a 0/1 column for each class."""
 
     task = "classification"
+    score = Learner.score
 
     def predict_proba(self, X: Any) -> Array:
         """Predict the probabilities of the classes.
@@ -307,21 +333,6 @@ class Classifier(ClassifierMixin, Learner):
             A column for each of `classes_`.
         """
         return self.output(self.query(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose class is predicted correctly.
-
-        Args:
-            X: Rows with the training table's columns.
-            y: Their classes, which may be labels of any type.
-            sample_weight: A weight per row.
-
-        Returns:
-            The accuracy.
-        """
-        predicted, actual = self.predict(X), np.asarray(as_frame(y)).ravel()
-        check_length(actual, "y", len(predicted))
-        return float(np.average(predicted == actual, weights=sample_weight))
 
 
 class Transformer(TransformerMixin, ArrayStage):

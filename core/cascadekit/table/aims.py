@@ -7,9 +7,8 @@ import pandas as pd
 
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError, hint
-from cascadekit.table.cells import read_numbers
 from cascadekit.table.kinds import check_declared, examine, kind_of
-from cascadekit.table.targets import Target, Task, guess_task, read_target
+from cascadekit.table.targets import Target, Task, guess_task, read_target, read_target_cells
 
 IS_NONZERO, NONZERO = "is_nonzero", "nonzero"
 PARTS = (IS_NONZERO, NONZERO)
@@ -56,7 +55,7 @@ class Aim(NamedTuple):
         if self.task is None and task == "classification" and kind_of(column) == "text":
             raise DataError(f"Column {name!r} cannot be learned: it holds text, not classes.")
         try:
-            return read_target(column, task, len(y), gaps=True)
+            return read_target(read_target_cells(column, task)[0], task, len(y), gaps=True)
         except DataError as error:
             raise DataError(f"Column {name!r} cannot be learned. {error}") from None
 
@@ -84,10 +83,11 @@ def read_measured(column: pd.Series, declared: str | None = None) -> pd.Series:
     if declared == "category":
         return column.astype("category")
     holds = pd.api.types.infer_dtype(column, skipna=True)
-    if holds.startswith("timedelta"):
+    if holds.startswith("timedelta") or (holds == "boolean" and declared is None):
         return column
-    if holds == "boolean" and declared is None:
+    if column.dtype.kind == "b":
+        return column.astype(float)
+    finding = examine(column, name, declared)
+    if finding.amounts is None or (finding.amounts.family == "bool" and declared is None):
         return column
-    if column.dtype.kind in "fiu" or examine(column, name, declared)[0].kind != "number":
-        return column
-    return pd.Series(read_numbers(column, name), column.index, name=column.name)
+    return pd.Series(finding.amounts.values, column.index, name=column.name)

@@ -12,18 +12,26 @@ from cascadekit.arrays import Array
 from cascadekit.errors import DataError, hint
 from cascadekit.state import Saveable, SavedState, State
 from cascadekit.table import cells, labels
-from cascadekit.table.corpus import READ_CHARACTERS, key_of
+from cascadekit.table.amounts import Amounts
+from cascadekit.table.corpus import READ_CHARACTERS, Corpus
 from cascadekit.table.dates import DateStyle, dates_of_seconds, is_stored_style
-from cascadekit.table.kinds import FEW_LEVELS, Distinct, Kind, Tokens
+from cascadekit.table.distinct import Distinct
+from cascadekit.table.kinds import FEW_LEVELS, FOUND_CATEGORY, Kind, Tokens
+from cascadekit.table.notes import Note
+from cascadekit.table.numbers import Marks
 
 UNREAD = "read by no stage"
 CONSTANT = "constant"
+EMPTY = "empty"
+IDENTIFIER = "identifier"
+UNNAMED = "unnamed"
 WRITTEN = ("object", "quantity", "clock")
 """The families of columns that came as text or objects."""
 NATIVE_FEW_LEVELS = 8
 """Trees that split on a category's codes need a target statistic only past this many levels."""
 
 _BY_NAME = ("levels", "dates", "text", "dtypes", "units", "unused")
+_LISTS = ("ordered", "tidied", "decimal_commas", "numbering")
 
 
 @define(slots=False)
@@ -44,6 +52,11 @@ class Columns(Saveable):
         float32: Whether the table came in single precision.
         plain: Whether every stage gets the plain encoding, as models of format 1 need: one-hot
             categories, dates as seconds and the mean for a gap, with no flags and no clipping.
+        tidied: The categories and texts in which such as NA is a gap, and spaces do not count.
+        decimal_commas: The numbers that came as text with a decimal comma.
+        numbering: The features that number the rows or the replicates.
+        notes: What reading the training table left out, converted or doubts. They quote its
+            cells, and so are not saved.
     """
 
     names: tuple[str, ...]
@@ -57,6 +70,10 @@ class Columns(Saveable):
     unused: dict[str, str] = field(factory=dict)
     float32: bool = False
     plain: bool = False
+    tidied: tuple[str, ...] = ()
+    decimal_commas: tuple[str, ...] = ()
+    numbering: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = field(default=(), eq=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {attribute.name: getattr(self, attribute.name) for attribute in fields(Columns)}
@@ -166,16 +183,29 @@ class Columns(Saveable):
         column = column if isinstance(column, pd.Series) else pd.Series(column)
         if name in self.dates:
             return cells.read_dates(column, name, self.dates[name], distinct)
-        if name in self.levels or name in self.text:
+        if name in self.levels:
             distinct = distinct or Distinct.of(column, name)
-            if name in self.levels:
-                return labels.read_codes(distinct, name, self.codes[name])
-            return distinct.spread([key_of(str(cell)) for cell in distinct.cells])
+            return labels.read_codes(distinct, name, self.codes[name], name in self.tidied)
+        if name in self.text:
+            return self.read_texts(name, column)[1]
+        return self.read_numbers(name, column).values
+
+    def read_texts(self, name: str, column: pd.Series) -> tuple[Corpus, Array]:
+        """Return the different texts of a column, and the key of each row's."""
+        distinct = Distinct.of(column, name)
+        return Corpus.read(
+            labels.trim(distinct) if name in self.tidied else distinct, self.text[name]
+        )
+
+    def read_numbers(self, name: str, column: pd.Series) -> Amounts:
+        """Read a column of numbers as in training, with the unit that its cells have."""
         if self.plain:
-            return cells.read_plain_numbers(column, name)
-        family = self.dtypes.get(name)
-        unit = self.units.get(name, "") if family == "quantity" else None
-        return cells.read_numbers(column, name, durations=family in cells.DURATIONS, unit=unit)
+            return Amounts(cells.read_plain_numbers(column, name))
+        marks = Marks()
+        if self.dtypes.get(name) == "quantity":
+            marks = Marks.named("," if name in self.decimal_commas else ".")
+        unit = self.units.get(name, "")
+        return cells.read_numbers(column, name, marks, durations=self.is_duration(name), unit=unit)
 
     def decode(self, name: str, values: Array) -> pd.Series:
         """Convert floats of one column back to labels, dates or numbers.
@@ -191,7 +221,7 @@ class Columns(Saveable):
         values = np.asarray(values, dtype=np.float64)
         family = self.dtypes.get(name)
         column: Any = values
-        if self.unused.get(name) in (UNREAD, "identifier"):
+        if self.unused.get(name) in (UNREAD, IDENTIFIER, UNNAMED):
             column = np.full(len(values), np.nan)
         elif name in self.levels:
             codes = np.nan_to_num(values, nan=labels.UNSEEN).astype(np.intp)
@@ -233,19 +263,7 @@ class Columns(Saveable):
         Returns:
             This schema, followed by those.
         """
-        return Columns(
-            self.names + tuple(names),
-            self.levels,
-            self.named,
-            self.ordered,
-            self.dates,
-            self.text,
-            self.dtypes,
-            self.units,
-            self.unused,
-            self.float32,
-            self.plain,
-        )
+        return evolve(self, names=self.names + tuple(names))
 
     def keeping(self, names: Collection[str]) -> "Columns":
         """Mark all but some columns as read by no stage.
@@ -265,15 +283,9 @@ class Columns(Saveable):
             attribute: {n: value for n, value in getattr(self, attribute).items() if n in kept}
             for attribute in _BY_NAME
         }
-        ordered = tuple(name for name in self.ordered if name in kept)
-        return Columns(
-            names,
-            named=self.named,
-            ordered=ordered,
-            float32=self.float32,
-            plain=self.plain,
-            **by_name,
-        )
+        for attribute in _LISTS:
+            by_name[attribute] = tuple(name for name in getattr(self, attribute) if name in kept)
+        return Columns(names, named=self.named, float32=self.float32, plain=self.plain, **by_name)
 
     def declared(self) -> dict[str, str]:
         """Return the `kinds=` with which any rows of this table are read as the whole was."""
@@ -282,6 +294,10 @@ class Columns(Saveable):
             style = self.dates.get(name)
             if style is not None and style.format is not None:
                 kinds[name] = style.declaration
+            elif name in self.decimal_commas:
+                kinds[name] = "number:,"
+            elif name in self.levels and name in self.tidied:
+                kinds[name] = FOUND_CATEGORY
             elif self.kind(name) != "number" or self.dtypes.get(name) in WRITTEN:
                 kinds[name] = self.kind(name)
         return {name: kind for name, kind in kinds.items() if self.text.get(name) != "identifier"}
@@ -313,7 +329,7 @@ class Columns(Saveable):
             "names": list(self.names),
             "named": self.named,
             "levels": {name: list(levels) for name, levels in self.levels.items()},
-            "ordered": list(self.ordered),
+            **{attribute: list(getattr(self, attribute)) for attribute in _LISTS},
             "dates": {name: list(style) for name, style in self.dates.items()},
             "text": dict(self.text),
             "dtypes": dict(self.dtypes),
@@ -325,7 +341,11 @@ class Columns(Saveable):
 
     def read_state(self, state: SavedState) -> None:
         self.names = read_names(state, "names")
-        self.ordered = read_names(state, "ordered")
+        self.notes = ()
+        for attribute in _LISTS:
+            names = state.value(attribute, ())
+            state.require(_is_list_of(names, str), attribute, "is not a list of names")
+            setattr(self, attribute, tuple(names))
         self.named = bool(state.value("named"))
         self.float32 = bool(state.value("float32"))
         self.plain = bool(state.value("plain"))

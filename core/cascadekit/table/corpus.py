@@ -13,7 +13,8 @@ from scipy import sparse
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import DataError
-from cascadekit.table.kinds import Distinct, Tokens
+from cascadekit.table.distinct import Distinct
+from cascadekit.table.kinds import Tokens
 
 READ_CHARACTERS = {"words": 5000, "characters": 500, "identifier": 0}
 """How much of the start of each text is split into terms."""

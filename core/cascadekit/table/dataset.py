@@ -11,13 +11,17 @@ from attrs import define, evolve
 from cascadekit.arrays import Array, Index
 from cascadekit.digest import digest
 from cascadekit.errors import DataError, hint
+from cascadekit.table import features, labels
 from cascadekit.table.aims import MAIN, Aim, read_measured
 from cascadekit.table.checks import check_length, refuse_rows
+from cascadekit.table.distinct import Distinct
+from cascadekit.table.equal_rows import equal_rows
+from cascadekit.table.far_out import far_out_notes
+from cascadekit.table.identifiers import are_replicates
+from cascadekit.table.notes import Note, announce
 from cascadekit.table.table import Table
-from cascadekit.table.targets import Target, Task, read_target
+from cascadekit.table.targets import Target, Task, read_target, read_target_cells
 from cascadekit.table.validation import Kinds, Reader, as_frame, training_table
-
-_CACHED_CELLS = 2**15
 
 
 @define(slots=False, eq=False)
@@ -84,6 +88,7 @@ class Dataset:
         table = training_table(X, kinds, reader)
         if y is None:
             raise DataError("This estimator requires y to be passed, but the target y is None.")
+        y, target_notes = read_target_cells(y, task)
         matrix, target = read_target(y, task, len(table), gaps)
         for name in set(measured) - {*target.names, *getattr(measured_columns, "columns", ())}:
             if not table.columns.named:
@@ -96,17 +101,27 @@ class Dataset:
             _refuse_namesakes(measured_columns, matrix, target)
         if len(table) < 2:
             raise DataError("The table has only one row (1 sample), and fitting needs at least 2.")
-        return cls(
-            table,
-            matrix,
-            target,
-            None if sample_weight is None else _read_weights(sample_weight, len(table)),
-            None if groups is None else _read_groups(groups, len(table)),
-            measured_columns,
-        )
+        weights = None if sample_weight is None else _read_weights(sample_weight, len(table))
+        notes = [*table.columns.notes, *target_notes]
+        if groups is not None:
+            groups, group_notes = _read_groups(groups, len(table))
+            notes += group_notes
+        elif table.columns.named:
+            notes += features.group_notes(table)
+        row_labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
+        notes += far_out_notes(table.used(), matrix, target, row_labels)
+        table.columns.notes = tuple(notes)
+        announce(notes)
+        return cls(table, matrix, target, weights, groups, measured_columns)
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def add_note(self, note: Note) -> None:
+        """Tell the user of something that was found after the table was read, once."""
+        if note not in self.X.columns.notes:
+            self.X.columns.notes += (note,)
+            announce([note])
 
     def take(self, rows: Index) -> "Dataset":
         """Return the rows at these positions."""
@@ -159,35 +174,22 @@ class Dataset:
         """A number per row, equal for the rows of one group or, without groups, for replicates."""
         if self.groups is not None:
             return self.groups
-        values = self.X.values
-        if not isinstance(values, np.ndarray):
-            return pd.factorize(np.nan_to_num(values @ (_hash_factors(values.shape[1]) / 2.0**64)))[
-                0
-            ]
-        # In a wide table a few columns usually tell all rows apart.
-        units = _equal_rows(values[:, :: 1 + values.shape[1] // 16])
-        return units if values.shape[1] < 16 or units[-1] == len(units) - 1 else _equal_rows(values)
+        X = self.X.used()
+        columns = X.columns
+        names = [name for name in columns.names if columns.text.get(name) != "identifier"]
+        # Rows that differ in nothing but their number are replicates, unless few others are left.
+        unnumbered = [name for name in names if name not in columns.numbering]
+        if 0 < len(unnumbered) < len(names):
+            sets = equal_rows(X.select(unnumbered).values)
+            if are_replicates(sets):
+                return sets
+        return equal_rows(
+            X.select(names).values if 0 < len(names) < X.values.shape[1] else X.values
+        )
 
 
 def _aimed_again(make: Callable[[Dataset], Dataset] | None, aim: Aim, whole: Dataset) -> Dataset:
     return (whole if make is None else make(whole)).aimed_at(aim)
-
-
-def _equal_rows(values: Array) -> Index:
-    factors = _hash_factors(values.shape[1])
-    hashes = np.empty(len(values), dtype=np.uint64)
-    step = 1 + _CACHED_CELLS // values.shape[1]
-    for start in range(0, len(values), step):
-        bits = (values[start : start + step] + 0.0).view(np.uint64)  # This makes -0.0 equal 0.0.
-        bits ^= bits >> np.uint64(32)  # Round numbers differ in their high bits only.
-        hashes[start : start + step] = bits @ factors
-    return pd.factorize(hashes)[0]
-
-
-def _hash_factors(count: int) -> Array:
-    factors = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    factors ^= factors >> np.uint64(29)
-    return factors * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
 
 
 def split_off_groups(X: Any, groups: Any, column: str | None) -> tuple[Any, Any]:
@@ -206,7 +208,7 @@ def split_off_groups(X: Any, groups: Any, column: str | None) -> tuple[Any, Any]
     if column not in X.columns:
         raise DataError(f"The table has no column {column!r} of groups. {hint(column, X.columns)}")
     if groups is not None and not np.array_equal(
-        _read_groups(groups, len(X)), _read_groups(X[column], len(X))
+        _read_groups(groups, len(X))[0], _read_groups(X[column], len(X))[0]
     ):
         raise DataError(f"The groups that were passed differ from those in column {column!r}.")
     return X.drop(columns=column), X[column]
@@ -218,12 +220,12 @@ def _split_off_measured(
     if not names:
         return X, None
     X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
-    labels = X.columns if isinstance(X, pd.DataFrame) else ()
-    present = [label for label in labels if str(label) in names]
+    headers = X.columns if isinstance(X, pd.DataFrame) else ()
+    present = [label for label in headers if str(label) in names]
     if not present:
         return X, None
     measured = X[present].rename(columns=str)
-    if len(present) == len(labels):
+    if len(present) == len(headers):
         raise DataError("Every column of the table is measured, so none is left to predict from.")
     declared = kinds if isinstance(kinds, Mapping) else {}
     read = {name: read_measured(column, declared.get(name)) for name, column in measured.items()}
@@ -256,12 +258,20 @@ def _read_weights(sample_weight: Any, rows: int) -> Array:
     return weights
 
 
-def _read_groups(groups: Any, rows: int) -> Index:
+def _read_groups(groups: Any, rows: int) -> tuple[Index, list[Note]]:
     values = np.asarray(groups)
     check_length(values, "groups", rows)
     if values.size != rows:
         raise DataError(f"groups must hold one label per row, not the shape {values.shape}.")
+    column = groups if isinstance(groups, pd.Series) else pd.Series(values.ravel())
+    notes: list[Note] = []
+    if pd.api.types.infer_dtype(column, skipna=True) == "string":
+        # Two spellings of one group would put it on both sides of a split.
+        name = "groups" if column.name is None else str(column.name)
+        written = labels.trim(Distinct.of(column, name), gaps=())
+        unified, notes = labels.unify(written, name, strict=True)
+        values = unified.by_row()
     # Sorted, so that a splitter sees the labels in the order that it would give them itself.
     codes = pd.factorize(values.ravel(), sort=True)[0]
     refuse_rows(codes < 0, "The group is missing", "Give every row a group.")
-    return codes
+    return codes, notes

@@ -66,6 +66,8 @@ def told_to(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def unannounced() -> Any:
+@contextmanager
+def unannounced() -> Iterator[None]:
     """Keep quiet about a table that is read again, since the outer fit has told the user."""
-    return told_to(lambda note: None)
+    with told_to(lambda note: None):
+        yield

@@ -11,7 +11,7 @@ from cascadekit.arrays import Array
 from cascadekit.table.columns import Columns
 from cascadekit.table.corpus import key_of
 from cascadekit.table.dates import ISO, ISO_SHAPE, DateStyle
-from cascadekit.table.labels import LevelCodes
+from cascadekit.table.labels import LevelCodes, trimmed
 
 FEW_CELLS = 1024
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -52,7 +52,7 @@ def read_cells(rows: list[list[Any]], positions: dict[str, int], columns: Column
             elif name in columns.dates:
                 value = _seconds(cell, columns.dates[name])
             elif name in columns.text:
-                value = key_of(cell) if type(cell) is str else None
+                value = key_of(cell) if type(cell) is str and trimmed(cell) == cell else None
             elif type(cell) in _NUMBERS and not columns.is_duration(name):
                 value = cell
             if value is None:
@@ -63,7 +63,7 @@ def read_cells(rows: list[list[Any]], positions: dict[str, int], columns: Column
 
 def _code(cell: Any, codes: LevelCodes) -> float | None:
     if type(cell) is str:
-        return codes[cell] if cell in codes else codes.code_by_value(cell)
+        return codes.code_of(cell)
     return codes.get(cell) if type(cell) in _NUMBERS else None
 
 

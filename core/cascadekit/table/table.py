@@ -106,6 +106,11 @@ class Table(Saveable):
         schema = self.columns.select(names)
         return Table(values, schema, self.complete, 0, self.source, self.texts, self.memo)
 
+    def used(self) -> "Table":
+        """Return the table without its unused columns, unless it has no others."""
+        columns = self.columns
+        return self.select(columns.used) if columns.unused and columns.used else self
+
     def join(self, other: "Table") -> "Table":
         """Add columns of numbers.
 

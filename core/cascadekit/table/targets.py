@@ -1,6 +1,7 @@
 """Reads what is to be predicted into a matrix, and turns predictions back."""
 
 import warnings
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +11,19 @@ from sklearn.exceptions import DataConversionWarning
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import DataError
+from cascadekit.table import labels
+from cascadekit.table.amounts import find_amounts, read_amounts
 from cascadekit.table.checks import check_length, refuse_rows
+from cascadekit.table.distinct import Distinct
+from cascadekit.table.gaps import gap_notes
+from cascadekit.table.notes import Note
+from cascadekit.table.numbers import Marks
 from cascadekit.table.validation import as_frame
 
 Task = Literal["regression", "classification"]
+
+_WITH_TEXT = ("string", "mixed", "mixed-integer")
+"""What pandas calls a column in which some cells may be text."""
 
 
 @define(slots=False, eq=False)
@@ -51,15 +61,79 @@ class Target:
 
 
 def guess_task(y: Any) -> Task:
-    """Take text, categorical and boolean targets as classes, and numbers as quantities."""
+    """Take labels, categories and truth values as classes, and numbers as quantities.
+
+    Raises:
+        DataError: If the target mixes measurements and text.
+    """
     y = as_frame(y)
     column = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y
     if _categorical(column) is not None:
         return "classification"
     if not isinstance(column, pd.Series):
         column = np.asarray(column).ravel()
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    return "classification" if kind in ("string", "boolean", "interval") else "regression"
+    held = pd.api.types.infer_dtype(column, skipna=True)
+    if held in ("boolean", "interval"):
+        return "classification"
+    if held not in _WITH_TEXT:
+        return "regression"
+    column = pd.Series(column)
+    amounts = find_amounts(Distinct.of(column, _name_of(column)), _name_of(column), Marks)[0]
+    return "classification" if amounts is None or amounts.family == "bool" else "regression"
+
+
+def read_target_cells(y: Any, task: Task) -> tuple[Any, list[Note]]:
+    """Read a target that holds text as the cells of a feature are read. Any other stays as it is.
+
+    Returns:
+        The target, with numbers in place of their spellings or with tidy labels, and the notes.
+    """
+    y = as_frame(y)
+    if isinstance(y, pd.DataFrame):
+        read = [read_target_cells(column, task) for _, column in y.items()]
+        notes = [note for _, own in read for note in own]
+        if any(dtype.kind == "O" for dtype in y.dtypes):
+            y = pd.concat([column for column, _ in read], axis=1).set_axis(y.columns, axis=1)
+        return y, notes
+    cells = y if isinstance(y, pd.Series) or _categorical(y) is not None else np.asarray(y)
+    if cells.ndim != 1 or pd.api.types.infer_dtype(cells, skipna=True) not in _WITH_TEXT:
+        return y, []
+    column = pd.Series(cells)
+    distinct, name = Distinct.of(column, _name_of(column)), _name_of(column)
+    values, notes = (_quantities if task == "regression" else _classes)(distinct, name)
+    if values is None:
+        return y, notes
+    return pd.Series(values, column.index, name=column.name), notes
+
+
+def _name_of(column: pd.Series) -> str:
+    return "y" if column.name is None else str(column.name)
+
+
+def _quantities(distinct: Distinct, name: str) -> tuple[Array, list[Note]]:
+    try:
+        amounts = read_amounts(distinct, name, Marks())
+    except DataError as error:
+        raise DataError(
+            f"The target of a regressor must hold numbers. {error} "
+            "To predict classes, end with a classifier."
+        ) from None
+    return amounts.values, list(amounts.notes)
+
+
+def _classes(distinct: Distinct, name: str) -> tuple[Array | None, list[Note]]:
+    """Return each row's class, or None if the cells are that already."""
+    notes: list[Note] = []
+    with suppress(DataError):  # The caller has asked for classes, whatever the cells look like.
+        amounts, notes = find_amounts(distinct, name, Marks)
+        if amounts is not None and amounts.family == "":
+            return amounts.values, list(amounts.notes)
+    tidy, respelled = labels.unify(labels.trim(distinct), name, strict=True)
+    if tidy is distinct:
+        return None, notes
+    emptied = np.flatnonzero((tidy.codes < 0) & (distinct.codes >= 0))
+    marks = [distinct.cells[code] for code in np.unique(distinct.codes[emptied])]
+    return tidy.by_row(), [*notes, *respelled, *gap_notes(name, marks, tidy.row_labels[emptied])]
 
 
 def _categorical(y: Any) -> pd.Categorical | None:
@@ -146,30 +220,30 @@ def _read_classes(
     return matrix, Target(tuple(map(str, classes)), classes)
 
 
-def _code_labels(labels: Array) -> tuple[Array, Index]:
+def _code_labels(cells: Array) -> tuple[Array, Index]:
     """Return the sorted classes, and each label's position among them."""
-    if labels.dtype.kind == "O":
-        labels = pd.Series(labels).infer_objects().to_numpy()
-    if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
+    if cells.dtype.kind == "O":
+        cells = pd.Series(cells).infer_objects().to_numpy()
+    if cells.dtype.kind == "f" and (cells != np.round(cells)).any():
         raise DataError(
             "Unknown label type: the target is continuous, and a classifier needs classes. "
             "To predict quantities, end with a regressor. If they are classes, use "
             'astype("category").'
         )
     try:
-        return np.unique(labels, return_inverse=True)
+        return np.unique(cells, return_inverse=True)
     except TypeError:
         raise DataError(
             "The labels mix text and numbers. Make them all one or the other."
         ) from None
 
 
-def _code_categories(labels: pd.Categorical) -> tuple[Array, Index]:
+def _code_categories(cells: pd.Categorical) -> tuple[Array, Index]:
     """As `_code_labels`, for categories of any type. Those without a row are no classes."""
-    labels = labels.remove_unused_categories()
-    classes = labels.categories.to_numpy()
+    cells = cells.remove_unused_categories()
+    classes = cells.categories.to_numpy()
     try:
         order = np.argsort(classes)
     except TypeError:  # Text beside numbers has no order but that of the categories.
         order = np.arange(len(classes))
-    return classes[order], np.argsort(order)[labels.codes]
+    return classes[order], np.argsort(order)[cells.codes]

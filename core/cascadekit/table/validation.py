@@ -1,6 +1,7 @@
 """Checks whatever a caller passes as X, and turns it into a `Table`."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +11,22 @@ from sklearn.utils import check_array
 
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError, ParameterError
-from cascadekit.table import single_rows
+from cascadekit.table import features, single_rows
 from cascadekit.table.cells import DURATIONS, family_of
-from cascadekit.table.columns import CONSTANT, UNREAD, Columns
+from cascadekit.table.columns import UNREAD, Columns
 from cascadekit.table.corpus import Corpus
-from cascadekit.table.kinds import Distinct, Finding, check_declared, examine
+from cascadekit.table.kinds import Finding, check_declared, examine
 from cascadekit.table.memo import Memo
+from cascadekit.table.notes import Note, told_to, unannounced
+from cascadekit.table.numbers import Marks, as_text, shown_mark
 from cascadekit.table.table import GivenCells, Table
+from cascadekit.table.units import Largest, check_unit, declared_units
 
 Kinds = Mapping[Any, str]
 """The declared kind of some columns, by name or position."""
 
 _UNNAMED = "cascadekit.unnamed"
+_MARK_CELLS = 5000
 
 
 class ColumnsRead(NamedTuple):
@@ -30,10 +35,20 @@ class ColumnsRead(NamedTuple):
     Attributes:
         encoded: Those that it reads through an `Encoder`, which ignores what cannot matter.
         untouched: Those that it reads as they are.
+        chosen: Those that the user named for a stage, which are features whatever they look like.
+        placed: Those among which a stage finds one by its position.
     """
 
     encoded: Collection[str] = ()
     untouched: Collection[str] = ()
+    chosen: Collection[str] = ()
+    placed: Collection[str] = ()
+
+    @classmethod
+    def of_all(cls, readings: Iterable["ColumnsRead"]) -> "ColumnsRead":
+        """Return what several models or stages read between them."""
+        by_field = zip(*readings, strict=True)
+        return cls(*(set().union(*names) for names in by_field))
 
 
 Reader = Callable[[Columns], ColumnsRead]
@@ -81,13 +96,25 @@ def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = N
     names = tuple(str(name) if named else f"x{name}" for name in X.columns)
     _refuse_repeats(names)
     columns = Columns(names, named=named)
-    declared = _declared(kinds or {}, columns)
+    declared = _declared(_kinds_in_attrs(X, names) | dict(kinds or {}), columns)
     reading = reader(columns) if reader is not None and named else ColumnsRead(untouched=names)
     read = {*reading.encoded, *reading.untouched}
     columns.unused = {name: UNREAD for name in names if name not in read}
     table = _read_frame(X, columns, declared)
-    _mark_inert(table, read - set(reading.untouched))
+    if named:
+        encoded = read - set(reading.untouched)
+        wanted = {*declared, *reading.chosen}
+        features.leave_out_inert(table, encoded, wanted, X.attrs.get("unnamed", ()))
+        features.find_numbering(table, declared)
     return table
+
+
+def _kinds_in_attrs(frame: pd.DataFrame, names: tuple[str, ...]) -> dict[str, str]:
+    """Return what `read_table` was told of the columns that the frame still has."""
+    kinds = frame.attrs.get("kinds")
+    if not isinstance(kinds, Mapping):
+        return {}
+    return {name: kinds[name] for name in names if name in kinds and frame[name].dtype.kind == "O"}
 
 
 def count_rows(X: Any) -> int:
@@ -111,9 +138,9 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, declared: dict[str, str])
     columns.dtypes = {name: family for name, family in families.items() if family != "float"}
     floats = [dtype for dtype in dtypes if dtype.kind == "f"]
     columns.float32 = bool(floats) and all(dtype == np.float32 for dtype in floats)
-    units = frame.attrs.get("units")
-    if isinstance(units, Mapping):
-        columns.units = {name: str(units[name]) for name in names if units.get(name)}
+    units = declared_units(frame)
+    columns.units = {name: units[name] for name in names if name in units}
+    marks = cache(partial(_marks_of, frame))
     table = Table(None, columns, memo=Memo())
     is_plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes])
     is_plain &= [name not in declared and name not in columns.unused for name in names]
@@ -127,7 +154,7 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, declared: dict[str, str])
         if name in columns.unused:
             by_column[j] = _read_unread(column, name, columns, declared.get(name))
         else:
-            by_column[j] = _read_column(column, name, table, declared.get(name))
+            by_column[j] = _read_column(column, name, table, declared.get(name), marks)
     table.values = by_column.T.copy()
     if not columns.all_numbers or (columns.named and set(dtypes) != {np.dtype(float)}):
         kept = [j for j, name in enumerate(names) if name not in columns.unused]
@@ -137,66 +164,68 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, declared: dict[str, str])
     return _checked(table, frame)
 
 
-def _read_column(column: pd.Series, name: str, table: Table, declared: str | None) -> Array:
+def _marks_of(frame: pd.DataFrame) -> Marks:
+    """Find the decimal mark that a table's first rows show, as is done for a file."""
+    head = frame.head(1 + _MARK_CELLS // frame.shape[1]).to_numpy(dtype=object).ravel().tolist()
+    # A reader that converted some columns may have been told of a decimal comma.
+    shown = shown_mark(cell for cell in head if isinstance(cell, str))
+    shown = shown or shown_mark(as_text(cell) for cell in head if isinstance(cell, float))
+    return Marks(shown or ".", proven=shown is not None)
+
+
+def _read_column(
+    column: pd.Series, name: str, table: Table, declared: str | None, marks: Callable[[], Marks]
+) -> Array:
     columns = table.columns
-    finding, distinct = examine(column, name, declared)
+    doubts: list[Note] = []
+    with told_to(doubts.append):
+        finding = examine(column, name, declared, marks)
     _record(finding, name, columns)
+    columns.notes += (*doubts, *finding.notes)
+    if finding.amounts is not None:
+        return finding.amounts.values
     if finding.kind != "text":
-        return columns.encode(name, column, distinct)
-    assert distinct is not None
-    corpus, keys = Corpus.read(distinct, finding.tokens)
+        return columns.encode(name, column, finding.distinct)
+    assert finding.distinct is not None
+    corpus, keys = Corpus.read(finding.distinct, finding.tokens)
     corpus.check_size(name)
     table.texts[name] = corpus
     return keys
 
 
 def _read_unread(column: pd.Series, name: str, columns: Columns, declared: str | None) -> Array:
-    """Note the kind of a column that no stage reads, and keep only which of its cells are equal."""
+    """Note the kind of a column that no stage reads, and keep none of its cells."""
     try:
-        finding = examine(column, name, declared)[0]
+        with unannounced():
+            finding = examine(column, name, declared)
     except (DataError, TypeError):  # An unused column may hold anything.
-        finding, column = Finding("text"), column.astype(str)
+        finding = Finding("text")
     _record(finding._replace(levels=()), name, columns)
-    # Keep codes, so that rows that differ only here are not taken for replicates.
-    return column.array.factorize()[0].astype(np.float64)
+    return np.zeros(len(column))
 
 
 def _record(finding: Finding, name: str, columns: Columns) -> None:
     vars(columns).pop("codes", None)
+    if finding.tidied:
+        columns.tidied += (name,)
     if finding.kind == "category":
         columns.levels[name] = finding.levels
-        columns.ordered += (name,) * finding.ordered
+        if finding.ordered:
+            columns.ordered += (name,)
     elif finding.kind == "date":
         columns.dates[name] = finding.style
     elif finding.kind == "text":
         columns.text[name] = finding.tokens
-    elif finding.family:
-        columns.dtypes[name] = finding.family
-        if finding.unit:
-            columns.units[name] = finding.unit
+    elif (amounts := finding.amounts) is not None:
+        if amounts.family in ("quantity", *DURATIONS):
+            columns.dtypes[name] = amounts.family
+        if amounts.unit:
+            columns.units[name] = amounts.unit
+        if amounts.mark == ",":
+            columns.decimal_commas += (name,)
 
 
-def _mark_inert(table: Table, candidates: set[str]) -> None:
-    """Mark as unused those of these columns that an encoder gives no effect."""
-    columns, values = table.columns, table.values
-    first, last = values[0], values[-1]
-    may_be_constant = (first == last) | np.isnan(first) & np.isnan(last)
-    for j, name in enumerate(columns.names):
-        if name not in candidates:
-            continue
-        if columns.text.get(name) == "identifier" or columns.levels.get(name) == ():
-            columns.unused[name] = "identifier"
-            table.texts.pop(name, None)
-            assert table.source is not None
-            frame, positions, _ = table.source
-            frame.isetitem(positions.pop(name), np.zeros(len(frame), dtype=bool))
-        elif may_be_constant[j] and np.isnan(values[:, j]).all():
-            columns.unused[name] = "empty"
-        elif may_be_constant[j] and (values[:, j] == first[j]).all():
-            columns.unused[name] = CONSTANT
-
-
-def query_table(X: Any, columns: Columns, owner: str) -> Table:
+def query_table(X: Any, columns: Columns, owner: str, largest: Largest | None = None) -> Table:
     """Convert rows to predict, to match the training table.
 
     Args:
@@ -204,6 +233,7 @@ def query_table(X: Any, columns: Columns, owner: str) -> Table:
             used are ignored.
         columns: The training table's schema.
         owner: What to call the model in an error.
+        largest: Gives the training table's range, which tells fractions from percentages.
 
     Returns:
         A table with the schema `columns`.
@@ -215,7 +245,16 @@ def query_table(X: Any, columns: Columns, owner: str) -> Table:
         X = _matrix_or_frame(X)
     is_frame = isinstance(X, pd.DataFrame)
     if is_frame and columns.named and not X.attrs.get(_UNNAMED):
-        return _convert(X, _positions_by_name(X, columns), columns)
+        units = declared_units(X)
+        table = _convert(X, _positions_by_name(X, columns), columns, units)
+        for name in units.keys() | columns.units.keys():
+            if name in columns.used and columns.kind(name) == "number":
+                values = table.values[:, columns.position(name)]
+                check_unit(name, values, units.get(name, ""), columns.units.get(name, ""), largest)
+        return table
+    if X.shape[1] == len(columns.used) < len(columns.names):
+        positions = {name: j for j, name in enumerate(columns.used)}
+        return _convert(pd.DataFrame(X), positions, columns, {})
     if X.shape[1] != len(columns.names):
         raise DataError(
             f"X has {X.shape[1]} features, but {owner} is expecting {len(columns.names)} "
@@ -223,7 +262,7 @@ def query_table(X: Any, columns: Columns, owner: str) -> Table:
         )
     if is_frame or not columns.all_numbers:
         positions = {name: columns.position(name) for name in columns.readable}
-        return _convert(X if is_frame else pd.DataFrame(X), positions, columns)
+        return _convert(X if is_frame else pd.DataFrame(X), positions, columns, {})
     if isinstance(X, np.ndarray):
         return _checked(Table(np.ascontiguousarray(X, dtype=np.float64), columns))
     return _checked(Table(X.astype(np.float64, copy=False), columns))
@@ -285,8 +324,13 @@ def _positions_by_name(frame: pd.DataFrame, columns: Columns) -> dict[str, int]:
     return {name: position[name] for name in columns.readable if name in position}
 
 
-def _convert(frame: pd.DataFrame, positions: dict[str, int], columns: Columns) -> Table:
-    """Convert the columns of `frame` at `positions`. The others of the schema become gaps."""
+def _convert(
+    frame: pd.DataFrame, positions: dict[str, int], columns: Columns, units: dict[str, str]
+) -> Table:
+    """Convert the columns of `frame` at `positions`. The others of the schema become gaps.
+
+    The units that the cells carry are added to `units`.
+    """
     table = Table(None, columns, memo=None if columns.all_numbers else Memo())
     if columns.named or not columns.all_numbers:
         table.source = GivenCells(frame, positions)
@@ -309,7 +353,12 @@ def _convert(frame: pd.DataFrame, positions: dict[str, int], columns: Columns) -
     for name, position in positions.items():
         column, j = frame.iloc[:, position], columns.position(name)
         if name in texts:
-            table.texts[name], by_column[j] = Corpus.read(Distinct.of(column, name), texts[name])
+            table.texts[name], by_column[j] = columns.read_texts(name, column)
+        elif columns.kind(name) == "number":
+            amounts = columns.read_numbers(name, column)
+            by_column[j] = amounts.values
+            if amounts.unit:
+                units[name] = amounts.unit
         else:
             by_column[j] = columns.encode(name, column)
     table.values = np.ascontiguousarray(by_column.T)

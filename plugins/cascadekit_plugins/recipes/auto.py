@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from cascadekit import CascadeSearch, component, one_of, param
+from cascadekit import CascadeSearch, Columns, ColumnsRead, component, one_of, param
 from cascadekit.search import SearchResult
 from cascadekit_plugins.portfolio.shortlist import MOST_CANDIDATES, shortlist
 
@@ -62,6 +62,10 @@ class AutoCascade(SearchResult):
             raise KeyboardInterrupt
         self.adopt_search(search)
         return self
+
+    def reading(self, columns: Columns) -> ColumnsRead:
+        """Say that every learner reads the columns through an encoder."""
+        return ColumnsRead(encoded=columns.names)
 
 
 def auto(*, task: str | None = None, **settings: Any) -> AutoCascade:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import math
 from typing import TYPE_CHECKING, Any
 
-from cascadekit.cli.support.terminal import note
 from cascadekit.errors import DataError
-from cascadekit.io.names import label_key
 from cascadekit.text import listed
 
 if TYPE_CHECKING:
@@ -28,24 +26,11 @@ def features_for(model: Any, sheet: Sheet) -> pd.DataFrame:
         A table for `predict`, under the model's own names.
 
     Raises:
-        DataError: If a column is absent, or is in another unit: 2 g where it learned from 2 mg.
+        DataError: If a column is absent, or a cell is no number where one belongs.
     """
     from cascadekit import fitted_cascade
 
-    cascade = fitted_cascade(model)
-    columns = cascade.columns_
-    X = read_columns(columns, sheet)
-    # pandas, and version 0.1, read a workbook's 45% as 0.45.
-    for name in filter(sheet.has, X.columns.difference(list(columns.units))):
-        if sheet.units.get(sheet.find(name)) == "%" and X[name].dtype.kind in "iuf":
-            highest = cascade.folded_.domain.high[columns.position(name)]
-            if highest <= 1 and X[name].max() > highest:
-                raise DataError(
-                    f"Column {name!r} holds percentages, but the model was fitted on numbers up to "
-                    f"{highest:g}. If those were fractions, write 45% as 0.45. If not, leave out "
-                    "the percent sign."
-                )
-    return X
+    return read_columns(fitted_cascade(model).columns_, sheet)
 
 
 def read_columns(columns: Columns, sheet: Sheet) -> pd.DataFrame:
@@ -59,7 +44,7 @@ def read_columns(columns: Columns, sheet: Sheet) -> pd.DataFrame:
         The columns that prediction reads, under the schema's names.
 
     Raises:
-        DataError: If a column is absent, or a cell does not fit its kind or unit.
+        DataError: If a column is absent, or a cell is no number where one belongs.
     """
     import pandas as pd
 
@@ -69,15 +54,18 @@ def read_columns(columns: Columns, sheet: Sheet) -> pd.DataFrame:
     ]
     sheet.frame(own[name] for name in quantities)  # Converts several at a time.
     table = {name: sheet.numbers(own[name]) for name in quantities}
-    for name in quantities:
-        if name in columns.units:
-            check_unit(sheet, own[name], columns.units[name])
     for name in own.keys() - table.keys():
-        if name in columns.levels:
-            table[name] = _levels(sheet, own[name], columns.levels[name])
-        else:  # The model reads dates and durations from their text, as it did in training.
-            table[name] = sheet.labels(own[name])
-    return pd.DataFrame({name: table[name] for name in own}, sheet.rows, copy=False)
+        levels = columns.levels.get(name, ())
+        if all(isinstance(level, str) for level in levels):
+            # The model reads labels, dates and durations from their text, as it did in training.
+            table[name] = sheet.labels(own[name], known=levels)
+        else:
+            table[name] = sheet.column(own[name])
+    X = pd.DataFrame({name: table[name] for name in own}, sheet.rows, copy=False)
+    X.attrs["units"] = {
+        name: sheet.units[own[name]] for name in quantities if own[name] in sheet.units
+    }
+    return X
 
 
 def _names_in_sheet(columns: Columns, sheet: Sheet) -> dict[str, str]:
@@ -105,52 +93,15 @@ def check_unit(sheet: Sheet, name: str, unit: str) -> None:
     Raises:
         DataError: If the sheet gives another unit, or has fractions for percentages.
     """
+    from cascadekit.table import units
+
     name = sheet.find(name)
-    largest = sheet.numbers(name).abs().max()
-    if (own := sheet.units.get(name, unit)) != unit:
-        raise DataError(
-            f"Column {name!r} is in {own}, but the model was fitted on {unit}. Convert it."
-        )
-    if unit == "%" and name not in sheet.units and 0 < largest <= 1:
-        raise DataError(
-            f"The model was fitted on percentages, but column {name!r} looks like fractions. "
-            "Write 0.45 as 45, or if it means 0.45%, with its percent sign."
-        )
+    values = sheet.numbers(name).to_numpy(float)
+    units.check_unit(name, values, sheet.units.get(name, ""), unit, lambda name: math.inf)
 
 
 def outside_range(model: Any, X: pd.DataFrame) -> pd.Series:
-    """Find the rows on which a model extrapolates.
-
-    Args:
-        model: A fitted cascade, search or recipe.
-        X: New rows, as `features_for` returns them.
-
-    Returns:
-        For each row, the columns whose value no training row supports, or an empty text: a number
-        beyond the range, a new label, or the parts of a mixture that do not add up.
-    """
-    import pandas as pd
-
+    """Return `outside_range` of the cascade in a fitted cascade, search or recipe."""
     from cascadekit import fitted_cascade
 
-    cascade = fitted_cascade(model)
-    return pd.Series(cascade.folded_.domain.outside_names(cascade.table(X)), X.index, dtype=str)
-
-
-def _levels(sheet: Sheet, name: str, levels: tuple[Any, ...]) -> pd.Series:
-    """Return labels, those spelt otherwise than in training as they were spelt there."""
-    if not all(isinstance(level, str) for level in levels):
-        return sheet.column(name)
-    labels = sheet.labels(name, known=levels)
-    new = labels[~labels.isin(levels)].dropna().unique()
-    if not len(new):
-        return labels
-    keys = {level: label_key(level) for level in levels}
-    counts = Counter(keys.values())
-    known = {key: level for level, key in keys.items() if counts[key] == 1}
-    respelt = {label: known[label_key(label)] for label in new if label_key(label) in known}
-    if not respelt:
-        return labels
-    pairs = listed((f"{label!r} as {level!r}" for label, level in respelt.items()), 3)
-    note(f"In column {name!r}, took {pairs}.")
-    return labels.replace(respelt)
+    return fitted_cascade(model).outside_range(X)

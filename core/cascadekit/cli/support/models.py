@@ -126,7 +126,7 @@ def table_for(
     Raises:
         ParameterError: If a spec is for another task.
     """
-    from cascadekit import Cascade
+    from cascadekit import Cascade, Columns
 
     asked: list[str] = []
     for model in specs:
@@ -147,4 +147,10 @@ def table_for(
         for node in params.get("stages", ()) if isinstance(model, Cascade) else ():
             asked += [column for column in node.columns or () if isinstance(column, str)]
     spelt = {own: name for name in asked for own in matches(sheet.names, name)}
-    return choice.table(sheet, spelt, metric).renamed(spelt)
+    table = choice.table(sheet, spelt, metric).renamed(spelt)
+    # A position in a spec counts among the features, and a pipeline would learn from anything.
+    columns = Columns(tuple(table.X.columns), named=True)
+    readings = [Cascade().add("spec", model).reading(columns) for model in specs]
+    if any(reading.placed or reading.untouched for reading in readings):
+        return table.without_unused()
+    return table

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cascadekit.cli.support.terminal import note
+from cascadekit.cli.support.terminal import note_once
 from cascadekit.io.names import find_columns
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class Reading(NamedTuple):
             delimiter=self.delimiter,
             decimal=self.decimal,
             header=self.header,
-            notify=note,
+            notify=note_once,
         )
         table.as_text.update(find_columns(table.names, self.text))
         return table

@@ -36,6 +36,15 @@ def note(line: str) -> None:
     click.echo(_encodable(printable(line), sys.stderr), file=sys.stderr)
 
 
+def note_once(line: str) -> None:
+    """Print a note on the table, unless this command has printed it already."""
+    context = click.get_current_context(silent=True)
+    told = set() if context is None else context.meta.setdefault(__name__, set())
+    if line not in told:
+        told.add(line)
+        note(line)
+
+
 def _encodable(line: str, stream: Any) -> str:
     encoding = getattr(stream, "encoding", None) or "utf-8"
     return line.encode(encoding, "backslashreplace").decode(encoding)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -11,7 +10,7 @@ import click
 from cascadekit.cli.support.options import bundle
 from cascadekit.cli.support.terminal import note
 from cascadekit.errors import DataError
-from cascadekit.io.names import find_columns, words
+from cascadekit.io.names import find_columns
 from cascadekit.text import counted, listed
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
     from cascadekit.table.targets import Task
 
 MAX_CLASSES = 1000
-_UNUSED = {"identifier": "it identifies rows", "empty": "it is empty", "constant": "it is constant"}
-_GROUP_WORDS = {"id", "index", "group", "batch", "lot"}
 
 
 class TrainingTable(NamedTuple):
@@ -37,6 +34,7 @@ class TrainingTable(NamedTuple):
         rows_without_target: How many of the file's rows have no target, kept or not.
         measured: The columns of `X` that are known only after the fact.
         kinds: The kinds that the user declared, by column.
+        schema: What a model that reads every column makes of those that are not measured.
     """
 
     X: pd.DataFrame
@@ -44,8 +42,9 @@ class TrainingTable(NamedTuple):
     groups: pd.Series | None
     task: Task
     rows_without_target: int
-    measured: tuple[str, ...] = ()
-    kinds: Mapping[str, str] = {}
+    measured: tuple[str, ...]
+    kinds: Mapping[str, str]
+    schema: Columns
 
     @property
     def targets(self) -> list[str]:
@@ -55,12 +54,22 @@ class TrainingTable(NamedTuple):
     @property
     def features(self) -> list[str]:
         """The names of the columns that a prediction may use."""
-        return [name for name in self.X.columns if name not in self.measured]
+        return list(self.schema.used)
 
     def settings(self) -> dict[str, Any]:
         """Return `measured` and `kinds`, where they are set, as keywords for a model."""
         settings = {"measured": list(self.measured), "kinds": dict(self.kinds)}
         return {name: value for name, value in settings.items() if value}
+
+    def without_unused(self) -> TrainingTable:
+        """Return the table without the columns that are no features, and say which those are."""
+        from cascadekit.table.features import left_out_notes
+        from cascadekit.table.notes import announce
+
+        announce(left_out_notes(self.schema))
+        unused = [name for name in self.X if name in self.schema.unused]
+        kinds = {name: kind for name, kind in self.kinds.items() if name not in unused}
+        return self._replace(X=self.X.drop(columns=unused), kinds=kinds)
 
     def renamed(self, names: Mapping[str, str]) -> TrainingTable:
         """Give columns other names.
@@ -72,7 +81,7 @@ class TrainingTable(NamedTuple):
             A new table.
         """
         X = self.X.rename(columns=names)
-        X.attrs = {"units": {names.get(old, old): unit for old, unit in X.attrs["units"].items()}}
+        X.attrs["units"] = {names.get(old, old): unit for old, unit in X.attrs["units"].items()}
         return self._replace(
             X=X,
             y=self.y if self.y.ndim == 1 else self.y.rename(columns=names),
@@ -96,12 +105,12 @@ class TrainingTable(NamedTuple):
 
     def summary(self) -> dict[str, Any]:
         """Return a description of the table for `--json`."""
-        schema = _schema(self.X[self.features], self.kinds)
+        schema = self.schema
         return {
             "task": self.task,
             "target": self.targets[0] if self.y.ndim == 1 else self.targets,
             "features": self.features,
-            "labels": list(schema.levels),
+            "labels": [name for name in self.features if name in schema.levels],
             "kinds": {name: schema.kind(name) for name in self.features},
             "measured": list(self.measured),
             "groups": None if self.groups is None else self.groups.name,
@@ -111,11 +120,10 @@ class TrainingTable(NamedTuple):
 
     def facts(self) -> dict[str, str]:
         """Return a description of the table for people."""
-        schema = _schema(self.X[self.features], self.kinds)
         facts = {
             "Task": self.task,
             "Target": ", ".join(self.targets),
-            "Features": listed((self._described(name, schema) for name in self.features), 100),
+            "Features": listed(map(self._described, self.features), 100),
             "Rows": f"{self._rows_with_target():,}",
         }
         if self.task == "classification":
@@ -132,10 +140,10 @@ class TrainingTable(NamedTuple):
     def _rows_with_target(self) -> int:
         return len(self.y.dropna(how="all"))
 
-    def _described(self, name: str, schema: Columns) -> str:
-        kind = schema.kind(name)
+    def _described(self, name: str) -> str:
+        kind = self.schema.kind(name)
         if kind == "category":
-            return f"{name} ({counted(self.X[name].nunique(), 'label')})"
+            return f"{name} ({counted(len(self.schema.levels[name]), 'label')})"
         return name if kind == "number" else f"{name} ({kind})"
 
 
@@ -190,22 +198,20 @@ class Choice(NamedTuple):
         for name in targets:
             if y[name].dtype.kind in "mM":
                 raise DataError(f"The target {name!r} holds dates. Give it as a number of days.")
-            if kinds.get(name) == "category":
+            if kinds.get(name) == "category" or name in sheet.as_text:
                 y[name] = y[name].astype("category")
         task = self.task or infer_task(y, metric, option="--task {}", say=note)
         y = _targets(sheet, y, task)
 
         roles = [*targets, *measured] if groups is None else [*targets, *measured, groups]
-        X = choose_features(sheet, roles, self.features, self.drop, needed, kinds)
-        if groups is None:
-            _suggest_groups(X)
+        X, schema, declared = _features(sheet, roles, self.features, self.drop, needed, kinds)
         if measured:
-            units = X.attrs
+            about = X.attrs
             X = X.join(_read(sheet, measured, kinds))
-            X.attrs = units
-        kinds = _with_labels(X, sheet, kinds)
+            X.attrs = about
+        declared |= _with_labels(X[measured], sheet, kinds)
         labels = None if groups is None else _groups(sheet, groups)
-        return TrainingTable(X, y, labels, task, without_target, tuple(measured), kinds)
+        return TrainingTable(X, y, labels, task, without_target, tuple(measured), declared, schema)
 
 
 def _parse_kinds(
@@ -288,64 +294,65 @@ def choose_features(
     Raises:
         DataError: If none is left, or one cannot be read.
     """
-    kinds = kinds or {}
-    named, dropped = find_columns(sheet.names, features), find_columns(sheet.names, drop)
-    if clash := [name for name in named if name in roles]:
-        raise DataError(f"Column {clash[0]!r} has another role, so it cannot be in --features.")
-    skipped, wanted = {*roles, *dropped}, {*named, *needed, *kinds}
-    offered = set(named or sheet.names) - skipped
-    sheet.check_names(offered - wanted)
-    names = [name for name in sheet.names if name in offered]
-    reasons = {}
-    for name in offered - wanted:
-        if reason := _why_no_feature(sheet, name):
-            reasons[name] = f"{reason}. To use it, name it in --features"
-    X = _read(sheet, [name for name in names if name not in reasons], kinds)
-    if not X.empty:
-        schema = _schema(X, _with_labels(X, sheet, kinds))
-        reasons |= {name: _UNUSED[why] for name, why in schema.unused.items() if name not in wanted}
-        for name in schema.levels:
-            if name not in kinds and name not in reasons:
-                sheet.check_labels(name)
-    for name in filter(reasons.__contains__, names):
-        note(f"Left out column {name!r}: {reasons[name]}.")
-    if len(reasons) == len(names):
-        raise DataError("No column is left to learn from. Name some with --features.")
-    return X.drop(columns=[name for name in X if name in reasons])
+    from cascadekit.table.notes import announce
+
+    X, schema, _ = _features(sheet, roles, features, drop, needed, kinds or {})
+    announce(schema.notes)
+    return X[list(schema.used)]
 
 
-def _schema(X: pd.DataFrame, kinds: Mapping[str, str]) -> Columns:
-    """Return what a model that reads every column will make of them."""
+def _features(
+    sheet: Sheet,
+    roles: Sequence[str],
+    features: Sequence[str],
+    drop: Sequence[str],
+    needed: Iterable[str],
+    kinds: Mapping[str, str],
+) -> tuple[pd.DataFrame, Columns, dict[str, str]]:
+    """Return the columns that the options leave, what a model makes of them, and their kinds."""
+    from cascadekit.table.columns import IDENTIFIER, UNNAMED
     from cascadekit.table.validation import ColumnsRead, training_table
 
-    declared = {name: kind for name, kind in kinds.items() if name in X}
-    return training_table(X, declared, lambda columns: ColumnsRead(encoded=columns.names)).columns
+    named = find_columns(sheet.names, features)
+    if clash := [name for name in named if name in roles]:
+        raise DataError(f"Column {clash[0]!r} has another role, so it cannot be in --features.")
+    offered = set(named or sheet.names) - {*roles, *find_columns(sheet.names, drop)}
+    sheet.check_names(offered - {*named, *needed, *kinds})
+    X = _read(sheet, [name for name in sheet.names if name in offered], kinds)
+    declared = _with_labels(X, sheet, kinds)
+
+    def read_schema() -> Columns:
+        reading = ColumnsRead(encoded=list(X), chosen=list(needed))
+        return training_table(X, declared, lambda columns: reading).columns
+
+    schema = None if X.empty else read_schema()
+    if schema is not None and named:
+        # A declaration is what keeps a column that looks like a counter.
+        insisted = [name for name in named if schema.unused.get(name) in (IDENTIFIER, UNNAMED)]
+        declared |= {name: schema.kind(name) for name in insisted}
+        schema = read_schema() if insisted else schema
+    if schema is None or not schema.used:
+        reasons = "" if schema is None else " ".join(schema.notes)
+        raise DataError(f"No column is left to learn from. {reasons}".strip())
+    return X, schema, declared
 
 
 def _with_labels(X: pd.DataFrame, sheet: Sheet, kinds: Mapping[str, str]) -> dict[str, str]:
     """Return the declared kinds of these columns. `--text` rules out numbers and dates."""
-    from cascadekit import kind_of
+    from cascadekit.table.kinds import kind_as_written
 
-    declared = {name: kind for name, kind in kinds.items() if name in X}
-    for name in X.columns:
-        if name in sheet.as_text and name not in kinds:
-            declared[name] = "category"
-            with suppress(DataError):  # Raised for cells that may be numbers or dates.
-                declared[name] = "text" if kind_of(X[name]) == "text" else "category"
-    return declared
+    as_text = {name: kind_as_written(X[name]) for name in X if name in sheet.as_text}
+    return as_text | {name: kind for name, kind in kinds.items() if name in X}
 
 
 def _read(sheet: Sheet, names: list[str], kinds: Mapping[str, str]) -> pd.DataFrame:
     """Read columns as their declared kinds, or else as what they hold."""
-    import pandas as pd
-
-    columns = dict(sheet.frame(name for name in names if name not in kinds).items())
+    table = sheet.frame(name for name in names if name not in kinds)
     for name in kinds.keys() & names:
-        columns[name] = sheet.numbers(name) if kinds[name] == "number" else sheet.labels(name)
-    table = pd.DataFrame({name: columns[name] for name in names})
-    quantities = (name for name in names if columns[name].dtype.kind in "iuf")
+        table[name] = sheet.numbers(name) if kinds[name] == "number" else sheet.labels(name)
+    quantities = (name for name in names if table[name].dtype.kind in "iuf")
     table.attrs["units"] = {name: sheet.units[name] for name in quantities if name in sheet.units}
-    return table
+    return table[names] if kinds else table
 
 
 def _rows_with_outcomes(outcomes: pd.DataFrame) -> pd.Index:
@@ -362,7 +369,7 @@ def _rows_with_outcomes(outcomes: pd.DataFrame) -> pd.Index:
 
 def _targets(sheet: Sheet, y: pd.DataFrame, task: str) -> pd.Series | pd.DataFrame:
     if task == "regression":
-        y = y.assign(**{name: sheet.numbers(name) for name in y})
+        y = y.assign(**{name: sheet.numbers(name) for name in y if y[name].dtype == "category"})
         return y if y.shape[1] > 1 else y.iloc[:, 0]
     if y.shape[1] > 1:
         raise DataError("Several targets must all be quantities. Fit classes one at a time.")
@@ -373,19 +380,8 @@ def _targets(sheet: Sheet, y: pd.DataFrame, task: str) -> pd.Series | pd.DataFra
             f"{counted(classes.count(), 'row')}. Classification needs 2 to {MAX_CLASSES:,} "
             "classes that repeat."
         )
-    sheet.check_labels(classes.name)
     # A gap must not turn the classes 0 and 1 into 0.0 and 1.0.
     return classes.convert_dtypes() if classes.dtype.kind == "f" and classes.hasnans else classes
-
-
-def _why_no_feature(sheet: Sheet, name: str) -> str | None:
-    if sheet.is_counter(name):
-        return "it counts the rows"
-    if name in sheet.unnamed:
-        return "it has no name"
-    if words(name)[-1:] == ["id"] and sheet.is_key(name):
-        return "it identifies rows"
-    return None
 
 
 def _groups(sheet: Sheet, name: str) -> pd.Series:
@@ -394,13 +390,4 @@ def _groups(sheet: Sheet, name: str) -> pd.Series:
         raise DataError(
             f"Row {groups.isna().idxmax()} has no group in column {name!r}. Give every row one."
         )
-    sheet.check_labels(name)
-    return groups
-
-
-def _suggest_groups(X: pd.DataFrame) -> None:
-    for name in X.columns:
-        if _GROUP_WORDS.intersection(words(name)[-1:]):
-            column = X[name].dropna()
-            if not column.is_unique and (column.dtype.kind != "f" or not (column % 1).any()):
-                note(f"Column {name!r} is a feature. If it marks related rows, use it as --groups.")
+    return groups.astype("category") if name in sheet.as_text else groups

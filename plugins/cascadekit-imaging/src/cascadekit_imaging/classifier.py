@@ -79,6 +79,7 @@ class ConvNetClassifier(Classifier):
     random_state: Any = None
 
     clips = False  # The greatest value itself is white.
+    keeps_places = True  # A pixel that is always black is still part of the image.
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         from cascadekit_imaging import network

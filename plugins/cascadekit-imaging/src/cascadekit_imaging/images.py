@@ -79,6 +79,7 @@ class FeatureImages(Transformer):
 
     uses_splits = False
     clips = False  # The greatest value itself is white.
+    keeps_places = True  # A pixel that is always black is still part of the image.
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         self.greys_ = Greys(X, self.encoder_.one_hot, self.scale)

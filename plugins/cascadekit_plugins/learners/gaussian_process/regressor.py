@@ -127,7 +127,7 @@ class ProcessLearner(Learner):
         return process
 
     def _terms(self, X: Array, logs: Array) -> list[Term]:
-        origin = self.encoder_.origin
+        _, origin = np.unique(self.encoder_.origin, return_inverse=True)  # Among the used columns.
         trend = Term.start(self.kernel, X, origin, logs, self.warp, self.rotate)
         if self.detail is None:
             return [trend]
@@ -155,8 +155,13 @@ class ProcessLearner(Learner):
             weights = weights / np.median(weights)
         return X, y, weights
 
+    @property
+    def keeps_places(self) -> bool:  # type: ignore[override]
+        """Whether `length_scale` has a value for each of the table's columns, used or not."""
+        return np.ndim(self.length_scale) > 0
+
     def column_scales(self) -> Array:
-        """Return the standard deviation of each of the table's columns, and 1 for a category."""
+        """Return the standard deviation of each column that is used, and 1 for a category."""
         _, first_encoded = np.unique(self.encoder_.origin, return_index=True)
         return self.encoder_.scale[first_encoded]
 

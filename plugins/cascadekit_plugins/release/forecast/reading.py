@@ -96,8 +96,7 @@ def read_measurements(
             X = X.drop(columns=found)
     X = X.join(described.frame(measured))
     for name in labels:
-        described.check_labels(name)
-        X[name] = described.labels(name)
+        X[name] = described.names_of_rows(name)
     if time in X:
         raise DataError(f"The name {time!r} is needed for the times. Rename that column.")
     X = X.loc[rows.append(extra)].assign(**{time: np.r_[times, np.zeros(len(extra))]})
