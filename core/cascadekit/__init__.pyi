@@ -67,6 +67,7 @@ from .stages.roles import Roles as Roles
 from .stages.selector import Selector as Selector
 from .stages.stage import Stage as Stage
 from .stages.standardized import Standardized as Standardized
+from .stages.tags import Tags as Tags
 from .stages.uncertainty import UncertainStage as UncertainStage
 from .stages.uncertainty import Uncertainty as Uncertainty
 from .state import SavedState as SavedState

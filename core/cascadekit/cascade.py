@@ -366,7 +366,9 @@ class Cascade(BaseEstimator):
         return self.target_.classes[self.predictor_.decide(table)]
 
     def _has_probabilities(self) -> bool:
-        return self.task == "classification" and as_stage(self.stages[-1].stage).has_probabilities
+        return (
+            self.task == "classification" and as_stage(self.stages[-1].stage).tags.has_probabilities
+        )
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:

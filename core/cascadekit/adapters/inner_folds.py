@@ -29,7 +29,7 @@ def make_safe(estimator: Any, rows: Training) -> bool:
     for part, same_rows in _walk(estimator, True):
         takes_groups = grouped and traits.keeps_groups_whole(part)
         if takes_groups:
-            never_splits = isinstance(part, Stage) and not part.uses_splits
+            never_splits = isinstance(part, Stage) and not part.tags.uses_splits
             routed |= id(part) not in steps and not never_splits
         if "cv" not in vars(part) or (takes_groups and not rows.forward):
             continue

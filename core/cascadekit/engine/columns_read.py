@@ -53,6 +53,6 @@ def _reads_table(node: Node) -> bool:
     stage = node.stage
     if isinstance(stage, Selector) and type(stage).output is Selector.output:
         return False
-    if isinstance(stage, Stage) and not stage.reads_table:
+    if isinstance(stage, Stage) and not stage.tags.reads_table:
         return False
     return node.feeder is None or node.feeder.reads_table

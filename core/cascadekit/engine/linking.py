@@ -67,7 +67,9 @@ def link(
             node.name,
             node.after,
             seed_keys[node.name],
-            fed_probabilities=all(parent.stage.has_probabilities for parent in parents.values()),
+            fed_probabilities=all(
+                parent.stage.tags.has_probabilities for parent in parents.values()
+            ),
             other_targets={n: parents[n].data.target for n in predicting if aims[n] != aim},
             same_target=tuple(name for name in predicting if aims[name] == aim),
         )
@@ -106,5 +108,5 @@ def _shared_key(
         content, durable = fingerprint(node.content()), False
     validity = own_version() if durable else shared.call
     ancestry = [parent.key for parent in parents.values()]
-    names = node.after if stage.uses_names else ()
+    names = node.after if stage.tags.uses_names else ()
     return digest(content, validity, ancestry, names, get_config()), durable

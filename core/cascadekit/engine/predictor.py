@@ -31,7 +31,7 @@ class Predictor:
         # Stages that are sure to be needed run first, in order, so a deep graph does not recurse.
         sure = {self.last}
         for name, stage in reversed(stages.items()):
-            if name in sure and not stage.lazy:
+            if name in sure and not stage.tags.lazy:
                 sure.update(stage.reads(parents[name]))
         self.sure = [name for name in stages if name in sure and name != self.last]
 

@@ -52,7 +52,7 @@ def train(
     training.other_targets = call.other_targets
     try:
         stage = stage.unfitted()
-        if data.has_gaps and not stage.takes_target_gaps and np.isnan(training.y).any():
+        if data.has_gaps and not stage.tags.takes_target_gaps and np.isnan(training.y).any():
             stage = PerTarget(stage, call.same_target)
         with unannounced():
             stage.train(training)

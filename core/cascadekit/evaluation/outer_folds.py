@@ -208,7 +208,7 @@ class _Fold:
             return Tested(output)
         [predictor] = yield [run.model(train)]
         table = data.X.take(test.index)
-        has_probabilities = run.vertices[run.last].stage.has_probabilities
+        has_probabilities = run.vertices[run.last].stage.tags.has_probabilities
         tested = Tested(predictor.output(table), predictor.decide(table), has_probabilities)
         return tested.widened(classes, self.outer.data.y.shape[1])
 

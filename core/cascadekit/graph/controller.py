@@ -57,8 +57,8 @@ class Controller(Learner):
         return self.inner().task
 
     @property
-    def has_probabilities(self) -> bool:  # type: ignore[override]
-        return self.inner().has_probabilities
+    def has_probabilities(self) -> bool:
+        return self.inner().tags.has_probabilities
 
     @property
     def cv(self) -> Any:

@@ -76,11 +76,12 @@ class FedStage(Stage):
         self.kind = inner.kind
         self.task = inner.task
         self.cross_fitted = inner.cross_fitted
-        self.has_probabilities = inner.has_probabilities
-        self.uses_splits = inner.uses_splits
-        self.uses_names = inner.uses_names
+        tags = inner.tags
+        self.has_probabilities = tags.has_probabilities
+        self.uses_splits = tags.uses_splits
+        self.uses_names = tags.uses_names
         is_taught = feeder is not None and feeder.teaches  # A gap in y would be one in its table.
-        self.has_own_targets = self.takes_target_gaps = inner.has_own_targets and not is_taught
+        self.has_own_targets = self.takes_target_gaps = tags.has_own_targets and not is_taught
 
     def check(self, wiring: Wiring) -> None:
         self.inner.check(Wiring({}, wiring.task, wiring.weighted))

@@ -31,7 +31,7 @@ class PerTarget(Stage):
         self.same_target = same_target
         self.kind = stage.kind
         self.task = stage.task
-        self.lazy = stage.lazy
+        self.lazy = stage.tags.lazy
 
     def train(self, rows: Training) -> None:
         self.copies_ = [self._trained_copy(rows, column) for column in range(rows.y.shape[1])]

@@ -117,11 +117,6 @@ class ArrayStage(Stage):
         standardize: Whether numeric columns arrive with mean 0 and variance 1.
         clips: Whether far-out cells that the other rows do not explain are clipped, in the dense
             and the sparse form. Turn it off in a stage that must extrapolate without a limit.
-        follows: Which far-out rows a regressor can fit without harm to the rest, and so gets
-            unclipped: those on the others' `"curves"` or `"lines"`, or only those that `"labels"`
-            set apart.
-        keeps_places: Whether a column that is not used, such as a constant one, still has a place
-            in the matrix. Turn it on in a stage that goes by positions, as in an image.
         encoder_: The fitted `Encoder`, which knows the names of the matrix's columns.
     """
 
@@ -129,8 +124,6 @@ class ArrayStage(Stage):
     form: ClassVar[Form] = "dense"
     standardize = False
     clips = True
-    follows: ClassVar[Follows] = "curves"
-    keeps_places = False
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         """Learn from the training rows, of which there may be as few as one.
@@ -175,8 +168,8 @@ class ArrayStage(Stage):
             form=self.form,
             standardize=self.standardize,
             clip=self.clips and self.form in ("dense", "sparse"),
-            explained=explained_for(self, rows, self.follows),
-            keep_places=self.keeps_places,
+            explained=explained_for(self, rows, self.tags.follows),
+            keep_places=self.tags.keeps_places,
         )
 
     def describe(self, rows: Training) -> None:
@@ -201,7 +194,9 @@ class ArrayStage(Stage):
         """
         own = type(self)
         if own.train is ArrayStage.train and own.output is ArrayStage.output:
-            return ColumnsRead(columns.names, placed=columns.names if self.keeps_places else ())
+            return ColumnsRead(
+                columns.names, placed=columns.names if self.tags.keeps_places else ()
+            )
         return ColumnsRead(untouched=columns.names)
 
     @property
@@ -221,7 +216,7 @@ class ArrayStage(Stage):
         data = Dataset.read(X, y, task, sample_weight, groups, reader=self.reading)
         seed = seed_of(getattr(self, "random_state", None))
         cv = getattr(self, "cv", None)
-        needs_plan = self.uses_splits or data.X.columns.has_statistics
+        needs_plan = self.tags.uses_splits or data.X.columns.has_statistics
         rows = (
             split_plan(data, FRESH_FOLDS if cv is None else cv, seed)
             if needs_plan

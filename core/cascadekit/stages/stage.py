@@ -1,13 +1,14 @@
 """The base class of all stages, and the only interface that the engine uses."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import BaseEstimator
 
 from cascadekit.arrays import Array
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.parameters import check_params, clone
+from cascadekit.stages.tags import TAG_NAMES, Tags, declared_tags
 from cascadekit.state import Saveable
 from cascadekit.table.targets import Task
 
@@ -23,31 +24,25 @@ class Stage(Saveable, BaseEstimator):
             once on its consumer's training rows. Keep it on where a row's output could reveal
             that row's target.
         takes_feeder: Whether the stage reads `X` alone, and leaves its parents to a feeder.
-        lazy: Whether `output` may ask a parent in `reads` for only some rows, or for none.
-        uses_splits: Whether `train` may call `Training.splits`.
-        uses_names: Whether the fitted state may depend on the parents' names.
-        has_probabilities: Whether the output, in classification, holds probabilities.
-        reads_table: Whether `output` may look at `query.X`.
-        trains_on_folds: If set, the stage trains only on the test rows of this many first splits,
-            and its parents are not fitted for the others. For a selector on a large table.
-        takes_target_gaps: Whether `train` takes a `y` with NaN. If not, the stage gets only rows
-            that have its target, and is fitted once per target where their gaps differ.
-        has_own_targets: Whether the stage holds others with targets of their own, as a nested
-            cascade may. It then gets all targets at once, and the rows without any as well.
     """
 
     kind = "learner"
     task: Task | None = None
     cross_fitted = True
     takes_feeder = False
-    lazy = True
-    uses_splits = True
-    uses_names = True
-    has_probabilities = True
-    reads_table = True
-    takes_target_gaps = False
-    has_own_targets = False
-    trains_on_folds: int | None = None
+
+    @property
+    def tags(self) -> Tags:
+        """The stage's finer traits: those that it declares, and the defaults of the others."""
+        return declared_tags(self)
+
+    if not TYPE_CHECKING:  # A type checker would take any misspelt attribute for a tag.
+
+        def __getattr__(self, name):
+            # A tag is declared as an attribute, so it can be read as one even where it is not.
+            if name in TAG_NAMES and not hasattr(type(self), name):
+                return getattr(Tags(), name)
+            return object.__getattribute__(self, name)
 
     def train(self, rows: Training) -> None:
         """Learn from `rows`, keeping what is learned in attributes that end in `_`.

@@ -14,7 +14,7 @@ class Standardized:
 
     Attributes:
         clips: Whether far-out cells are pulled in.
-        follows: Which of them are not: see `ArrayStage.follows`.
+        follows: Which of them are not: see `Tags.follows`.
     """
 
     clips: ClassVar[bool] = True

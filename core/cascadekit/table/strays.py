@@ -69,7 +69,7 @@ def far_rows(
         X: The training rows.
         y: One quantity for each, or NaN.
         weights: A weight per row, or None. Rows of weight 0 are left out.
-        follows: What the learner can follow: see `ArrayStage.follows`.
+        follows: What the learner can follow: see `Tags.follows`.
 
     Returns:
         Which of them the other rows explain, and by what.
@@ -93,7 +93,7 @@ def clip_strays(
         X: The training rows.
         y: A matrix with a column per target.
         weights: A weight per row, or None. Rows of weight 0 are left out.
-        follows: What the learner can follow: see `ArrayStage.follows`.
+        follows: What the learner can follow: see `Tags.follows`.
 
     Returns:
         A matrix like `y`.

@@ -41,7 +41,7 @@ class BayesianRidge(Regressor):
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights = np.ones(len(X)) if rows.weights is None else rows.weights
         weights = weights / weights[weights > 0].min().clip(max=1)
-        y = clip_strays(rows.X, y, rows.weights, self.follows)
+        y = clip_strays(rows.X, y, rows.weights, self.tags.follows)
         mean_x, mean_y = weights @ X / weights.sum(), weights @ y / weights.sum()
         roots = np.sqrt(weights)[:, None]
         X, y = (X - mean_x) * roots, (y - mean_y) * roots

@@ -200,7 +200,7 @@ class _SparseLinear(Learner):
         offset = np.zeros(y.shape[1])
         scale = np.ones(y.shape[1])
         if not classify:
-            y = clip_strays(rows.X, y, weights, self.follows)
+            y = clip_strays(rows.X, y, weights, self.tags.follows)
             offset, scale = weighted_moments(y, weights)
         design = sparse.hstack([sparse.csr_array(X), np.ones((len(y), 1))], format="csr")
         objective = _LinearLoss(design, (y - offset) / scale, weights, classify=classify)

@@ -156,7 +156,7 @@ class ProcessLearner(Learner):
         return X, y, weights
 
     @property
-    def keeps_places(self) -> bool:  # type: ignore[override]
+    def keeps_places(self) -> bool:
         """Whether `length_scale` has a value for each of the table's columns, used or not."""
         return np.ndim(self.length_scale) > 0
 

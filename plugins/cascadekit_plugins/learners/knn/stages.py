@@ -40,7 +40,7 @@ class NeighbourLearner(Learner):
     holds_rows = True
 
     @property
-    def uses_splits(self) -> bool:  # type: ignore[override]
+    def uses_splits(self) -> bool:
         return self.k is None
 
     follows = "labels"  # A far-out cell would squeeze its column out of the distances.
