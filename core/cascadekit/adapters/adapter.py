@@ -252,7 +252,7 @@ class SklearnAdapter(Stage):
 
             if params["score_func"] is f_classif:
                 temporary["score_func"] = f_regression
-        if self._needs_full_rank() and isinstance(X, np.ndarray) and not columns.plain:
+        if self._needs_full_rank() and isinstance(X, np.ndarray):
             rank = _rank(X)
             temporary["n_components"] = min(params["n_components"] or rank, rank)
         if settings or temporary:
@@ -284,7 +284,7 @@ class SklearnAdapter(Stage):
         takes_numbers = self.task == "regression" or self.encodes_target
         if self.classes_ is not None and not takes_numbers:
             return self.coding_.labels(rows.y, self.classes_)
-        is_untouched = self.inputs_.route == "untouched" and not rows.X.columns.plain
+        is_untouched = self.inputs_.route == "untouched"
         y = self.coding_.scaled(rows.y)
         y = y.astype(np.float32 if is_untouched and rows.X.columns.float32 else np.float64)
         if self.has_own_targets and column is None and self.width_ > 1:

@@ -39,7 +39,7 @@ def needs_validation(learner: Any, rows: Training) -> bool:
         return True
     # scikit-learn draws one at random, which is sound unless rows have groups or an order.
     is_off = vars(learner).get("early_stopping") == "auto" and len(rows) <= _AUTO_ROWS
-    return not is_off and (rows.groups is not None or rows.forward) and not rows.X.columns.plain
+    return not is_off and (rows.groups is not None or rows.forward)
 
 
 def takes_validation(learner: Any) -> bool:

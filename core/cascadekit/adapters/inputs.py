@@ -104,8 +104,6 @@ class Needs:
 
     def form_for(self, columns: Columns) -> Form:
         """Choose the form of the encoded matrix."""
-        if columns.plain:
-            return "dense"
         if self.is_trees:
             return "trees"
         if columns.all_numbers:
@@ -162,9 +160,9 @@ class Inputs:
     def learn(cls, needs: Needs, rows: Training, stage: Stage) -> Learned:
         """Learn an estimator's inputs from its training rows."""
         X = rows.X
-        route = _plain_route(needs) if X.columns.plain else needs.route
+        route = needs.route
         stays_sparse = sparse.issparse(X.values) and traits.takes(needs.parts, "sparse")
-        is_standardized = isinstance(needs.estimator, Standardized) and not X.columns.plain
+        is_standardized = isinstance(needs.estimator, Standardized)
         if route in ("untouched", "documents") or (stays_sparse and not is_standardized):
             inputs = cls("documents" if route == "documents" else "untouched")
             return Learned(inputs, inputs(X), _booster_settings(needs, [], rows))
@@ -184,7 +182,7 @@ class Inputs:
         inputs.encoder, matrix = Encoder.learn(
             X, rows.weights, supervision_for(stage, rows), **options
         )
-        settings = {} if X.columns.plain else inputs._arrange(needs, X.columns)
+        settings = inputs._arrange(needs, X.columns)
         settings |= _booster_settings(needs, inputs.category_places, rows)
         return Learned(inputs, inputs._present(matrix, rows.X), settings)
 
@@ -319,16 +317,9 @@ def given_to_frozen(estimator: Any, X: Table) -> Any:
     return (X.select(list(names)) if columns.named else X).native()
 
 
-def _plain_route(needs: Needs) -> Route:
-    """Return the route of the plain encoding, which has no native categories."""
-    has_catboost = any(traits.library_of(part) == "catboost" for part in needs.parts)
-    names_columns = needs.names_columns("_features", "monotonic_cst")
-    return "untouched" if needs.route == "untouched" or has_catboost or names_columns else "matrix"
-
-
 def _booster_settings(needs: Needs, categories: list[int], rows: Training) -> dict[str, Any]:
     library = boosters.library_for(needs.last)
-    if library is None or rows.X.columns.plain:
+    if library is None:
         return {}
     if not categories and isinstance(library, boosters.HistogramBoosting):
         return {}

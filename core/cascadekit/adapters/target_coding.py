@@ -54,8 +54,6 @@ class TargetCoding:
     def learn(cls, needs: Needs, rows: Training, task: str | None) -> Self:
         """Decide the coding for an estimator with this task."""
         coding = cls.unchanged(rows.y)
-        if rows.X.columns.plain:
-            return coding
         if rows.target.classes is not None and task != "regression":
             coding.numbered = not _takes_labels(needs, rows.target.classes)
         is_standardized = isinstance(needs.estimator, Standardized)

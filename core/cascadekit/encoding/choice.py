@@ -28,8 +28,6 @@ NATIVE_CODES = 64
 MAX_STEPS = 12
 """An ordered category with more levels than this is its rank, not a step for each level."""
 
-_PLAIN_MIN_LEVELS, _PLAIN_MAX_LEVELS, _PLAIN_MAX_CELLS = 64, 512, 2**24
-
 
 class Expanded(NamedTuple):
     """An expansion, its features (the dense ones first), and those of the training rows."""
@@ -81,9 +79,8 @@ class _Chooser:
         self, table: Table, weights: Array | None, form: Form, supervision: Supervision | None
     ) -> None:
         self.table, self.form, self.supervision = table, form, supervision
-        # The plain encoding counts the rows of weight 0 too.
         self.counted: Index | slice = slice(None)
-        if weights is not None and not table.columns.plain:
+        if weights is not None:
             self.counted = np.flatnonzero(weights)
         if supervision is not None:
             supervision.prepare(np.ones(len(table)) if weights is None else weights)
@@ -141,10 +138,7 @@ class _Chooser:
         slots = slots_of(self.table.values[:, j])
         counts = np.bincount(slots[self.counted], minlength=len(levels) + FIRST_LEVEL)
         labels = ["missing", "other", *levels]
-        if columns.plain:
-            most = min(int(np.sum(counts > 1)), _PLAIN_MAX_LEVELS, _PLAIN_MAX_CELLS // len(slots))
-            self._add_one_hot(j, labels, _most_frequent(counts, max(_PLAIN_MIN_LEVELS, most)))
-        elif not levels:
+        if not levels:
             self._add_nothing(j)
         elif name in columns.ordered:
             self._add_ordered(j, labels, slots, counts)

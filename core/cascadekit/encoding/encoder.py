@@ -126,20 +126,17 @@ class Encoder(Saveable):
         """Set every attribute, and return the dense features before filling and scaling."""
         if form not in FORMS:
             raise ParameterError(f"Unknown form {form!r}. {hint(form, FORMS)}")
-        plain = table.columns.plain
-        self.form = "dense" if plain else form
-        self.fill = fill if plain else fill and form != "native"
-        self.standardize = bool(standardize) and not (plain and standardize == "extreme")
+        self.form = form
+        self.fill = fill and form != "native"
+        self.standardize = bool(standardize)
         self.low: Array | None = None
         self.high: Array | None = None
         self.empty = _NONE
         self.keeps_sparse = self.form == "sparse" and sparse.issparse(table.values)
-        left_out = _NONE if plain or keep_places else _idle_columns(table.columns)
-        matrix = self._learn_features(table, weights, None if plain else supervision, left_out)
+        left_out = _NONE if keep_places else _idle_columns(table.columns)
+        matrix = self._learn_features(table, weights, supervision, left_out)
         if self.keeps_sparse:
             self._learn_sparse_scale(matrix)
-        elif plain:
-            self._learn_plain_moments(table, weights)
         else:
             matrix = self._learn_bounds(matrix, weights, clip, table.fed, explained)
             self._learn_moments(matrix, weights, table, only_extreme=standardize == "extreme")
@@ -160,7 +157,7 @@ class Encoder(Saveable):
         if self.keeps_sparse:
             return table.values
         values = table.dense()
-        if self.fill and not table.complete and not columns.plain:
+        if self.fill and not table.complete:
             self.flagged = _flagged_columns(table, values, weights)
         if columns.all_numbers and not len(self.flagged) and not len(left_out):
             return values
@@ -247,14 +244,6 @@ class Encoder(Saveable):
         if self.standardize:
             self.centre = mean
             np.copyto(self.scale, spread, where=spread > 0)
-
-    def _learn_plain_moments(self, table: Table, weights: Array | None) -> None:
-        mean, scale = weighted_moments(
-            table.dense(), weights, complete=table.complete, with_scale=self.standardize
-        )
-        one_hot = self.roles == _INDICATOR
-        self.mean = self.centre = np.where(one_hot, 0.0, mean[self.origin])
-        self.scale = np.where(one_hot, 1.0, scale[self.origin])
 
     def _learn_sparse_scale(self, matrix: sparse.csr_matrix) -> None:
         self.mean = self.centre = np.zeros(self.width)

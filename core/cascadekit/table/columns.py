@@ -50,8 +50,8 @@ class Columns(Saveable):
         units: The unit of each column that declared one.
         unused: Why a column is not asked for at prediction, for each such column.
         float32: Whether the table came in single precision.
-        plain: Whether every stage gets the plain encoding, as models of format 1 need: one-hot
-            categories, dates as seconds and the mean for a gap, with no flags and no clipping.
+        plain: Whether cells are read as a model of format 1 read them: dates as seconds, and
+            numbers without units.
         tidied: The categories and texts in which such as NA is a gap, and spaces do not count.
         decimal_commas: The numbers that came as text with a decimal comma.
         numbering: The features that number the rows or the replicates.
@@ -145,7 +145,7 @@ class Columns(Saveable):
     def has_statistics(self) -> bool:
         """Whether an encoding may hold target statistics, and so depend on the split plan."""
         sizes = (len(kept) for name, kept in self.levels.items() if name not in self.ordered)
-        return not self.plain and (bool(self.text) or max(sizes, default=0) > NATIVE_FEW_LEVELS)
+        return bool(self.text) or max(sizes, default=0) > NATIVE_FEW_LEVELS
 
     def has_many_levels(self, name: str) -> bool:
         """Tell whether a column is an unordered category with too many levels for one-hot.

@@ -6,7 +6,6 @@ from cascadekit.cascade import Cascade
 from cascadekit.graph.node import Node
 from cascadekit.saving import cascades
 from cascadekit.saving.format_1.converters import Old, as_data, rebuilds
-from cascadekit.saving.format_1.seeds import Origins
 from cascadekit.state import DESCRIBES_INPUTS, SavedState, State
 from cascadekit.table.targets import Target
 
@@ -39,7 +38,7 @@ def _fed(old: Old) -> State:
     return {"stage": old["inner"], "fed": fed}
 
 
-def fill_cascade(cascade: Cascade, old: Old, origins: Origins) -> None:
+def fill_cascade(cascade: Cascade, old: Old) -> None:
     """Give an empty cascade its settings and, if it was fitted, its stages, rows and folds."""
     settings = {name: value for name, value in old.items() if not name.endswith("_")}
     cascade.__dict__.update(vars(cascades.create(type(cascade), settings)))
@@ -52,7 +51,7 @@ def fill_cascade(cascade: Cascade, old: Old, origins: Origins) -> None:
         "graph": tuple(folded["nodes"]),
         "stages": _stages(old["predictor_"], target),
         "dropped_rows": old["dropped_rows_"],
-        "folds": _folds(folded, target, origins),
+        "folds": _folds(folded, target),
         "attributes": {
             name: value for name, value in old.items() if name.endswith("_") and name not in _ENGINE
         },
@@ -67,12 +66,12 @@ def _stages(predictor: Old, target: Target) -> State:
     }
 
 
-def _folds(folded: Old, target: Target, origins: Origins) -> State:
+def _folds(folded: Old, target: Target) -> State:
     data: dict[str, Any] = folded["data"]
     partition, rules = folded["rows"]["inherited"], folded["rows"]["rules"]
     return {
         "feeding": folded["feeding"],
-        "seed_keys": origins.seed_keys(folded["nodes"], rules["seed"]),
+        "seed_keys": None,
         "domain": None,
         "calibration": None,
         "uses_cv_plus": True,

@@ -15,9 +15,7 @@ from cascadekit.saving.format_1.converters import (
     REBUILDERS,
     RENAMED,
     STATES,
-    Old,
 )
-from cascadekit.saving.format_1.seeds import Origins
 from cascadekit.saving.known import PATHS
 from cascadekit.saving.names import IMPORTED, KNOWN, Name, find_all, name_of
 from cascadekit.saving.objects import fill
@@ -97,27 +95,19 @@ class _Format1Reader(Reader):
     def __init__(self, arrays: Arrays, code: list[Any], old_names: dict[type, str | None]) -> None:
         super().__init__(arrays, code)
         self._old_names = old_names
-        self._origins = Origins()
 
     def _object(self, how: str, cls: Any, arguments: Any, state: Any, contents: list[Any]) -> Any:
         if not isinstance(cls, str):
             return super()._object(how, cls, arguments, state, contents)
-
-        def rebuild(old: Old | None) -> Any:
-            made = REBUILDERS[cls](dict(old or {}))
-            self._origins.record(made, cls, old or {})
-            return made
-
-        return self._build(rebuild, [state])
+        return self._build(lambda old: REBUILDERS[cls](dict(old or {})), [state])
 
     def _fill(self, made: Any, state: Any, items: list[Any], pairs: list[Any]) -> None:
         cls = type(made)
         if type(state) is not dict:
             super()._fill(made, state, items, pairs)
             return
-        self._origins.record(made, self._old_names.get(cls), state)
         if isinstance(made, Cascade):
-            cascades.fill_cascade(made, state, self._origins)
+            cascades.fill_cascade(made, state)
             return
         changes = self._converter(PARAMETERS, cls)
         attributes = state if changes is None else state | changes(dict(state))

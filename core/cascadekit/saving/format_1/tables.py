@@ -1,6 +1,6 @@
 """Converts what read tables in 0.1.0: columns, tables, encoders and the scikit-learn adapter.
 
-Their schema is marked `plain`, so that a refit on the stored rows encodes them as 0.1.0 did.
+Their schema is marked `plain`, so that the cells of new rows are read as 0.1.0 read them.
 """
 
 import numpy as np
