@@ -65,6 +65,7 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_\0\u200b\ufeff]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
-def words(name: str) -> list[str]:
+def words(name: str) -> tuple[str, ...]:
     """Split `batchID`, `batch_id` or `Batch ID` into lower-case words."""
-    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return tuple(re.findall(r"[^\W_]+|#", spaced.lower()))

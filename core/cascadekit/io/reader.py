@@ -141,7 +141,8 @@ def _parquet(stream: pa.NativeFile, decimal: str | None, notify: Callable[[str],
         if pa.types.is_nested(values.type):
             raise DataError(f"Column {name!r} holds {values.type}. Each cell must be one value.")
         if pa.types.is_decimal(values.type):
-            values = values.cast(pa.float64())
+            # As text, whole numbers of too many digits for a float stay the codes that they are.
+            values = values.cast(pa.string() if values.type.scale == 0 else pa.float64())
         elif values.type in (pa.large_string(), pa.string_view()):
             values = values.cast(pa.string())
         columns[name] = values

@@ -206,7 +206,8 @@ def _likely_formats(texts: list[str]) -> list[str]:
         of_this_shape = sum(bool(pattern.fullmatch(text)) for text in sample)
         if 2 * of_this_shape > len(sample):
             counts |= {format_: _parse(sample, format_).notna().sum() for format_ in formats}
-    return [format_ for format_, count in counts.items() if count == max(counts.values())]
+    most = max(counts.values(), default=0)
+    return [format_ for format_, count in counts.items() if 0 < count == most]
 
 
 def _one_of(readings: dict[str, pd.DatetimeIndex], example: str, name: str) -> str:

@@ -35,9 +35,7 @@ def leave_out_inert(
     """
     columns, values = table.columns, table.values
     first, last = values[0], values[-1]
-    may_be_constant = (first == last) | np.isnan(first) & np.isnan(last)
-    is_whole = np.zeros(len(columns.names), dtype=bool)
-    is_whole[identifiers.whole_columns(values)] = True
+    may_be_constant = ((first == last) | np.isnan(first) & np.isnan(last)).tolist()
     by_name = {}
     for j, name in enumerate(columns.names):
         if name not in encoded:
@@ -50,7 +48,7 @@ def leave_out_inert(
             columns.unused[name] = CONSTANT
         elif name in wanted:
             continue
-        elif is_whole[j] and _is_key(name, columns, values[:, j]):
+        elif _is_key(name, columns, values[:, j]):
             by_name[name] = IDENTIFIER
         elif name in unnamed or identifiers.is_made_up(name):
             by_name[name] = UNNAMED

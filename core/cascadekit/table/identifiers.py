@@ -1,6 +1,7 @@
 """Finds the columns that only name or number the rows, and so say nothing of a new one."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,9 +27,10 @@ def is_made_up(name: str) -> bool:
 
 def names_a_key(name: str) -> bool:
     """Tell whether a name ends in the word ID."""
-    return words(name)[-1:] == ["id"]
+    return words(name)[-1:] == ("id",)
 
 
+@lru_cache(2**16)
 def names_a_group(name: str) -> bool:
     """Tell whether a name, such as `Batch` or `subject_id`, suggests related rows."""
     return not _GROUP_WORDS.isdisjoint(words(name)[-1:])
@@ -45,9 +47,7 @@ def is_named_counter(name: str, values: Array) -> bool:
 
     The values alone cannot tell: a `day` or a `carbon number` counts from 1 too.
     """
-    own = set(words(name))
-    is_counter_name = is_made_up(name) or (own & _COUNTERS and own <= _COUNTERS | _COUNTED)
-    if not is_counter_name and not names_a_key(name):
+    if not _may_name_a_counter(name):
         return False
     counts = values[~np.isnan(values)]
     different = np.unique(counts)
@@ -57,13 +57,21 @@ def is_named_counter(name: str, values: Array) -> bool:
     if names_a_key(name):
         return is_unique
     # A run order may start again in each block, and rows may be shuffled or left out.
-    may_repeat = "order" in own and len(own) > 1
+    may_repeat = "order" in words(name) and len(words(name)) > 1
     return (is_unique or may_repeat) and _share_in_sequence(different) >= 0.5
+
+
+@lru_cache(2**16)
+def _may_name_a_counter(name: str) -> bool:
+    own = set(words(name))
+    has_counting_words = bool(own & _COUNTERS) and own <= _COUNTERS | _COUNTED
+    return has_counting_words or is_made_up(name) or names_a_key(name)
 
 
 def numbers_rows(values: Array) -> bool:
     """Tell whether a column gives each row its own number, with hardly any left out."""
-    if len(values) < FEWEST_COUNTED or len(set(values[:_HEAD_ROWS])) < len(values[:_HEAD_ROWS]):
+    head = values[:_HEAD_ROWS].tolist()
+    if len(values) < FEWEST_COUNTED or len(set(head)) < len(head):
         return False
     ordered = np.sort(values)
     return bool((np.diff(ordered) >= 1).all()) and _share_in_sequence(ordered) >= 0.9
@@ -75,8 +83,8 @@ def _share_in_sequence(ordered: Array) -> float:
 
 def may_number_replicates(values: Array) -> bool:
     """Tell cheaply whether a column counts from 0 or 1 to a few, as replicates are counted."""
-    head = values[:_HEAD_ROWS]
-    return bool(head.min() in (0, 1) and 2 <= head.max() ** 2 <= len(values))
+    head = values[:_HEAD_ROWS].tolist()
+    return min(head) in (0, 1) and 2 <= max(head) ** 2 <= len(values)
 
 
 def numbers_replicates(values: Array, sets: Index) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -42,7 +43,13 @@ def trimmed(cell: Any, gaps: Iterable[str] = ABSENT) -> Any:
 
 def trim(distinct: Distinct, gaps: Iterable[str] = ABSENT) -> Distinct:
     """Return a column with each cell `trimmed`."""
-    return distinct.replaced([trimmed(cell, gaps) for cell in distinct.cells])
+    cells = distinct.cells
+    with suppress(TypeError):  # Raised for a cell that is no text.
+        # Most columns need nothing, and that is seen several times as quickly in bulk.
+        is_bare = all(map(str.isascii, cells)) and list(map(str.strip, cells)) == cells
+        if is_bare and {"", *gaps}.isdisjoint(cells):
+            return distinct
+    return distinct.replaced([trimmed(cell, gaps) for cell in cells])
 
 
 def label_key(label: str) -> str:

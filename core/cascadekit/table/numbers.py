@@ -48,7 +48,7 @@ _NUMBERED_LABEL = re.compile(rf"\d+(?:[A-Z]|\. {_LETTER}.*)")
 # Meant as numbers, but none: a bracketed loss, and a mean with its spread.
 _SPREAD = re.compile(rf"\({_DIGITS}\)|{_DIGITS} ?(?:±|\+/-|\( ?\d|[x\u00d7] ?10\^?{_SIGN}\d).*")
 # What stands in for a number: a detection limit, a flagged value, or a spreadsheet's error.
-_STAND_IN = re.compile(rf"[<>≤≥~≈]=? ?{_DIGITS}.*|{_DIGITS}[*-]|#[A-Z/0]+[!?]")
+_STAND_IN = re.compile(rf"[<>≤≥~≈]=? ?{_DIGITS}.*|{_DIGITS}[*-]|#[A-Z/0]+[!?]|Err:\d+")
 _VALUE = re.compile(f"[<>≤≥~$€£¥₹]?{_DIGITS} ?%?")
 _CODE = re.compile(r"0\d+|\d{19,}")
 _LONGEST = 64
@@ -97,6 +97,11 @@ class Shape(NamedTuple):
     def unit_in(self, text: str) -> str:
         """Return the unit of a cell of this shape, or an empty text."""
         return self.money + text[self.unit].strip()
+
+    def value_in(self, text: str, mark: str) -> float:
+        """Return the number in a cell of this shape."""
+        value = float(text[self.digits].translate(_TO_PLAIN[mark]))
+        return -value if self.negated else value
 
 
 _LABEL = Shape("label")
@@ -245,11 +250,8 @@ def spelled_numbers(distinct: Distinct, name: str, marks: Marks, unit: str = "")
     has_stored_numbers = any(type(cell) is not str for cell in distinct.cells)
     mark = column.decimal_mark(marks._replace(stored=True) if has_stored_numbers else marks)
 
-    to_plain = _TO_PLAIN[mark]
     pairs = zip(texts, shapes, strict=True)
-    values = np.array([float(text[shape.digits].translate(to_plain)) for text, shape in pairs])
-    if any(shape.negated for shape in column.different):
-        values[[shape.negated for shape in shapes]] *= -1
+    values = np.array([shape.value_in(text, mark) for text, shape in pairs])
     column.refuse_cells(np.isinf(values), "which is infinite.")
 
     notes = [] if marks.given else column.check_thousands(values, mark, marks.proven)

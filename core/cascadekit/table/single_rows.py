@@ -12,6 +12,7 @@ from cascadekit.table.columns import Columns
 from cascadekit.table.corpus import key_of
 from cascadekit.table.dates import ISO, ISO_SHAPE, DateStyle
 from cascadekit.table.labels import LevelCodes, trimmed
+from cascadekit.table.numbers import shape_of
 
 FEW_CELLS = 1024
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -55,6 +56,8 @@ def read_cells(rows: list[list[Any]], positions: dict[str, int], columns: Column
                 value = key_of(cell) if type(cell) is str and trimmed(cell) == cell else None
             elif type(cell) in _NUMBERS and not columns.is_duration(name):
                 value = cell
+            elif type(cell) is str:
+                value = _amount(cell, name, columns)
             if value is None:
                 return None
             values.append(value)
@@ -65,6 +68,20 @@ def _code(cell: Any, codes: LevelCodes) -> float | None:
     if type(cell) is str:
         return codes.code_of(cell)
     return codes.get(cell) if type(cell) in _NUMBERS else None
+
+
+def _amount(text: str, name: str, columns: Columns) -> float | None:
+    """Read a number that is written just as its column was in training."""
+    shape = shape_of(text)
+    mark = "," if name in columns.decimal_commas else "."
+    family = columns.dtypes.get(name)
+    if family not in ("quantity", "object") or mark not in shape.marks:
+        return None
+    unit = shape.unit_in(text)
+    # A percentage is checked against fractions, and a comma needs the training table's word.
+    if unit != columns.units.get(name, "") or unit == "%" or (family == "object" and "," in text):
+        return None
+    return shape.value_in(text, mark)
 
 
 def _seconds(cell: Any, style: DateStyle) -> float | None:

@@ -100,9 +100,9 @@ def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = N
     reading = reader(columns) if reader is not None and named else ColumnsRead(untouched=names)
     read = {*reading.encoded, *reading.untouched}
     columns.unused = {name: UNREAD for name in names if name not in read}
-    table = _read_frame(X, columns, declared)
+    encoded = read - set(reading.untouched)
+    table = _read_frame(X, columns, declared, encoded)
     if named:
-        encoded = read - set(reading.untouched)
         wanted = {*declared, *reading.chosen}
         features.leave_out_inert(table, encoded, wanted, X.attrs.get("unnamed", ()))
         features.find_numbering(table, declared)
@@ -131,7 +131,9 @@ def _declared(kinds: Kinds, columns: Columns) -> dict[str, str]:
     return declared
 
 
-def _read_frame(frame: pd.DataFrame, columns: Columns, declared: dict[str, str]) -> Table:
+def _read_frame(
+    frame: pd.DataFrame, columns: Columns, declared: dict[str, str], encoded: set[str]
+) -> Table:
     """Fill in the schema of a training frame, and return its table."""
     names, dtypes = columns.names, frame.dtypes.tolist()
     families = dict(zip(names, map(family_of, dtypes), strict=True))
@@ -154,7 +156,10 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, declared: dict[str, str])
         if name in columns.unused:
             by_column[j] = _read_unread(column, name, columns, declared.get(name))
         else:
-            by_column[j] = _read_column(column, name, table, declared.get(name), marks)
+            finding = _examine_used(column, name, columns, declared.get(name), marks)
+            # An encoder gives an identifier no feature, so its texts need no hashing.
+            is_idle = finding.tokens == "identifier" and name in encoded and columns.named
+            by_column[j] = 0.0 if is_idle else _values_of(column, name, finding, table)
     table.values = by_column.T.copy()
     if not columns.all_numbers or (columns.named and set(dtypes) != {np.dtype(float)}):
         kept = [j for j, name in enumerate(names) if name not in columns.unused]
@@ -173,19 +178,23 @@ def _marks_of(frame: pd.DataFrame) -> Marks:
     return Marks(shown or ".", proven=shown is not None)
 
 
-def _read_column(
-    column: pd.Series, name: str, table: Table, declared: str | None, marks: Callable[[], Marks]
-) -> Array:
-    columns = table.columns
+def _examine_used(
+    column: pd.Series, name: str, columns: Columns, declared: str | None, marks: Callable[[], Marks]
+) -> Finding:
+    """Decide what a column is, and enter that in the schema with its notes."""
     doubts: list[Note] = []
     with told_to(doubts.append):
         finding = examine(column, name, declared, marks)
     _record(finding, name, columns)
     columns.notes += (*doubts, *finding.notes)
+    return finding
+
+
+def _values_of(column: pd.Series, name: str, finding: Finding, table: Table) -> Array:
     if finding.amounts is not None:
         return finding.amounts.values
     if finding.kind != "text":
-        return columns.encode(name, column, finding.distinct)
+        return table.columns.encode(name, column, finding.distinct)
     assert finding.distinct is not None
     corpus, keys = Corpus.read(finding.distinct, finding.tokens)
     corpus.check_size(name)
