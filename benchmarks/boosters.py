@@ -1,10 +1,7 @@
-"""How long the built-in boosting takes to reach the test error of another library's defaults.
+"""The built-in boosting beside another library's, each with its defaults: time and test error.
 
 Every fit starts from the table as `pandas.read_csv` gives it, on one thread. A peer gets native
 categories and the parts of dates, and making those counts as its time.
-
-Our side climbs a fixed ladder of settings, the same for every table, and is timed on the first
-rung that is as accurate as the peer. If none is, it is charged for the whole ladder.
 """
 
 import time
@@ -27,26 +24,10 @@ from cascadekit_plugins import (
 
 DATE_COLUMNS = ("date", "arrival_date")
 DATE_PARTS = ("year", "month", "day", "dayofweek", "dayofyear")
-LEAFWISE = (LeafwiseBoosting, LeafwiseBoostingClassifier)
-SYMMETRIC = (SymmetricBoosting, SymmetricBoostingClassifier)
-
-
-def _fixed(rounds: int, rate: float, **more: Any) -> dict[str, Any]:
-    return {"rounds": rounds, "learning_rate": rate, "early_stopping": False, **more}
-
-
-LADDER = (
-    (LEAFWISE, _fixed(10, 0.3, leaves=31)),
-    (LEAFWISE, _fixed(20, 0.25, leaves=31)),
-    (LEAFWISE, _fixed(40, 0.2, leaves=31)),
-    (LEAFWISE, _fixed(80, 0.15, leaves=31)),
-    (SYMMETRIC, _fixed(150, 0.15)),
-    (LEAFWISE, _fixed(200, 0.1, leaves=31)),
-    (SYMMETRIC, _fixed(500, 0.08)),
-    (LEAFWISE, {}),
-    (SYMMETRIC, {"rounds": 3000, "learning_rate": 0.04, "cuts": 32}),
-    (LEAFWISE, {"rounds": 6000, "learning_rate": 0.02, "cuts": 128}),
-)
+BOOSTERS = {
+    "leafwise_boosting": (LeafwiseBoosting, LeafwiseBoostingClassifier),
+    "symmetric_boosting": (SymmetricBoosting, SymmetricBoostingClassifier),
+}
 
 
 class Result(NamedTuple):
@@ -107,50 +88,48 @@ def catboost(X: pd.DataFrame, y: pd.Series, classify: bool) -> Predict:
     return lambda rows: predict(_with_date_parts(rows).fillna(fills))
 
 
-def ours(stages: tuple[type, type], settings: dict[str, Any]) -> Fit:
-    """Return the fit of a built-in regressor or classifier with these settings."""
+def ours(booster: str) -> Fit:
+    """Return the fit of a built-in booster with its defaults."""
+    regressor, classifier = BOOSTERS[booster]
 
     def fit(X: pd.DataFrame, y: pd.Series, classify: bool) -> Predict:
-        model = stages[classify](**settings).fit(X, y)
-        return model.predict_proba if classify else model.predict
+        if classify:
+            return classifier().fit(X, y).predict_proba
+        return regressor().fit(X, y).predict
 
     return fit
 
 
-def time_to_error(name: str, split: Split, classify: bool, peer: str, theirs: Result) -> Row:
-    """Climb the ladder until it is as accurate as the peer."""
-    work, tried = f"Boosting to the peer's test error: {name}", []
-    for stages, settings in LADDER:
-        tried.append(measure(ours(stages, settings), split, classify))
-        if tried[-1].error <= theirs.error:
-            note = f"{stages[0].__name__}, {settings.get('rounds', 'default')} rounds"
-            return Row(work, peer, tried[-1].seconds, theirs.seconds, note=note)
-    closest = min(result.error for result in tried) / theirs.error
-    note = f"not reached: {closest:.3f} of its error"
-    return Row(work, peer, sum(result.seconds for result in tried), theirs.seconds, note=note)
+def compared(work: str, peer: str, own: Result, theirs: Result) -> Row:
+    """Put two times side by side, with the ratio of the test errors as the note."""
+    note = f"{own.error / theirs.error:.3f} of its test error"
+    return Row(work, peer, own.seconds, theirs.seconds, note=note)
 
 
 def compile_kernels() -> None:
     """Compile our kernels, or load them, before anything is timed."""
     X = np.random.default_rng(0).random((20, 2))
-    for regressor, _ in (LEAFWISE, SYMMETRIC):
+    for regressor, _ in BOOSTERS.values():
         regressor(rounds=1).fit(X, X[:, 0]).predict(X)
 
 
-def mixed_rows(data: Path, peer: str, fit: Fit, target: float) -> Iterator[Row]:
-    """Yield a row for each mixed table, and one for their geometric mean."""
+def mixed_rows(data: Path, peer: str, fit: Fit) -> Iterator[Row]:
+    """Yield a row for each booster on each mixed table, and their geometric means."""
     compile_kernels()
-    found = []
+    of_peer = []
+    of_ours: dict[str, list[Result]] = {booster: [] for booster in BOOSTERS}
     for name, table in tables(data, "mixed"):
-        split, classify = mixed_holdout(table, 0), name in MIXED_CLASSES
-        found.append(time_to_error(name, split, classify, peer, measure(fit, split, classify)))
-        yield found[-1]
-    if not found:
+        split = mixed_holdout(table, 0)
+        classify = name in MIXED_CLASSES
+        of_peer.append(measure(fit, split, classify))
+        for booster, results in of_ours.items():
+            results.append(measure(ours(booster), split, classify))
+            yield compared(f"{booster}, {name}", peer, results[-1], of_peer[-1])
+    if not of_peer:
         raise FileNotFoundError(data / "mixed")
-    means = np.exp(np.log([(row.ours, row.theirs) for row in found]).mean(axis=0))
-    reached = sum(not row.note.startswith("not reached") for row in found)
-    note = f"reached on {reached} of {len(found)} tables"
-    yield Row("Boosting to the peer's test error: geometric mean", peer, *means, target, note)
+    for booster, results in of_ours.items():
+        own, theirs = (Result(*np.exp(np.log(found).mean(axis=0))) for found in (results, of_peer))
+        yield compared(f"{booster}, geometric mean", peer, own, theirs)
 
 
 def simulated_sales(rows: int, test_rows: int = 50_000) -> Split:

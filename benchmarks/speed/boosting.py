@@ -8,4 +8,4 @@ from benchmarks.timing import Row
 
 
 def rows(data: Path) -> Iterator[Row]:
-    yield from boosters.mixed_rows(data, "LightGBM", boosters.lightgbm, 2)
+    yield from boosters.mixed_rows(data, "LightGBM", boosters.lightgbm)

@@ -10,9 +10,8 @@ from benchmarks.timing import Row
 def rows(data: Path) -> Iterator[Row]:
     boosters.compile_kernels()
     split = boosters.simulated_sales(500_000)
-    peers = (("LightGBM", boosters.lightgbm, 2), ("CatBoost", boosters.catboost, 10))
-    for peer, fit, target in peers:
-        theirs = boosters.measure(fit, split, classify=False)
-        row = boosters.time_to_error("500,000 simulated rows", split, False, peer, theirs)
-        yield row._replace(target=target)
-    yield from boosters.mixed_rows(data, "CatBoost", boosters.catboost, 10)
+    work = "leafwise_boosting, 500,000 simulated rows"
+    own = boosters.measure(boosters.ours("leafwise_boosting"), split, classify=False)
+    for peer, fit in (("LightGBM", boosters.lightgbm), ("CatBoost", boosters.catboost)):
+        yield boosters.compared(work, peer, own, boosters.measure(fit, split, classify=False))
+    yield from boosters.mixed_rows(data, "CatBoost", boosters.catboost)

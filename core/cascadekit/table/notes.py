@@ -1,5 +1,6 @@
 """What reading a table left out, converted or doubts, and how the user is told."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -53,7 +54,17 @@ def announce(notes: Iterable[Note]) -> None:
         if listener is not None:
             listener(note)
         elif note.doubt:
-            warnings.warn(str(note), DataWarning, stacklevel=3)
+            warnings.warn(str(note), DataWarning, stacklevel=_depth_of_caller())
+
+
+def _depth_of_caller() -> int:
+    """Count the frames up to the user's own code, which a warning should point at."""
+    depth = 1
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("cascadekit"):
+        frame = frame.f_back
+        depth += 1
+    return depth - 1
 
 
 @contextmanager
