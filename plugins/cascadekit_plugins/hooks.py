@@ -17,6 +17,8 @@ STAGES = {
     "gaussian_process": "learners.gaussian_process.regressor:GaussianProcess",
     "refeed": "controllers.refeed:Refeed",
     "collapse_replicates": "controllers.replicates:CollapseReplicates",
+    "crosses": "features.crosses:Crosses",
+    "neighbours": "features.neighbours:Neighbours",
     "best_of": "selectors.ranked:BestOf",
     "top_k": "selectors.ranked:TopK",
     "mean": "selectors.ranked:Mean",

@@ -29,6 +29,8 @@ def predictions(name, change_X=lambda X, is_new: X, scale=1.0, offset=0.0):
     model.set_params(**dict.fromkeys(leaves, 6))  # Splits of fewer rows often tie.
     if name == "trend":
         model.set_params(it__columns="b")
+    if name == "crosses":  # A ratio needs its columns' 0, and a difference their common unit.
+        model.set_params(it__formulas=0)
     X[["a", "b", "c"]] = np.round(X[["a", "b", "c"]] * 2**16) / 2**16
     train, new = change_X(X[:60], False), change_X(X[60:], True)
     if model.task == "classification":

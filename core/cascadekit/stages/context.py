@@ -9,6 +9,7 @@ import pandas as pd
 from attrs import define, field
 
 from cascadekit.arrays import Array, Index
+from cascadekit.encoding.statistics import covering_splits
 from cascadekit.errors import GraphError
 from cascadekit.folds.splits import Rows, Split, unsplit
 from cascadekit.table.dataset import Dataset
@@ -151,6 +152,13 @@ class Training:
         cover every row.
         """
         return self.rows.splits()
+
+    def covering_splits(self) -> list[Split]:
+        """Return splits by which to hold out a statistic of the target, as the encoder does.
+
+        They are as safe as `splits`, test no row twice, and leave few rows untested.
+        """
+        return covering_splits(self.rows)
 
     def tuning_splits(self, enough: float = math.inf) -> list[Split]:
         """Return as many of `splits` as it takes to test `enough` rows, less the rows of weight 0.

@@ -1,0 +1,1 @@
+"""Stages that make new columns for a learner."""
