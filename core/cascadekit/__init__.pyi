@@ -70,6 +70,7 @@ from .stages.standardized import Standardized as Standardized
 from .stages.tags import Tags as Tags
 from .stages.uncertainty import UncertainStage as UncertainStage
 from .stages.uncertainty import Uncertainty as Uncertainty
+from .state import Saved as Saved
 from .state import SavedState as SavedState
 from .state import State as State
 from .table.kinds import kind_of as kind_of

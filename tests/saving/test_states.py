@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cascadekit import Cascade, ModelFileError, Regressor, component, load, save
+from cascadekit import Cascade, ModelFileError, Regressor, Saved, SavedState, component, load, save
 from cascadekit.saving.archive import round_trip
 from cascadekit_plugins import KNN
 from cascadekit_registry import Registry, use_registry
@@ -119,6 +119,85 @@ def test_an_unsound_state_is_refused_by_the_names_of_its_class_and_its_value(pat
     rewrite(path, lambda manifest, state: state[3]["state"]["level"].__setitem__(2, [1, 1]))
     with pytest.raises(ModelFileError, match=r"Declared is not sound.*'level' has the shape"):
         load(path, trusted=[Declared])
+
+
+@component
+class Line(Regressor):
+    saved_fields = Saved(slopes_=Saved.array("features", "targets"))
+
+    def learn(self, X, y, rows):
+        self.slopes_ = np.linalg.lstsq(X, y)[0]
+
+    def infer(self, X):
+        return X @ self.slopes_
+
+
+@component
+class Sampled(Line):
+    saved_fields = Saved(
+        count_=Saved.integer(),
+        points_=Saved.array("rows", "features"),
+        order_=Saved.indices("count", below="rows"),
+        spare_=Saved.optional(Saved.array("rows")),
+    )
+
+    def learn(self, X, y, rows):
+        super().learn(X, y, rows)
+        self.count_, self.points_, self.order_, self.spare_ = 2, X[:3], np.array([2, 0]), None
+
+
+def sampled():
+    X = np.random.default_rng(0).normal(size=(20, 4))
+    return Sampled().fit(X, X[:, 0]), X
+
+
+def test_declared_fields_are_saved_with_those_of_the_bases():
+    model, X = sampled()
+    assert list(model.write_state()) == ["slopes", "count", "points", "order", "spare"]
+    copy, _ = round_trip(model)
+    assert_array_equal(copy.predict(X), model.predict(X))
+    assert (copy.order_.tolist(), copy.spare_) == ([2, 0], None)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("slopes", np.ones((5, 1)), r"has the shape \(5, 1\), not \(4, 1\)"),
+        ("slopes", np.ones((4, 2)), r"has the shape \(4, 2\), not \(4, 1\)"),
+        ("points", [1.0], "is not an array"),
+        ("points", np.ones(3), "has the shape"),
+        ("order", np.array([0, 3]), "holds an index outside 0 to 2"),
+        ("order", np.array([0]), r"has the shape \(1,\), not \(2,\)"),
+        ("spare", np.ones(4), r"has the shape \(4,\), not \(3,\)"),
+        ("count", "2", "is not a number"),
+    ],
+)
+def test_declared_fields_are_checked_against_each_other_and_the_table(name, value, words):
+    model, _ = sampled()
+    with pytest.raises(ModelFileError, match=f"'{name}' {words}"):
+        model.read_state(SavedState(model.write_state() | {name: value}))
+
+
+def test_a_stage_that_declares_its_attributes_opens_its_older_files(path):
+    @component
+    class Older(Regressor):
+        learn, infer = Line.learn, Line.infer
+
+    X, y = table()
+    with registering(Older):
+        save(model := Cascade().add("it", "noisy").fit(X, y), path)
+    with registering(Line):
+        assert_array_equal(load(path).predict(X), model.predict(X))
+
+
+@component
+class Forgetful(Declared):
+    saved_fields = Saved(mean_=Saved.array("targets"))
+
+
+def test_fields_that_an_inherited_method_would_lose_are_refused(path):
+    with pytest.raises(ModelFileError, match=r"Forgetful declares 'mean_'.*leaves it out"):
+        save(Forgetful().fit(*table()), path)
 
 
 @component

@@ -7,7 +7,7 @@ import numpy as np
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import ParameterError
-from cascadekit.state import Saveable, SavedState, State
+from cascadekit.state import Saveable, Saved, SavedState
 
 MAX_SCORES = 256
 
@@ -23,6 +23,13 @@ class ConformalScores(Saveable):
         voters: How many rows or groups voted.
         unit: `"rows"` or `"groups"`, for messages.
     """
+
+    saved_fields = Saved(
+        scores=Saved.array("scores"),
+        tally=Saved.array("scores"),
+        voters=Saved.number(),
+        unit=Saved.instance(str),
+    )
 
     def __init__(self, scores: Array, tally: Array, voters: int, unit: str) -> None:
         self.scores = scores
@@ -76,20 +83,9 @@ class ConformalScores(Saveable):
         position = int(np.searchsorted(self.tally, needed))
         return float(self.scores[min(position, len(self.scores) - 1)])
 
-    def write_state(self) -> State:
-        return {
-            "scores": self.scores,
-            "tally": self.tally,
-            "voters": self.voters,
-            "unit": self.unit,
-        }
-
     def read_state(self, state: SavedState) -> None:
-        self.scores = state.array("scores", None)
+        super().read_state(state)
         state.require(len(self.scores), "scores", "is empty")
-        self.tally = state.array("tally", len(self.scores))
-        self.voters = state.number("voters")
-        self.unit = state.value("unit")
 
 
 def votes_of(groups: Index) -> Array:

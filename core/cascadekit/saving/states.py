@@ -29,7 +29,8 @@ def declares_state(cls: type) -> bool:
 
 def state_author(cls: type) -> type:
     """Return the nearest class that says how a `Saveable` is written or read."""
-    return next(base for base in cls.__mro__ if {"write_state", "read_state"} & vars(base).keys())
+    members = {"saved_fields", "write_state", "read_state"}
+    return next(base for base in cls.__mro__ if members & vars(base).keys())
 
 
 def is_fitted(value: Any) -> bool:
@@ -51,13 +52,26 @@ def take_apart(value: Any) -> State:
     attributes = getattr(value, "__dict__", {})
     saved: State = {}
     if not isinstance(value, BaseEstimator):
-        return {"version": value.state_version, "state": value.write_state()}
+        return _versioned_state(value)
     if is_fitted(value):
-        saved = {"version": value.state_version, "state": value.write_state()}
+        saved = _versioned_state(value)
         saved["inputs"] = inputs_of(value, attributes)
     if others := _other_attributes(value, saved):
         saved["attributes"] = others
     return saved
+
+
+def _versioned_state(value: Any) -> State:
+    state = value.write_state()
+    author = vars(state_author(type(value)))
+    if "saved_fields" in author and "write_state" not in author:
+        lost = [name for name in value.saved_fields.fields if name.removesuffix("_") not in state]
+        if lost:
+            raise ModelFileError(
+                f"{type(value).__name__} declares {lost[0]!r} in saved_fields, but inherits a "
+                "write_state that leaves it out. Extend write_state and read_state instead."
+            )
+    return {"version": value.state_version, "state": state}
 
 
 def inputs_of(value: Any, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -135,11 +149,7 @@ def restore_from_attributes(
 ) -> None:
     """Fill an empty object from the attributes that an earlier version of its class had.
 
-    Args:
-        made: The object, on which no constructor has run.
-        attributes: Its parameters and all that it had learned.
-        state: The same as a state of the current version. Without it, `read_state` is given the
-            attributes themselves, as version 0.
+    `state` is the same in today's layout. Without it, `read_state` gets the attributes: version 0.
     """
     cls = type(made)
     names = parameters_of(cls).keys() if isinstance(made, BaseEstimator) else set()

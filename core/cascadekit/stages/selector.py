@@ -11,7 +11,7 @@ from cascadekit.metrics.metric import Metric, find_metric, task_of_metric
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.parameters import component
 from cascadekit.stages.stage import Stage
-from cascadekit.state import SavedState, State
+from cascadekit.state import Saved, SavedState, State
 
 
 @component
@@ -31,6 +31,7 @@ class Selector(Stage):
     kind = "selector"
     cross_fitted = False
     lazy = False
+    saved_fields = Saved()  # A subclass may add to what `write_state` lists.
 
     def weigh(self, losses: Array, rows: Training) -> Any:
         """Weigh the parents.
@@ -106,9 +107,11 @@ class Selector(Stage):
 
     def write_state(self) -> State:
         # A subclass with a `train` of its own need not set all three.
-        return {name: vars(self).get(name) for name in ("scores_", "weights_", "choice_")}
+        own = {name: vars(self).get(name) for name in ("scores_", "weights_", "choice_")}
+        return own | super().write_state()
 
     def read_state(self, state: SavedState) -> None:
+        super().read_state(state)
         if state.value("scores_") is not None:
             self.scores_ = _numbers_by_parent(state.part("scores_"))
         if state.value("weights_") is not None:

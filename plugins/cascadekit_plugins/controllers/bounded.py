@@ -7,6 +7,7 @@ from cascadekit import (
     Array,
     Law,
     Query,
+    Saved,
     SavedState,
     State,
     Table,
@@ -50,6 +51,13 @@ class Bounded(Wrapper):
     log: bool = param(False, one_of(True, False))
     positive: bool = param(False, one_of(True, False))
     robust: bool = param(False, one_of(True, False))
+
+    saved_fields = Saved(
+        low_=Saved.array("outputs"),
+        high_=Saved.array("outputs"),
+        offset_=Saved.array("outputs"),
+        factor_=Saved.array("outputs"),
+    )
 
     def train(self, rows: Training) -> None:
         self.laws_: list[Law | None] = []
@@ -110,21 +118,11 @@ class Bounded(Wrapper):
         return output.clip(self.low_) if self.positive else output
 
     def write_state(self) -> State:
-        return super().write_state() | {
-            "low": self.low_,
-            "high": self.high_,
-            "offset": self.offset_,
-            "factor": self.factor_,
-            "laws": [law and asdict(law) for law in self.laws_],
-            "lift": self.lift_,
-        }
+        laws = [law and asdict(law) for law in self.laws_]
+        return super().write_state() | {"laws": laws, "lift": self.lift_}
 
     def read_state(self, state: SavedState) -> None:
         super().read_state(state)
-        self.low_ = state.array("low", None)
-        self.high_ = state.array("high", len(self.low_))
-        self.offset_ = state.array("offset", len(self.low_))
-        self.factor_ = state.array("factor", len(self.low_))
         self.laws_ = [law and Law.from_state(SavedState(law)) for law in state.value("laws", [])]
         self.lift_ = state.array("lift", len(self.low_)) if self.laws_ else np.zeros(len(self.low_))
 

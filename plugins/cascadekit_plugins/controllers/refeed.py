@@ -14,6 +14,7 @@ from cascadekit import (
     Controller,
     GraphError,
     Learner,
+    Saved,
     SavedState,
     Stage,
     StageError,
@@ -51,6 +52,8 @@ class Refeed(Controller):
 
     default = "ann"
 
+    saved_fields = Saved(stage_=Saved.instance(Stage))
+
     def check(self, wiring: Wiring) -> None:
         super().check(wiring)
         learner = self.given()
@@ -71,11 +74,8 @@ class Refeed(Controller):
         self.adopt(stage, rows)
         self._describe_training()
 
-    def write_state(self) -> State:
-        return {"stage": self.stage_}
-
     def read_state(self, state: SavedState) -> None:
-        self.stage_ = state.instance("stage", Stage)
+        super().read_state(state)
         self._describe_training()
 
     def _describe_training(self) -> None:

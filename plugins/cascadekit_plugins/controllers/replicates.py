@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 from attrs import evolve
 
-from cascadekit import Array, Controller, Index, SavedState, Stage, State, Training, component
+from cascadekit import (
+    Array,
+    Controller,
+    Index,
+    Saved,
+    Stage,
+    Training,
+    component,
+)
 
 
 @component
@@ -27,17 +35,15 @@ class CollapseReplicates(Controller):
 
     learner: Any = None
 
+    saved_fields = Saved(
+        stage_=Saved.instance(Stage),
+        rows_=Saved.integer(),
+    )
+
     def train(self, rows: Training) -> None:
         collapsed = collapse(rows)
         self.adopt(self.inner(), collapsed)
         self.rows_ = len(collapsed)
-
-    def write_state(self) -> State:
-        return {"stage": self.stage_, "rows": self.rows_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.stage_ = state.instance("stage", Stage)
-        self.rows_ = int(state.number("rows"))
 
 
 def collapse(rows: Training) -> Training:

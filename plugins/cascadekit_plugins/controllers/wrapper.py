@@ -6,9 +6,8 @@ from cascadekit import (
     Cascade,
     Columns,
     ColumnsRead,
-    SavedState,
+    Saved,
     Stage,
-    State,
     Training,
     Wiring,
     as_stage,
@@ -33,6 +32,8 @@ class Wrapper(Stage):
     task = "regression"
     takes_feeder = True
 
+    saved_fields = Saved(stage_=Saved.instance(Stage))
+
     def _inner(self) -> Stage:
         return as_stage(MRM() if self.stage is None else self.stage)
 
@@ -48,9 +49,3 @@ class Wrapper(Stage):
         """Train a copy of the regressor, and keep it as `stage_`."""
         self.stage_ = self._inner().unfitted()
         self.stage_.train(rows)
-
-    def write_state(self) -> State:
-        return {"stage": self.stage_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.stage_ = state.instance("stage", Stage)

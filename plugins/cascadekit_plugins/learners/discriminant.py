@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from cascadekit import Array, Classifier, SavedState, State, Training, component, number, param
+from cascadekit import (
+    Array,
+    Classifier,
+    Saved,
+    Training,
+    component,
+    number,
+    param,
+)
 from cascadekit_plugins.learners.calibration import sharpness, softmax
 from cascadekit_plugins.learners.ridge import principal_axes
 
@@ -29,6 +37,11 @@ class ShrunkDiscriminant(Classifier):
     standardize = True
     uses_names = False
 
+    saved_fields = Saved(
+        slopes_=Saved.array("outputs", "features"),
+        offset_=Saved.array("outputs"),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights = np.ones(len(X)) if rows.weights is None else rows.weights
         options = _SHRINKAGES if self.shrinkage is None else (self.shrinkage,)
@@ -54,13 +67,6 @@ class ShrunkDiscriminant(Classifier):
 
     def infer(self, X: Array) -> Array:
         return softmax(np.vecdot(X[:, None], self.slopes_) + self.offset_)
-
-    def write_state(self) -> State:
-        return {"slopes": self.slopes_, "offset": self.offset_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.slopes_ = state.array("slopes", None, len(self.encoder_.names))
-        self.offset_ = state.array("offset", len(self.slopes_))
 
 
 class _Classes:

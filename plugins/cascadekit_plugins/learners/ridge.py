@@ -5,8 +5,7 @@ import numpy as np
 from cascadekit import (
     Array,
     Regressor,
-    SavedState,
-    State,
+    Saved,
     Training,
     clip_strays,
     component,
@@ -38,6 +37,11 @@ class BayesianRidge(Regressor):
     follows = "lines"
     uses_names = uses_splits = False
 
+    saved_fields = Saved(
+        slopes_=Saved.array("outputs", "features"),
+        offset_=Saved.array("outputs"),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights = np.ones(len(X)) if rows.weights is None else rows.weights
         weights = weights / weights[weights > 0].min().clip(max=1)
@@ -67,13 +71,6 @@ class BayesianRidge(Regressor):
     def infer(self, X: Array) -> Array:
         # Row by row: the rounding of a matrix product would depend on the size of the batch.
         return np.vecdot(X[:, None], self.slopes_) + self.offset_
-
-    def write_state(self) -> State:
-        return {"slopes": self.slopes_, "offset": self.offset_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.slopes_ = state.array("slopes", None, len(self.encoder_.names))
-        self.offset_ = state.array("offset", len(self.slopes_))
 
 
 def principal_axes(X: Array) -> tuple[Array, Array]:

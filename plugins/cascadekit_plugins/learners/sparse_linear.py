@@ -11,8 +11,7 @@ from cascadekit import (
     Classifier,
     Learner,
     Regressor,
-    SavedState,
-    State,
+    Saved,
     Training,
     clip_strays,
     component,
@@ -192,6 +191,12 @@ class _SparseLinear(Learner):
     standardize = True
     uses_names = False
 
+    saved_fields = Saved(
+        coef_=Saved.array("features", "targets"),
+        intercept_=Saved.array("targets"),
+        penalties_=Saved.array(len(_KINDS)),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         weights = np.ones(len(y))
         if rows.weights is not None:
@@ -219,14 +224,6 @@ class _SparseLinear(Learner):
     def infer(self, X: Array) -> Array:
         scores = X @ self.coef_ + self.intercept_
         return softmax(scores) if self.task == "classification" else scores
-
-    def write_state(self) -> State:
-        return {"coef": self.coef_, "intercept": self.intercept_, "penalties": self.penalties_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.coef_ = state.array("coef", len(self.encoder_.names), len(self.target_.names))
-        self.intercept_ = state.array("intercept", self.coef_.shape[1])
-        self.penalties_ = state.array("penalties", len(_KINDS))
 
 
 @component

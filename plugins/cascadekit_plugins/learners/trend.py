@@ -6,9 +6,8 @@ from cascadekit import (
     Array,
     DataError,
     Query,
-    SavedState,
+    Saved,
     Stage,
-    State,
     Training,
     component,
     weighted_moments,
@@ -31,6 +30,12 @@ class Trend(Stage):
     takes_feeder = True
     uses_names = uses_splits = False
 
+    saved_fields = Saved(
+        centre_=Saved.array("inputs"),
+        level_=Saved.array("outputs"),
+        slopes_=Saved.array("inputs", "outputs"),
+    )
+
     def train(self, rows: Training) -> None:
         columns = rows.X.columns
         for name in columns.names:
@@ -50,11 +55,3 @@ class Trend(Stage):
     def output(self, query: Query) -> Array:
         elapsed = np.nan_to_num(query.X.dense() - self.centre_)
         return (elapsed[:, :, None] * self.slopes_).sum(axis=1) + self.level_
-
-    def write_state(self) -> State:
-        return {"centre": self.centre_, "slopes": self.slopes_, "level": self.level_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.centre_ = state.array("centre", None)
-        self.level_ = state.array("level", None)
-        self.slopes_ = state.array("slopes", len(self.centre_), len(self.level_))

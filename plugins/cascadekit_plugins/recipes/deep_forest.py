@@ -10,8 +10,7 @@ from cascadekit import (
     Cascade,
     CascadeBuilder,
     PlanError,
-    SavedState,
-    State,
+    Saved,
     component,
     evaluate,
     integer,
@@ -55,6 +54,8 @@ class DeepForest(CascadeBuilder):
     memory: Any = None
     random_state: Any = None
     kinds: Any = None
+
+    saved_fields = Saved(layer_scores_=Saved.instance(list))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the layers. Each depth reuses the fits of the shallower ones.
@@ -101,12 +102,6 @@ class DeepForest(CascadeBuilder):
         self.adopt(best.set_params(memory=self.memory))
         self.layer_scores_ = scores
         return self
-
-    def write_state(self) -> State:
-        return {"layer_scores": self.layer_scores_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.layer_scores_ = list(state.value("layer_scores"))
 
 
 def deep_forest(**settings: Any) -> DeepForest:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cascadekit import Array, GraphError, Query, SavedState, Stage, State, Training, Wiring
+from cascadekit import Array, GraphError, Query, Saved, SavedState, Stage, State, Training, Wiring
 
 
 class Combiner(Stage):
@@ -62,6 +62,8 @@ class Product(Combiner):
         classifiers_: The parents that are classifiers.
     """
 
+    saved_fields = Saved(classifiers_=Saved.instance(list))
+
     def train(self, rows: Training) -> None:
         self.classifiers_ = []
         for parent, learned in rows.other_targets.items():
@@ -77,9 +79,3 @@ class Product(Combiner):
             factor = query.parent(name)
             product = product * (factor[:, 1:] if name in self.classifiers_ else factor)
         return product
-
-    def write_state(self) -> State:
-        return {"classifiers": self.classifiers_}
-
-    def read_state(self, state: SavedState) -> None:
-        self.classifiers_ = list(state.value("classifiers"))

@@ -12,9 +12,8 @@ from cascadekit import (
     GraphError,
     Metric,
     Query,
-    SavedState,
+    Saved,
     Selector,
-    State,
     Table,
     Training,
     Wiring,
@@ -48,6 +47,11 @@ class Gate(Selector):
 
     cross_fitted = True
     lazy = True
+
+    saved_fields = Saved(
+        threshold_=Saved.number(),
+        judge_=Saved.optional(Saved.part(GateTree, "features")),
+    )
 
     def check(self, wiring: Wiring) -> None:
         super().check(wiring)
@@ -120,14 +124,3 @@ class Gate(Selector):
         if len(unsure):
             output[unsure] = query.parent(costly, unsure)
         return output
-
-    def write_state(self) -> State:
-        judge = None if self.judge_ is None else self.judge_.write_state()
-        return super().write_state() | {"threshold": self.threshold_, "judge": judge}
-
-    def read_state(self, state: SavedState) -> None:
-        super().read_state(state)
-        self.threshold_ = state.number("threshold")
-        self.judge_ = None
-        if state.value("judge") is not None:
-            self.judge_ = GateTree.read(state.part("judge"), len(self.encoder_.names))

@@ -72,7 +72,7 @@ class GateTree:
         }
 
     @classmethod
-    def read(cls, state: SavedState, width: int) -> Self:
+    def from_state(cls, state: SavedState, width: int) -> Self:
         """Return the tree that `write_state` described, for a matrix of `width` columns."""
         value = state.array("value", None)
         count = len(value)

@@ -9,8 +9,8 @@ from cascadekit import (
     Array,
     DataError,
     Regressor,
+    Saved,
     SavedState,
-    State,
     Training,
     component,
     integer,
@@ -59,6 +59,13 @@ class AveragedProcess(Regressor):
     uses_names = uses_splits = False
     holds_rows = True
 
+    saved_fields = Saved(
+        points_=Saved.array("rows", "features"),
+        mean_=Saved.array("outputs"),
+        kernels_=Saved.array("outputs", "kernels", None),
+        coefficients_=Saved.array("outputs", "kernels", "rows"),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         X, y, weights = distinct_rows(X, y, rows.weights)
         weights = weights / np.median(weights)
@@ -94,20 +101,10 @@ class AveragedProcess(Regressor):
                 predicted[part, target] = terms.sum(axis=2).mean(axis=0)
         return predicted + self.mean_
 
-    def write_state(self) -> State:
-        return {
-            "points": self.points_,
-            "mean": self.mean_,
-            "kernels": self.kernels_,
-            "coefficients": self.coefficients_,
-        }
-
     def read_state(self, state: SavedState) -> None:
-        self.points_ = state.array("points", None, len(self.encoder_.names))
-        self.mean_ = state.array("mean", None)
-        (rows, width), targets = self.points_.shape, len(self.mean_)
-        self.kernels_ = state.array("kernels", targets, None, _SHARED + width)
-        self.coefficients_ = state.array("coefficients", targets, self.kernels_.shape[1], rows)
+        super().read_state(state)
+        fits = self.kernels_.shape[2] == _SHARED + self.points_.shape[1]
+        state.require(fits, "kernels", "does not fit the features")
 
 
 class _Pairs:

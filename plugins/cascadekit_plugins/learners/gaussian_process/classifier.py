@@ -6,8 +6,7 @@ from cascadekit import (
     Array,
     Classifier,
     Index,
-    SavedState,
-    State,
+    Saved,
     Training,
     component,
     number,
@@ -33,6 +32,12 @@ class GaussianProcessClassifier(ProcessLearner, Classifier):
 
     spread: float = param(0.3, number(0))
 
+    saved_fields = Saved(
+        process_=Saved.part(Process, "features"),
+        sharpness_=Saved.number(),
+        binary_=Saved.flag(),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         self.binary_ = y.shape[1] == 2
         labels = y[:, 1:] if self.binary_ else y  # The other column would count each row twice.
@@ -48,18 +53,6 @@ class GaussianProcessClassifier(ProcessLearner, Classifier):
         if len(tested):
             self.sharpness_ = sharpness(scores, y[tested], weights[tested], 0.1, 30)
         self.condition(self.process_, X, labels, weights, rows.seed)
-
-    def write_state(self) -> State:
-        return {
-            "process": self.process_.write_state(),
-            "sharpness": self.sharpness_,
-            "binary": self.binary_,
-        }
-
-    def read_state(self, state: SavedState) -> None:
-        self.binary_ = bool(state.value("binary"))
-        self.process_ = Process.from_state(state.part("process"), len(self.encoder_.names))
-        self.sharpness_ = state.number("sharpness")
 
     def _scores(self, X: Array) -> Array:
         scores = self.process_.predict(X)

@@ -9,8 +9,8 @@ from cascadekit import (
     Classifier,
     Learner,
     Regressor,
+    Saved,
     SavedState,
-    State,
     Training,
     component,
     integer,
@@ -38,6 +38,13 @@ class NeighbourLearner(Learner):
     random_state: Any = None
 
     holds_rows = True
+
+    saved_fields = Saved(
+        k_=Saved.integer(),
+        errors_=Saved.array(None),
+        n_rows_=Saved.integer(),
+        neighbours_=Saved.part(Neighbours, "features"),
+    )
 
     @property
     def uses_splits(self) -> bool:
@@ -75,19 +82,8 @@ class NeighbourLearner(Learner):
     def infer(self, X: Array) -> Array:
         return self.neighbours_.means(X, self.k_, self.k_)[:, :, 0]
 
-    def write_state(self) -> State:
-        return {
-            "k": self.k_,
-            "errors": self.errors_,
-            "n_rows": self.n_rows_,
-            "neighbours": self.neighbours_.write_state(),
-        }
-
     def read_state(self, state: SavedState) -> None:
-        self.neighbours_ = Neighbours.from_state(state.part("neighbours"), len(self.encoder_.names))
-        self.errors_ = state.array("errors", None)
-        self.n_rows_ = int(state.number("n_rows"))
-        self.k_ = int(state.number("k"))
+        super().read_state(state)
         state.require(1 <= self.k_ <= self.n_rows_, "k", "is no number of its rows")
 
 
@@ -139,6 +135,8 @@ class KNNClassifier(NeighbourLearner, Classifier):
 
     smoothing: float | None = param(None, number(0, 0.99), one_of(None))
 
+    saved_fields = Saved(smoothing_=Saved.number())
+
     def _tune(self, sample: Sample) -> None:
         super()._tune(sample)
         self.smoothing_ = float(self.smoothing or 0)
@@ -156,13 +154,6 @@ class KNNClassifier(NeighbourLearner, Classifier):
 
     def infer(self, X: Array) -> Array:
         return _smoothed(super().infer(X), self.smoothing_)
-
-    def write_state(self) -> State:
-        return super().write_state() | {"smoothing": self.smoothing_}
-
-    def read_state(self, state: SavedState) -> None:
-        super().read_state(state)
-        self.smoothing_ = state.number("smoothing")
 
 
 def _smoothed(shares: Array, part: Array | float) -> Array:

@@ -10,8 +10,8 @@ from cascadekit import (
     Array,
     DataError,
     Regressor,
+    Saved,
     SavedState,
-    State,
     Training,
     component,
     integer,
@@ -55,6 +55,15 @@ class MRM(Regressor):
     clips = False
     uses_splits = False
 
+    saved_fields = Saved(
+        pairs_=Saved.indices(2, None, below="features"),
+        offset_=Saved.array("outputs"),
+        slopes_=Saved.array("outputs", None),
+        triangle_=Saved.array(None, None),
+        rank_=Saved.integer(),
+        n_rows_=Saved.integer(),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         self.pairs_ = self._pairs() if self.degree == 2 else np.empty((2, 0), dtype=np.intp)
         weights = rows.weights
@@ -88,24 +97,11 @@ class MRM(Regressor):
         # Row by row: the rounding of a matrix product would depend on the size of the batch.
         return np.vecdot(self._terms(X)[:, None], self.slopes_) + self.offset_
 
-    def write_state(self) -> State:
-        return {
-            "pairs": self.pairs_,
-            "slopes": self.slopes_,
-            "offset": self.offset_,
-            "triangle": self.triangle_,
-            "rank": self.rank_,
-            "n_rows": self.n_rows_,
-        }
-
     def read_state(self, state: SavedState) -> None:
-        self.offset_ = state.array("offset", None)
-        outputs = len(self.offset_)
-        self.pairs_ = state.indices("pairs", 2, None, below=len(self.encoder_.names))
-        self.slopes_ = state.array("slopes", outputs, self._size() - 1)
-        self.triangle_ = state.array("triangle", None, self._size() + outputs)
-        self.rank_ = int(state.number("rank"))
-        self.n_rows_ = int(state.number("n_rows"))
+        super().read_state(state)
+        terms, outputs = self._size(), len(self.offset_)
+        state.require(self.slopes_.shape[1] == terms - 1, "slopes", "does not fit the terms")
+        state.require(self.triangle_.shape[1] == terms + outputs, "triangle", "does not fit")
 
     def summary(self) -> "Summary":
         """Return the coefficients with their standard errors, aliased terms and the equation."""

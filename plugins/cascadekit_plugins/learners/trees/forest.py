@@ -10,8 +10,8 @@ from cascadekit import (
     Classifier,
     Learner,
     Regressor,
+    Saved,
     SavedState,
-    State,
     Training,
     clip_strays,
     component,
@@ -51,6 +51,16 @@ class Forest(Learner):
 
     form = "trees"
     uses_names = False
+
+    saved_fields = Saved(
+        center_=Saved.array("features"),
+        scale_=Saved.array("features"),
+        axes_=Saved.array("features", None),
+        links_=Saved.array("nodes", 3, dtype=np.int32),
+        roots_=Saved.indices(None, below="nodes"),
+        cuts_=Saved.array("nodes"),
+        values_=Saved.array(None, "targets"),
+    )
 
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         if self.task == "regression":
@@ -167,31 +177,12 @@ class Forest(Learner):
         total = np.maximum(total, 0) + 0.1 / total.shape[1]
         return total / total.sum(axis=1, keepdims=True)
 
-    def write_state(self) -> State:
-        return {
-            "center": self.center_,
-            "scale": self.scale_,
-            "axes": self.axes_,
-            "roots": self.roots_,
-            "links": self.links_,
-            "cuts": self.cuts_,
-            "values": self.values_,
-        }
-
     def read_state(self, state: SavedState) -> None:
-        width = len(self.encoder_.names)
-        self.center_ = state.array("center", width)
-        self.scale_ = state.array("scale", width)
-        self.axes_ = state.array("axes", width, None)
-        self.values_ = state.array("values", None, len(self.target_.names))
-        self.links_ = state.array("links", None, 3, dtype=np.int32)
-        nodes = len(self.links_)
-        self.cuts_ = state.array("cuts", nodes)
-        self.roots_ = state.indices("roots", None, below=nodes)
+        super().read_state(state)
         state.require(len(self.roots_), "roots", "is empty")
-
+        nodes = len(self.links_)
         columns, targets = self.links_[:, :1], self.links_[:, 1:]
-        known = (columns >= LEAF) & (columns < width + self.axes_.shape[1])
+        known = (columns >= LEAF) & (columns < len(self.center_) + self.axes_.shape[1])
         state.require(known.all(), "links", "names a column that does not exist")
         # A child comes after its parent, so that every walk ends.
         is_child = (targets > np.arange(nodes)[:, None]) & (targets < nodes)

@@ -7,9 +7,9 @@ import numpy as np
 from cascadekit import (
     Array,
     Query,
+    Saved,
     SavedState,
     Selector,
-    State,
     Training,
     component,
     integer,
@@ -56,6 +56,12 @@ class CautiousBlend(Selector):
 
     reads_table = False
 
+    saved_fields = Saved(
+        floor_=Saved.number(),
+        shifts_=Saved.array(None, "outputs"),
+        reach_=Saved.array("outputs"),
+    )
+
     def weigh(self, losses: Array, rows: Training) -> Array:
         outputs = np.array([rows.parent(name) for name in rows.parents])
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
@@ -95,15 +101,8 @@ class CautiousBlend(Selector):
             return pooling.pool(np.log(outputs.clip(0) + self.floor_), shares, self.shifts_)
         return averaging.average(outputs + self.shifts_[:, None], shares, self.reach_)
 
-    def write_state(self) -> State:
-        own = {"floor": self.floor_, "shifts": self.shifts_, "reach": self.reach_}
-        return super().write_state() | own
-
     def read_state(self, state: SavedState) -> None:
         super().read_state(state)
-        self.floor_ = state.number("floor")
-        self.shifts_ = state.array("shifts", None, None)
-        self.reach_ = state.array("reach", self.shifts_.shape[1])
         kept = sum(weight != 0 for weight in self.weights_.values())
         rows = 1 if self.floor_ else kept
         state.require(len(self.shifts_) == rows, "shifts", "does not fit the parents")
