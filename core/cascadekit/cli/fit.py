@@ -75,7 +75,7 @@ def fit(
       cascadekit fit trials.csv --target Grade --spec graph.toml -o grade.cascade
     """
     searching = search is not None or candidates is not None
-    if (recipe is not None) + (spec is not None) + searching > 1:
+    if sum([recipe is not None, spec is not None, searching]) > 1:
         click.get_current_context().fail("Give only one of --recipe, --spec and --search.")
     sheet = reading.open(data)
 
@@ -105,7 +105,8 @@ def fit(
     if isinstance(model, CascadeSearch):
         result["graphs_tried"] = sum(trial.status != "skipped" for trial in model.trials_)
         facts["Search"] = f"{result['graphs_tried']} graphs tried"
-        result["levels"] = tables["What each level gained, on the search's folds:"] = model.levels_
+        result["levels"] = model.levels_
+        tables["What each level gained, on the search's folds:"] = model.levels_
         model = cascade  # The graphs that lost are of no use in the file.
     # Before the scores and the report, so that a failure there loses no model.
     result |= _save(model, output, keep_data)

@@ -19,9 +19,11 @@ OUTSIDE = "outside_range"
 
 
 def _level(context: click.Context, parameter: click.Parameter, level: float | None) -> float | None:
-    if level is not None and not (0 < level < 1 or 50 <= level < 100):
-        raise click.BadParameter(f"{level:g} is no level, such as 0.9 or 90.")
-    return level if level is None or level < 1 else level / 100
+    if level is None or 0 < level < 1:
+        return level
+    if 50 <= level < 100:
+        return level / 100
+    raise click.BadParameter(f"{level:g} is no level, such as 0.9 or 90.")
 
 
 @click.command()
@@ -129,7 +131,8 @@ def _predictions(model: Any, target: Any, X: pd.DataFrame, level: float | None) 
             for name, shares in zip(target.names, model.predict_proba(X).T, strict=True):
                 columns[f"probability_{name}"] = shares
         return columns
-    predicted, columns = model.predict(X).reshape(len(X), -1), {}
+    predicted = model.predict(X).reshape(len(X), -1)
+    columns = {}
     if level is not None:
         with support.progress("Finding intervals"):
             bounds = model.predict_interval(X, level).reshape(len(X), -1, 2)

@@ -18,6 +18,8 @@ DAY = 86_400.0
 YEAR = 365.2425
 MIN_ROWS = 30
 """On fewer rows, a line or a kernel cannot tell a cycle from noise, and gets elapsed time alone."""
+_MIN_DATES = 12
+"""A cycle cannot be estimated from fewer distinct dates, however many rows have them."""
 
 _MANY_ROWS = 1000
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -108,11 +110,10 @@ class Calendar:
         elif form == "sparse":
             wanted = {"yearly cycle": seasons, "each month": seasons}
             wanted |= {"each weekday": weeks, "each hour": hours}
-        else:
-            # A cycle cannot be estimated from a few distinct dates, however many rows have them.
-            varied = len(np.unique(sample)) >= (12 if len(days) >= MIN_ROWS else np.inf)
+        elif len(days) >= MIN_ROWS and len(np.unique(sample)) >= _MIN_DATES:
             wanted = {"yearly cycle": seasons, "each weekday": weeks, "daily cycle": hours}
-            wanted = wanted if varied else {}
+        else:
+            wanted = {}
         parts = tuple(part for part, is_wanted in wanted.items() if is_wanted)
         return cls(column, float(np.floor(days.min())), parts)
 

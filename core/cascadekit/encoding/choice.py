@@ -46,15 +46,8 @@ def expand(
 ) -> Expanded:
     """Learn the features of all columns that are not numbers, once for each set of rows.
 
-    Args:
-        table: The training rows.
-        weights: A weight per row, or None.
-        form: The form of the features.
-        supervision: The targets and splits for statistics. None to make none.
-        left_out: The positions of the columns that give no feature.
-
-    Returns:
-        What was learned. Other stages share it: do not write to it.
+    The columns at `left_out` give none, and without `supervision` there are no target statistics.
+    Other stages share the result: do not write to it.
     """
     columns = table.columns
     names = [*columns.levels, *columns.dates, *columns.text]
@@ -78,7 +71,9 @@ class _Chooser:
     def __init__(
         self, table: Table, weights: Array | None, form: Form, supervision: Supervision | None
     ) -> None:
-        self.table, self.form, self.supervision = table, form, supervision
+        self.table = table
+        self.form = form
+        self.supervision = supervision
         self.counted: Index | slice = slice(None)
         if weights is not None:
             self.counted = np.flatnonzero(weights)
@@ -103,10 +98,11 @@ class _Chooser:
             else:
                 self._add_text(j, name)
         self._gather_levels()
-        dense, sparse = [entry[0] for entry in self.dense], [entry[0] for entry in self.sparse]
+        dense = [block for block, _, _ in self.dense]
+        sparse = [block for block, _ in self.sparse]
         features = [feature for _, made, _ in self.dense for feature in made]
         features += [feature for _, made in self.sparse for feature in made]
-        matrices = [entry[2] for entry in self.dense]
+        matrices = [matrix for _, _, matrix in self.dense]
         return Expanded(Expansion(key, positions, dense, sparse), features, matrices)
 
     def _gather_levels(self) -> None:
@@ -242,7 +238,8 @@ def encoded_width(columns: Columns, form: Form = "dense") -> int:
         if form == "native":
             width += len(levels) > NATIVE_FEW_LEVELS
         elif name in columns.ordered:
-            width += 0 if for_trees or len(levels) > MAX_STEPS else max(len(levels) - 2, 0)
+            has_steps = not for_trees and len(levels) <= MAX_STEPS
+            width += max(len(levels) - 2, 0) if has_steps else 0
         elif not columns.has_many_levels(name):
             width += max(len(levels) - 1, 0)
     for tokens in columns.text.values():

@@ -106,9 +106,8 @@ class Encoder(Saveable):
             The encoder, and the matrix to train on, in which the statistics are held out.
         """
         encoder = object.__new__(cls)
-        return encoder, encoder._finish(
-            encoder._learn(table, weights, supervision, **options), table
-        )
+        matrix = encoder._learn(table, weights, supervision, **options)
+        return encoder, encoder._finish(matrix, table)
 
     def _learn(
         self,
@@ -270,9 +269,9 @@ class Encoder(Saveable):
         self._settle_order()
         self.one_hot = self.roles == _INDICATOR
         self.is_number, self.is_code = self.roles == _NUMBER, self.roles == _CODE
-        self._mean, self._centre, self._scale = map(
-            self._dense, (self.mean, self.centre, self.scale)
-        )
+        self._mean = self._dense(self.mean)
+        self._centre = self._dense(self.centre)
+        self._scale = self._dense(self.scale)
 
     def stop_scaling(self) -> None:
         """Give unscaled columns from now on, to a stage that has absorbed the scaling."""
@@ -381,8 +380,10 @@ class Encoder(Saveable):
             made += sum(block.width for block in (*self.expansion.dense, *self.expansion.sparse))
         if state.value("order") is not None:
             self.order = state.indices("order", count, below=count)
-        fits = made == count and (self.order is not None or dense == count == self.width)
-        state.require(fits and (dense == count or self.form == "sparse"), "names", "does not fit")
+        state.require(made == count, "names", "does not fit the features")
+        is_ordered = self.order is not None or dense == count == self.width
+        state.require(is_ordered, "names", "does not fit the table")
+        state.require(dense == count or self.form == "sparse", "names", "does not fit the form")
         if state.value("low") is not None:
             self.low, self.high = state.array("low", dense), state.array("high", dense)
         self.empty = state.indices("empty", None, below=dense)

@@ -76,10 +76,8 @@ class Lookups:
 
     @classmethod
     def from_state(cls, state: SavedState, columns: int) -> Self:
-        positions, values = (
-            state.indices("columns", None, below=columns),
-            state.array("values", None),
-        )
+        positions = state.indices("columns", None, below=columns)
+        values = state.array("values", None)
         return cls(positions, state.indices("starts", len(positions), below=len(values)), values)
 
 

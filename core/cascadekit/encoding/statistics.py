@@ -73,11 +73,6 @@ class Supervision:
 
     A training row's statistic comes from the training part of the split that tests it, and so from
     no target of that row, its group or later rows. It is 0 if no split tests the row.
-
-    Args:
-        y: A column per target or class.
-        target: The names behind `y`.
-        rows: The split plan of these rows.
     """
 
     def __init__(self, y: Array, target: Target, rows: Rows) -> None:
@@ -131,10 +126,9 @@ class Supervision:
         ]
 
     def level_effects(self, slots: Index, size: int) -> tuple[Array, Array]:
-        """Estimate how far each level's mean target lies from that of all rows, in SDs.
+        """Return how far each level's mean target lies from that of all rows, in SDs.
 
-        Returns:
-            The effects of each of `size` slots, and the held-out effects of each row.
+        The effects of each of `size` slots come first, and then the held-out ones of each row.
         """
         *by_split, overall = [_shrunk_means(slots[t], size, y, w) for t, y, w in self.parts]
         held_out = np.zeros((len(slots), len(self.outputs)))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from attrs import define, evolve
+from attrs import asdict, define, evolve
 from scipy import sparse
 
 from cascadekit.arrays import Array, Index
@@ -132,12 +132,7 @@ class TermWeights:
         return self.weigh(self.counts(table))
 
     def write_state(self) -> State:
-        return {
-            "column": self.column,
-            "terms": list(self.terms),
-            "idf": self.idf,
-            "unit_length": self.unit_length,
-        }
+        return asdict(self, recurse=False)
 
     @classmethod
     def from_state(cls, state: SavedState, columns: int) -> Self:
@@ -237,12 +232,8 @@ class TextSummary:
         return features
 
     def write_state(self) -> State:
-        own = {
-            "counted": self.counted,
-            "projection": self.projection,
-            "intercepts": self.intercepts,
-        }
-        return self.terms.write_state() | own
+        own = asdict(self, recurse=False)
+        return own | self.terms.write_state()  # The terms' values stand in place of the object.
 
     @classmethod
     def from_state(cls, state: SavedState, columns: int) -> Self:

@@ -17,16 +17,9 @@ _FEW_POINTS = 20
 
 
 def deal(units: Index, strata: Index | None, folds: int, random: np.random.Generator) -> Index:
-    """Give each row a fold.
+    """Give each row a fold, leaving none empty if there are enough units.
 
-    Args:
-        units: Each row's unit, numbered from 0 without gaps.
-        strata: A number per row. Rows of one number are spread evenly, the lowest first.
-        folds: How many folds there are: at most the number of units.
-        random: The source of the shuffle.
-
-    Returns:
-        Each row's fold. None of the folds is empty.
+    Units are numbered from 0 without gaps. Each stratum is spread evenly, the lowest first.
     """
     sizes = np.bincount(units)
     order = random.permutation(len(sizes))
@@ -79,10 +72,7 @@ def _to_lightest(sizes: Index, priority: Array, totals: Array) -> tuple[Index, A
 def replicate_units(equal: Index, labels: Array | None, folds: int) -> Index:
     """Return the units of a table without groups: equal rows, unless holding them out misleads.
 
-    Args:
-        equal: A number per row, the same for equal rows, from 0 without gaps.
-        labels: A row of level codes for each column of labels, or None.
-        folds: How many folds there will be.
+    `equal` numbers the distinct rows from 0. `labels` has a row of codes per column of labels.
     """
     rows, sizes = len(equal), np.bincount(equal)
     if len(sizes) == rows:
@@ -92,8 +82,9 @@ def replicate_units(equal: Index, labels: Array | None, folds: int) -> Index:
     if len(sizes) < folds or (len(sizes) < 50 and rows > 10 * len(sizes)):
         return np.arange(rows)
     apart = sizes[equal] > np.ceil(rows / folds)
-    for levels in () if labels is None else labels:
-        apart |= _is_alone(levels, equal)
+    if labels is not None:
+        for levels in labels:
+            apart |= _is_alone(levels, equal)
     return pd.factorize(np.where(apart, rows + np.arange(rows), equal))[0]
 
 
@@ -101,10 +92,6 @@ def is_replicated_design(values: Any, equal: Index) -> bool:
     """Tell whether the rows repeat the few points of an orthogonal design, such as a factorial.
 
     With under two points per term of a quadratic surface, a fold of them cannot be spared.
-
-    Args:
-        values: The features, dense or sparse.
-        equal: A number per row, the same for equal rows, from 0 without gaps.
     """
     if equal.max() >= _FEW_POINTS or not isinstance(values, np.ndarray):
         return False
@@ -127,17 +114,12 @@ def show_levels(
 ) -> Index:
     """Swap units between folds, so that no level with equal rows lies in one fold alone.
 
-    Args:
-        fold: Each row's fold, from `deal`.
-        units: Each row's unit.
-        strata: Each row's stratum, or None.
-        labels: A row of level codes for each column of labels.
-        copied: For each row, whether another is equal to it.
-        random: The source of the swaps.
+    `labels` has a row of codes per column of labels. `copied` flags the rows that equal another.
     """
     sizes = np.bincount(units)
-    of_unit, stratum = np.zeros((2, len(sizes)), dtype=np.intp)
+    of_unit = np.zeros(len(sizes), dtype=np.intp)
     of_unit[units] = fold
+    stratum = np.zeros(len(sizes), dtype=np.intp)
     if strata is not None:
         stratum[units] = strata
     by_size = np.lexsort((random.random(len(sizes)), sizes, stratum))

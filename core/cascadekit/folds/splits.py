@@ -104,7 +104,8 @@ class Rows:
         if len(self.index) == len(partition.index):
             return partition, partition.train, partition.test
         where = self.index
-        if partition.index[-1] != len(partition.index) - 1:
+        is_whole_table = partition.index[-1] == len(partition.index) - 1
+        if not is_whole_table:
             where = np.searchsorted(partition.index, where)
         train, test = partition.train.take(where, axis=1), partition.test.take(where, axis=1)
         usable = train.any(axis=1) & test.any(axis=1)
@@ -150,16 +151,7 @@ class Rows:
 
 
 def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
-    """Return all rows of `data` with their splits.
-
-    Args:
-        data: The table.
-        cv: A number of shuffled folds, a splitter or a list of splits.
-        seed: Seeds the shuffle, here and in any subset that is split afresh.
-
-    Raises:
-        PlanError: If given splits overlap, cut through a group or do not fit the table.
-    """
+    """Return all rows of `data` with their splits. `seed` also serves subsets split afresh."""
     index = np.arange(len(data))
     classes = class_codes(data)
     rules = Rules(FRESH_FOLDS, seed, data.units, data.groups is not None, classes)
@@ -174,24 +166,30 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
         rules.units = experiments.independent_runs(data.units)
     if replicated and dealing.is_replicated_design(X.values, data.units):
         rules.units = index
-    if is_count(cv):
+    if not is_count(cv):
+        train, test = given_splits(data, cv)
+        _follow_given(rules, data, train, test)
+    else:
         rules.folds = int(cv)
         train, test = _for_design(data, rules) if designed else _fresh(index, rules, "")
-    else:
-        train, test = given_splits(data, cv)
-        rules.folds = int(np.clip(len(train), 2, FRESH_FOLDS))
-        last_trained = len(index) - 1 - train[:, ::-1].argmax(axis=1)
-        gap = int((test.argmax(axis=1) - last_trained).min()) - 1
-        rules.unsorted = gap < 0 and _expanding(train, test)
-        rules.forward = gap >= 0 or rules.unsorted
-        rules.gap = max(gap, 0)
-        if rules.forward:
-            rules.against_date = _date_against(data, train, test)
-        # One test part at the end of the table is a plain hold-out, and says nothing about time.
-        if rules.against_date is not None and len(train) > 1:
-            data.add_note(_not_in_time_order(rules.against_date))
     key = digest(train, test, rules.folds, seed)
     return Rows(index, rules, Partition(index, train, test, key))
+
+
+def _follow_given(rules: Rules, data: Dataset, train: Array, test: Array) -> None:
+    """Set the rules so that fresh splits are like the given ones."""
+    rules.folds = int(np.clip(len(train), 2, FRESH_FOLDS))
+    last_trained = len(data) - 1 - train[:, ::-1].argmax(axis=1)
+    first_tested = test.argmax(axis=1)
+    gap = int((first_tested - last_trained).min()) - 1
+    rules.unsorted = gap < 0 and _expanding(train, test)
+    rules.forward = gap >= 0 or rules.unsorted
+    rules.gap = max(gap, 0)
+    if rules.forward:
+        rules.against_date = _date_against(data, train, test)
+    # One test part at the end of the table is a plain hold-out, and says nothing about time.
+    if rules.against_date is not None and len(train) > 1:
+        data.add_note(_not_in_time_order(rules.against_date))
 
 
 def _date_against(data: Dataset, train: Array, test: Array) -> str | None:
@@ -225,10 +223,7 @@ def _not_in_time_order(name: str) -> Note:
 def inherit_cv(cv: Any, splitters: Iterable[Any], data: Dataset) -> Any:
     """Return `cv`, but a number of folds as forward splits if one of `splitters` makes those.
 
-    Args:
-        cv: A number, a splitter or a list of splits. Only a number is ever changed.
-        splitters: The `cv` of each estimator that the folds go around: see `Roles.splitters`.
-        data: The table to split.
+    These are the `cv` of each estimator that the folds go around: see `Roles.splitters`.
     """
     if not is_count(cv):
         return cv
@@ -354,15 +349,18 @@ def _fresh(index: Index, rules: Rules, salt: str) -> tuple[Array, Array]:
 
 
 def _for_design(data: Dataset, rules: Rules) -> tuple[Array, Array]:
+    """Draw many splits, and take the one whose training parts best determine the design."""
     index = np.arange(len(data))
-    units, random = _units(index, rules), np.random.default_rng(rules.seed)
+    units = _units(index, rules)
+    random = np.random.default_rng(rules.seed)
     draws = [_shuffled(index, units, rules, random) for _ in range(_DESIGN_DRAWS)]
     return _as_flags(experiments.most_estimable(data.X.used(), draws))
 
 
 def _shuffled(index: Index, units: Index, rules: Rules, random: np.random.Generator) -> Index:
     """Return each row's fold."""
-    folds, strata = min(rules.folds, int(units.max()) + 1), _strata(index, rules)
+    folds = min(rules.folds, int(units.max()) + 1)
+    strata = _strata(index, rules)
     fold = dealing.deal(units, strata, folds, random)
     if rules.labels is not None:
         equal = rules.units[index]
@@ -377,15 +375,9 @@ def _as_flags(fold: Index) -> tuple[Array, Array]:
 
 
 def forward_flags(units: Index, folds: int, gap: int) -> tuple[Array, Array]:
-    """Split forward in time, testing whole units.
+    """Return the training flags and the test flags of at most `folds` forward splits.
 
-    Args:
-        units: Each row's unit, numbered in order of appearance.
-        folds: The most splits to make.
-        gap: The rows to leave out before each test part.
-
-    Returns:
-        A row of flags for each split's training part, and one for its test part.
+    Whole units are tested, which are numbered in order of appearance.
     """
     count = int(units.max()) + 1
     # The first half is never tested: nesting then halves the rows, where equal blocks would

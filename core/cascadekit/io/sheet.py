@@ -67,25 +67,11 @@ class Sheet:
         return len(self.rows)
 
     def has(self, name: str) -> bool:
-        """Tell whether a column has this name, in some spelling.
-
-        Args:
-            name: The name as it was typed.
-
-        Returns:
-            Whether `find` has a column to return.
-        """
+        """Tell whether a column has this name, in some spelling."""
         return name in self._columns or bool(matches(self.names, name))
 
     def find(self, name: str) -> str:
-        """Return the file's own spelling of a column's name.
-
-        Args:
-            name: The name as it was typed.
-
-        Returns:
-            One of `names`.
-        """
+        """Return the file's own spelling of a column's name."""
         if name in self._columns:
             return name
         if not self.has(name):
@@ -93,14 +79,7 @@ class Sheet:
         return find_column(self.names, name)
 
     def take(self, rows: Iterable[int]) -> "Sheet":
-        """Return the rows with these numbers, in the file's order.
-
-        Args:
-            rows: Some of `rows`.
-
-        Returns:
-            A sheet of those rows.
-        """
+        """Return the rows with these numbers, in the file's order."""
         wanted = self.rows.isin(rows)
         if wanted.all():
             return self
@@ -113,14 +92,7 @@ class Sheet:
         return part
 
     def frame(self, names: Iterable[str] | None = None) -> pd.DataFrame:
-        """Return these columns, or all, as `column` does. `attrs["units"]` has their units.
-
-        Args:
-            names: The columns to read and check.
-
-        Returns:
-            A table with those columns.
-        """
+        """Return these columns, or all, as `column` does. `attrs["units"]` has their units."""
         if names is None:
             self.check_names(self.names)
         found = self.names if names is None else [self.find(name) for name in names]
@@ -136,26 +108,12 @@ class Sheet:
         return table
 
     def column(self, name: str) -> pd.Series:
-        """Return a column as what it holds: numbers, truth values, dates or labels.
-
-        Args:
-            name: The column.
-
-        Returns:
-            Its values.
-        """
+        """Return a column as what it holds: numbers, truth values, dates or labels."""
         name = self.find(name)
         return self._series(name, self._values(name))
 
     def numbers(self, name: str) -> pd.Series:
-        """Return a column that must hold numbers, truth values or dates.
-
-        Args:
-            name: The column.
-
-        Returns:
-            Its values.
-        """
+        """Return a column that must hold numbers, truth values or dates."""
         name = self.find(name)
         column = self.column(name)
         if column.dtype.kind != "O":
@@ -163,41 +121,19 @@ class Sheet:
         return self._series(name, self._columns[name].numbers())
 
     def labels(self, name: str, known: Iterable[Any] = ()) -> pd.Series:
-        """Return a column as text. `NA` and its like are gaps, unless they are `known` labels.
-
-        Args:
-            name: The column.
-            known: The labels that a model was fitted on.
-
-        Returns:
-            Its cells, without the spaces around them.
-        """
+        """Return a column as text. `NA` and its like are gaps, unless they are `known` labels."""
         name = self.find(name)
         gaps = () if name in self.as_text else ABSENT.difference(known)
         return self._series(name, self._columns[name].labels(gaps))
 
     def keys(self, name: str) -> pd.Series:
-        """Return a column that names things. `1.10` is not `1.1`, but `7` is a whole number.
-
-        Args:
-            name: The column.
-
-        Returns:
-            Its cells, as integers or as text.
-        """
+        """Return a column that names things. `1.10` is not `1.1`, but `7` is a whole number."""
         name = self.find(name)
         whole = matching(cleaned(self._columns[name].text), "^(?:0|[1-9][0-9]{0,17})$").all()
         return self.column(name) if whole else self.names_of_rows(name)
 
     def unit(self, name: str) -> str:
-        """Return the unit that a column's cells carry, or else its header, or an empty text.
-
-        Args:
-            name: The column.
-
-        Returns:
-            The unit as it is written.
-        """
+        """Return the unit that a column's cells carry, or else its header, or an empty text."""
         name = self.find(name)
         self._values(name)
         return self.units.get(name) or self.headers[name].unit
@@ -248,11 +184,7 @@ class Sheet:
         return self._series(name, unified.by_row()).astype(written.dtype)
 
     def check_names(self, names: Iterable[str]) -> None:
-        """Refuse these columns if one has the same header as another column.
-
-        Args:
-            names: The columns that will be used.
-        """
+        """Refuse these columns if one has the same header as another column."""
         counts = Counter((text, above) for text, above, _ in self.headers.values() if text)
         for text, above, _ in (self.headers[name] for name in names):
             if counts[text, above] > 1:

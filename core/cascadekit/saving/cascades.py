@@ -51,13 +51,7 @@ def schema_to_save(cascade: Cascade, keep_data: bool) -> Columns:
 
 
 def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool) -> State:
-    """Return what a fitted cascade has learned.
-
-    Args:
-        cascade: The cascade.
-        keep_data: Whether to include its training rows.
-        is_stage: Whether it is a stage of another cascade, and so is only asked to predict.
-    """
+    """Return what a cascade has learned. As a stage of another, it need only predict."""
     fitted = {
         "schema": schema_to_save(cascade, keep_data),
         "graph": tuple(cascade.folded_.nodes),

@@ -42,7 +42,8 @@ def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool, write: WriteMo
     if keep_data and folds.has_data:
         models = list(map(write, folds.models))
         return saved | {"data": _data(folds.data), "splits": _splits(folds.rows), "models": models}
-    saved["domain"] = folds.known_domain if is_stage or not folds.has_data else folds.domain
+    finds_domain = folds.has_data and not is_stage
+    saved["domain"] = folds.domain if finds_domain else folds.known_domain
     summary = folds.summary or TrainingSummary(
         folds.n_rows, folds.split_words(cascade.cv), _scores(cascade), no_intervals
     )

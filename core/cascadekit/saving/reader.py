@@ -17,17 +17,13 @@ from cascadekit.saving.objects import create, fill
 from cascadekit.state import SavedState
 
 Arrays = tuple[io.BufferedIOBase, int]
+"""A stream at the first of the arrays, and how many bytes they take."""
 
 _UNFINISHED = object()
 
 
 class Reader:
-    """Decodes one model.
-
-    Args:
-        arrays: A stream at the first of the arrays, and how many bytes they take.
-        code: The only classes and functions that the model can come to use.
-    """
+    """Decodes one model, which can come to use no class or function outside `code`."""
 
     def __init__(self, arrays: Arrays, code: list[Any]) -> None:
         self._stream, self._bytes_left = arrays

@@ -50,18 +50,15 @@ def tree_state(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"nodes": nodes}
 
 
-def update_attributes(state: dict[str, Any], defaults: Callable[[], dict[str, Any]]) -> None:
-    """Change an estimator's attributes in place, if another version saved them.
-
-    Args:
-        state: The attributes.
-        defaults: Returns the defaults of the installed class's parameters.
-    """
+def update_attributes(
+    state: dict[str, Any], installed_defaults: Callable[[], dict[str, Any]]
+) -> None:
+    """Change an estimator's attributes in place, if another version saved them."""
     if state.get("_sklearn_version", sklearn.__version__) == sklearn.__version__:
         return
     # The caller has been told of the other version once, and need not be for every tree.
     state["_sklearn_version"] = sklearn.__version__
-    _update_parameters(state, defaults())
+    _update_parameters(state, installed_defaults())
     is_forest = "estimators_" in state and "_n_samples_bootstrap" in state
     if _TREES_KNOW_CATEGORIES and ("tree_" in state or is_forest):
         for name in _NO_CATEGORIES:

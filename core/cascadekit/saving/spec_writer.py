@@ -78,14 +78,14 @@ def _params(model: Any) -> dict[str, Any]:
 
 
 def _changed(params: dict[str, Any], defaults: dict[str, Any], where: str) -> dict[str, Any]:
-    return {
-        key: _value(
-            list(value) if type(value) is type(defaults.get(key)) is tuple else value,
-            f"{key} of {where}",
-        )
-        for key, value in params.items()
-        if key not in defaults or fingerprint(value) != fingerprint(defaults[key])
-    }
+    changed = {}
+    for key, value in params.items():
+        if key in defaults and fingerprint(value) == fingerprint(defaults[key]):
+            continue
+        if type(value) is tuple and type(defaults.get(key)) is tuple:
+            value = list(value)  # The reader knows from the default that it is a tuple.
+        changed[key] = _value(value, f"{key} of {where}")
+    return changed
 
 
 def _value(value: Any, where: str) -> Any:

@@ -37,10 +37,6 @@ class _Unsavable(Exception):
 class Writer:
     """Encodes one model.
 
-    Args:
-        model: The model.
-        keep_data: Whether cascades keep their training tables.
-
     Attributes:
         state: The model as JSON values.
         arrays: The arrays that `state` describes, in order, as bytes.

@@ -16,36 +16,14 @@ if TYPE_CHECKING:
 
 
 def features_for(model: Any, sheet: Sheet) -> pd.DataFrame:
-    """Read the columns that a model predicts from, each as the kind that it was in training.
-
-    Args:
-        model: A fitted cascade, search or recipe.
-        sheet: The new rows.
-
-    Returns:
-        A table for `predict`, under the model's own names.
-
-    Raises:
-        DataError: If a column is absent, or a cell is no number where one belongs.
-    """
+    """Read the columns that a model predicts from, each as the kind that it was in training."""
     from cascadekit import fitted_cascade
 
     return read_columns(fitted_cascade(model).columns_, sheet)
 
 
 def read_columns(columns: Columns, sheet: Sheet) -> pd.DataFrame:
-    """Read the columns of a schema.
-
-    Args:
-        columns: A fitted model's `columns_`, or part of them.
-        sheet: The new rows.
-
-    Returns:
-        The columns that prediction reads, under the schema's names.
-
-    Raises:
-        DataError: If a column is absent, or a cell is no number where one belongs.
-    """
+    """Read the columns that prediction needs of a schema, under the schema's names."""
     import pandas as pd
 
     own = _names_in_sheet(columns, sheet)
@@ -83,16 +61,7 @@ def _names_in_sheet(columns: Columns, sheet: Sheet) -> dict[str, str]:
 
 
 def check_unit(sheet: Sheet, name: str, unit: str) -> None:
-    """Refuse a column whose numbers are, or may well be, in another unit than the model's.
-
-    Args:
-        sheet: The new rows.
-        name: The column.
-        unit: Its unit in training.
-
-    Raises:
-        DataError: If the sheet gives another unit, or has fractions for percentages.
-    """
+    """Refuse a column whose numbers are, or may well be, in another unit than the model's."""
     from cascadekit.table import units
 
     name = sheet.find(name)

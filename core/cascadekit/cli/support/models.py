@@ -20,19 +20,7 @@ _OPTIONS = {"measured": "--measured", "kinds": "--kind"}
 
 
 def load_model(path: Path, trust: Sequence[str] = ()) -> Any:
-    """Open a saved model.
-
-    Args:
-        path: Its file.
-        trust: The types that `--trust` named.
-
-    Returns:
-        The fitted model.
-
-    Raises:
-        ModelFileError: If the file is no model, or is damaged.
-        ParameterError: If it needs further types to be trusted. The message lists the options.
-    """
+    """Open a saved model. If it needs more than `trust`, the error lists the options to pass."""
     from cascadekit import load
     from cascadekit.errors import UntrustedError
 
@@ -47,31 +35,14 @@ def load_model(path: Path, trust: Sequence[str] = ()) -> Any:
 
 
 def recipe_model(name: str, task: str, **settings: Any) -> Any:
-    """Build the model of a registered recipe.
-
-    Args:
-        name: The recipe.
-        task: `"regression"` or `"classification"`.
-        settings: Further keywords of the recipe.
-
-    Returns:
-        The unfitted model.
-    """
+    """Build the unfitted model of a registered recipe."""
     from cascadekit_registry import active_registry
 
     return active_registry().load("recipe", name)(task=task, **settings)
 
 
 def spec_model(path: Path, **settings: Any) -> Any:
-    """Build the model that a spec describes.
-
-    Args:
-        path: The spec, in TOML or JSON.
-        settings: Parameters from the options. Each that the user gave replaces the spec's own.
-
-    Returns:
-        An unfitted cascade, or the builder of one.
-    """
+    """Build a spec's model. Each of `settings` that the user gave replaces the spec's own."""
     from cascadekit import Cascade, CascadeBuilder, from_spec
 
     model = from_spec(path)
@@ -85,19 +56,7 @@ def spec_model(path: Path, **settings: Any) -> Any:
 
 
 def configure(model: Any, table: TrainingTable, metric: str | None = None) -> Any:
-    """Tell a model its table's task, measured columns and kinds, and what to choose by.
-
-    Args:
-        model: An unfitted cascade, search or recipe. It is changed.
-        table: What it will be fitted on.
-        metric: The metric for a model that chooses its own graph. Others have no use for it.
-
-    Returns:
-        The model.
-
-    Raises:
-        ParameterError: If the table has measured columns or kinds, and the model cannot take them.
-    """
+    """Set a model's task, measured columns and kinds, and its metric if it chooses by one."""
     known = model.get_params(deep=False)
     settings = table.settings()
     for name in settings.keys() - known.keys():
@@ -114,17 +73,8 @@ def table_for(
 ) -> TrainingTable:
     """Read the table for the models of specs, which may settle the task and columns' roles.
 
-    Args:
-        specs: The models. They lose their `groups`, which are to be passed to `fit`.
-        choice: What the user asked for.
-        sheet: The file's table.
-        metric: The metric that the user chose.
-
-    Returns:
-        The table, with its columns spelt as the specs spell them.
-
-    Raises:
-        ParameterError: If a spec is for another task.
+    Columns are spelt as the specs spell them. The models lose their `groups`, which are to be
+    passed to `fit`.
     """
     from cascadekit import Cascade, Columns
 

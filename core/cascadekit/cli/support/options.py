@@ -98,15 +98,9 @@ trust_option = click.option(
 
 
 def bundle(name: str, fields: Any, *options: Function) -> Callable[[Function], Function]:
-    """Make a decorator that adds `options`, and passes them on as one named tuple.
+    """Make a decorator that adds `options`, and passes them as the named tuple `name`.
 
-    Args:
-        name: The command's argument that gets the tuple.
-        fields: A `NamedTuple` class, with a field for each option.
-        options: Decorators made by `click.option`.
-
-    Returns:
-        The decorator.
+    `fields` is its class, with a field for each option.
     """
 
     def decorate(function: Function) -> Function:
@@ -133,17 +127,7 @@ class Reading(NamedTuple):
     text: tuple[str, ...] = ()
 
     def open(self, path: Path) -> Sheet:
-        """Find the table in a file. Its columns are converted, and checked, only on request.
-
-        Args:
-            path: A CSV, TSV, xlsx, ods or Parquet file.
-
-        Returns:
-            The table's names and cells.
-
-        Raises:
-            DataError: If the file is damaged, over a limit, or holds no clear table.
-        """
+        """Find the table in a file. Its columns are converted, and checked, only on request."""
         from cascadekit.io.reader import open_table
 
         table = open_table(
@@ -159,18 +143,7 @@ class Reading(NamedTuple):
         return table
 
     def read(self, path: Path, columns: Iterable[str] | None = None) -> pd.DataFrame:
-        """Read a file's table.
-
-        Args:
-            path: A CSV, TSV, xlsx, ods or Parquet file.
-            columns: The columns to read and check. By default, all.
-
-        Returns:
-            The table, indexed by the rows' numbers in the file.
-
-        Raises:
-            DataError: If the file, or a cell of these columns, cannot be read.
-        """
+        """Read some columns of a file, or all, indexed by the rows' numbers in the file."""
         return self.open(path).frame(columns)
 
 

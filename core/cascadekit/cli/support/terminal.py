@@ -19,20 +19,12 @@ if TYPE_CHECKING:
 
 
 def say(line: str = "") -> None:
-    """Print one line of the result. Control characters in it are shown, not obeyed.
-
-    Args:
-        line: The line.
-    """
+    """Print one line of the result. Control characters in it are shown, not obeyed."""
     click.echo(_encodable(printable(line), sys.stdout))
 
 
 def note(line: str) -> None:
-    """Tell the user something that is not the result.
-
-    Args:
-        line: One line for standard error.
-    """
+    """Tell the user something that is not the result, on standard error."""
     click.echo(_encodable(printable(line), sys.stderr), file=sys.stderr)
 
 
@@ -51,24 +43,14 @@ def _encodable(line: str, stream: Any) -> str:
 
 
 def print_facts(facts: Mapping[str, Any]) -> None:
-    """Print a line for each name and its value.
-
-    Args:
-        facts: The values by name.
-    """
+    """Print a line for each name and its value."""
     width = max(map(len, facts), default=0) + 1
     for name, value in facts.items():
         say(f"{name + ':':<{width}} {display(value)}")
 
 
 def print_table(table: pd.DataFrame, title: str = "", missing: str = "") -> None:
-    """Print aligned columns, never cut short. A named index is printed too.
-
-    Args:
-        table: The table.
-        title: A line above it.
-        missing: What an empty cell shows.
-    """
+    """Print aligned columns, never cut short, with a named index and `missing` for a gap."""
     from rich.cells import cell_len
 
     names, rows, numeric = tabulate(table, missing)
@@ -84,11 +66,7 @@ def print_table(table: pd.DataFrame, title: str = "", missing: str = "") -> None
 
 
 def print_json(result: Any) -> None:
-    """Print strict JSON. A DataFrame becomes a list of rows, and NaN or infinity becomes null.
-
-    Args:
-        result: Dicts, lists, numbers, text, arrays and DataFrames.
-    """
+    """Print strict JSON. A DataFrame becomes a list of rows, and NaN or infinity becomes null."""
     click.echo(json.dumps(_plain(result), indent=2, allow_nan=False, default=str))
 
 
@@ -118,13 +96,9 @@ def _plain(value: Any) -> Any:
 
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[float, float], None]]:
-    """Show a bar. Where standard error is no terminal, it gets a line at each quarter instead.
+    """Show a bar, and yield the function `(done, total)` that moves it.
 
-    Args:
-        description: What is being done.
-
-    Yields:
-        The function that moves the bar: call it with `(done, total)`.
+    Where standard error is no terminal, it gets a line at each quarter instead.
     """
     if not sys.stderr.isatty():
         quarters = 0

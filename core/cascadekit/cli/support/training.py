@@ -72,14 +72,7 @@ class TrainingTable(NamedTuple):
         return self._replace(X=self.X.drop(columns=unused), kinds=kinds)
 
     def renamed(self, names: Mapping[str, str]) -> TrainingTable:
-        """Give columns other names.
-
-        Args:
-            names: The new name of each column that changes.
-
-        Returns:
-            A new table.
-        """
+        """Return the table with new names for some columns."""
         X = self.X.rename(columns=names)
         X.attrs["units"] = {names.get(old, old): unit for old, unit in X.attrs["units"].items()}
         return self._replace(
@@ -90,14 +83,7 @@ class TrainingTable(NamedTuple):
         )
 
     def check_metrics(self, metrics: Iterable[str]) -> None:
-        """Refuse a metric before anything is fitted, if it is unknown or for the other task.
-
-        Args:
-            metrics: What `--metric` gave.
-
-        Raises:
-            ParameterError: If one cannot be used.
-        """
+        """Refuse a metric before anything is fitted, if it is unknown or for the other task."""
         from cascadekit import find_metric
 
         for metric in metrics:
@@ -166,16 +152,7 @@ class Choice(NamedTuple):
     def table(self, sheet: Sheet, needed: Iterable[str] = (), metric: Any = None) -> TrainingTable:
         """Take the chosen columns, and the rows that have a target or a measured value.
 
-        Args:
-            sheet: The file's table.
-            needed: Columns that are features whatever they look like.
-            metric: The metric that the user chose, which may settle the task.
-
-        Returns:
-            What a model is fitted on.
-
-        Raises:
-            DataError: If a column is absent, has two roles or cannot be read.
+        The `needed` columns are features whatever they look like. `metric` may settle the task.
         """
         from cascadekit.evaluation.task import infer_task
 
@@ -280,19 +257,8 @@ def choose_features(
 ) -> pd.DataFrame:
     """Read the features. Columns that cannot help with new rows are left out, each with a note.
 
-    Args:
-        sheet: The training rows.
-        roles: The columns that are something else, such as the target.
-        features: What `--features` gave: exactly these are then taken.
-        drop: What `--drop` gave.
-        needed: Columns that are features whatever they look like.
-        kinds: The declared kinds, by the sheet's names. These columns are needed too.
-
-    Returns:
-        The features, in the file's order.
-
-    Raises:
-        DataError: If none is left, or one cannot be read.
+    `roles` are the columns that are something else, such as the target. With `features`, exactly
+    those are taken. Columns in `needed` or `kinds` are features whatever they look like.
     """
     from cascadekit.table.notes import announce
 

@@ -1,4 +1,7 @@
-"""Converts the built-in learners and controllers of 0.1.0, apart from its trees."""
+"""Converts the built-in learners and controllers of 0.1.0, apart from its trees.
+
+One whose `saved_fields` are its attributes of that time needs no converter.
+"""
 
 import numpy as np
 
@@ -13,21 +16,6 @@ as_data("Posterior", "Process", "Term")
 def _learned(old: Old, *names: str) -> State:
     """Pick attributes that a state keeps under the same name, less the final underscore."""
     return {name: old[f"{name}_"] for name in names}
-
-
-@state_of("mrm")
-def _mrm(old: Old) -> State:
-    return _learned(old, "pairs", "slopes", "offset", "triangle", "rank", "n_rows")
-
-
-@state_of("knn")
-def _knn(old: Old) -> State:
-    return _learned(old, "k", "errors", "n_rows", "neighbours")
-
-
-@state_of("knn_classifier")
-def _knn_classifier(old: Old) -> State:
-    return _knn(old) | _learned(old, "smoothing")
 
 
 @state_of("grnn")
@@ -57,21 +45,6 @@ def _process(old: Old) -> State:
     return old | {"terms": [no_steps | term for term in old["terms"]]}
 
 
-@state_of("refeed")
-def _refeed(old: Old) -> State:
-    return _learned(old, "stage")
-
-
 @state_of("PartialFits")
 def _partial_fits(old: Old) -> State:
     return _learned(old, "head", "last", "loss_curve")
-
-
-@state_of("collapse_replicates")
-def _collapse_replicates(old: Old) -> State:
-    return _learned(old, "stage", "rows")
-
-
-@state_of("deep_forest")
-def _deep_forest(old: Old) -> State:
-    return _learned(old, "layer_scores")
