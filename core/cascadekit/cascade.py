@@ -59,7 +59,7 @@ class Cascade(BaseEstimator):
             except inside another cascade, which then chooses it.
 
     Attributes:
-        stages_: The fitted stages by name.
+        stages_: The fitted stages by name. One with `refit=False` or `seeds` is a list of its fits.
         dropped_rows_: For each stage, the rows that it did not train on because no split tests
             them, such as the first block of a `TimeSeriesSplit`.
         folded_: The training rows and their folds, from which intervals and held-out scores come.
@@ -105,6 +105,8 @@ class Cascade(BaseEstimator):
         columns: str | Iterable[str | int] | None = None,
         target: str | None = None,
         learns: str | None = None,
+        refit: bool = True,
+        seeds: int = 1,
     ) -> Self:
         """Return a new cascade with one more stage.
 
@@ -120,6 +122,9 @@ class Cascade(BaseEstimator):
                 which it is not 0.
             learns: What the stage predicts in place of `y`: a column of X that is known only after
                 the fact, or one of several columns of `y`. It may have gaps.
+            refit: If False, the stage is not fitted on all rows. It predicts with the mean of its
+                fold models, which feeding makes anyway. Not for forward splits.
+            seeds: How many times each fit is made, with another seed. The outputs are averaged.
 
         Returns:
             An unfitted cascade of the same class. This one is unchanged.
@@ -127,7 +132,7 @@ class Cascade(BaseEstimator):
         Raises:
             GraphError: If the stage cannot work in this place.
         """
-        node = Node.of(name, stage, after, feeder, columns, target, learns)
+        node = Node.of(name, stage, after, feeder, columns, target, learns, refit, seeds)
         kinds = {
             old.name: wiring.kind_of_stage(old) if old.name in node.after else ""
             for old in self._nodes()
@@ -156,7 +161,7 @@ class Cascade(BaseEstimator):
     def graph(self) -> Any:
         """A `networkx.DiGraph` of copies of the stages.
 
-        Nodes have `stage`, `kind`, `feeder`, `columns`, `target` and `learns`. Edges have `order`.
+        Nodes have `stage`, `kind` and the options of `add`, such as `feeder`. Edges have `order`.
         The graph's own attributes are the cascade's settings.
         """
         graph = wiring.to_networkx(self.stages)
@@ -492,7 +497,8 @@ class Cascade(BaseEstimator):
         Args:
             params: Settings (`cv=3`), whole stages (`knn=KNN()`), a stage's parameters
                 (`knn__k=5`), and how it is fed (`knn__feeder="only"`, `knn__columns=["pH"]`,
-                `knn__target="log"`). A stage's own parameter of such a name comes first.
+                `knn__target="log"`, `knn__refit=False`, `knn__seeds=3`). A stage's own parameter of
+                such a name comes first.
 
         Returns:
             This cascade.

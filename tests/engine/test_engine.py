@@ -215,7 +215,7 @@ def test_thirty_diamonds_visit_each_stage_once():
     model, tip = Cascade(feeding="flat").add("root", Spy("root")), "root"
     for i in range(30):
         model = model.add(f"l{i}", Spy(f"l{i}"), tip).add(f"r{i}", Spy(f"r{i}"), tip)
-        model, tip = model.add(f"m{i}", Mean(), [f"l{i}", f"r{i}"]), f"m{i}"
+        model, tip = model.add(f"m{i}", Mean("rmse"), [f"l{i}", f"r{i}"]), f"m{i}"
     assert len(Cascade.from_graph(model.graph).stages) == 91
     model.set_params(memory=Cache()).fit(X, y)
     assert {len(fits) for fits in FITS.values()} == {6}

@@ -5,6 +5,8 @@ feeds, for each split of the rows, the output on the test part of its own fit on
 That fit follows the same rule, so nothing behind a row's fed value has seen the row's target.
 
 A stage may have a target of its own. It trains on the rows that have it, and feeds every row.
+
+`refit=False` is no part of the rule. It only decides which of these fits a model keeps.
 """
 
 from collections.abc import Sequence
@@ -14,7 +16,8 @@ import numpy as np
 
 from cascadekit.arrays import Array, Index
 from cascadekit.engine import work
-from cascadekit.engine.linking import Vertex
+from cascadekit.engine.averages import MeanOfFits, WithUpstream
+from cascadekit.engine.linking import Vertex, with_ancestors
 from cascadekit.engine.predictor import Predictor
 from cascadekit.engine.scheduler import Job, Steps
 from cascadekit.engine.workers import Work
@@ -46,6 +49,8 @@ class Engine:
         )
 
     def _fit(self, vertex: Vertex, rows: Rows, scope: Rows) -> Steps:
+        if vertex.repeats:
+            return _mean_of((yield [self.fit(repeat, rows, scope) for repeat in vertex.repeats]))
         names = vertex.stage.trains_on(vertex.call.parents)
         feeds = (yield self._training_feeds(vertex, names, scope)) if names else []
         index, fed = _align(_with_target(vertex, rows.index), names, feeds)
@@ -85,7 +90,7 @@ class Engine:
     def _each_fold(self, vertex: Vertex, rows: Rows, flat: bool) -> Steps:
         if not rows.folds:
             raise _out_of_rows(vertex, rows)
-        has_shortcut = type(vertex.stage).held_out is not Stage.held_out
+        has_shortcut = type(vertex.stage).held_out is not Stage.held_out and not vertex.repeats
         if has_shortcut and not vertex.parents and not vertex.data.has_gaps:
             key = self._key("shortcut", vertex, rows, rows) + rows.key
             [outputs] = yield [Job(key, self._shortcut, (vertex, rows), vertex.durable)]
@@ -126,11 +131,31 @@ class Engine:
         return Job(None, self._model, (vertices, rows))
 
     def _model(self, vertices: dict[str, Vertex], rows: Rows) -> Steps:
-        stages = yield [self.fit(vertex, rows, rows) for vertex in vertices.values()]
+        stages = yield [self._kept(vertex, vertices, rows) for vertex in vertices.values()]
         for vertex, stage in zip(vertices.values(), stages, strict=True):
             if stage is None:
                 raise _out_of_rows(vertex, rows)
         return self.assemble(vertices, stages)
+
+    def _kept(self, vertex: Vertex, graph: dict[str, Vertex], rows: Rows) -> Job:
+        if vertex.refit:
+            return self.fit(vertex, rows, rows)
+        return Job(None, self._fold_models, (vertex, graph, rows))
+
+    def _fold_models(self, vertex: Vertex, graph: dict[str, Vertex], rows: Rows) -> Steps:
+        """The mean of the very fits that `_each_fold` makes."""
+        if self.flat or not vertex.parents:
+            jobs = [self.fit(vertex, train, scope=rows) for train, _ in rows.folds]
+        else:
+            upstream = with_ancestors(vertex, graph)
+            jobs = [Job(None, self._with_upstream, (upstream, train)) for train, _ in rows.folds]
+        return _mean_of((yield jobs))
+
+    def _with_upstream(self, vertices: dict[str, Vertex], rows: Rows) -> Steps:
+        stages = yield [self.fit(vertex, rows, rows) for vertex in vertices.values()]
+        if any(stage is None for stage in stages):
+            return None
+        return self.fold_model(vertices, stages)
 
     def unfed(self, vertex: Vertex, rows: Rows) -> Job:
         """How many of `rows` a stage does not train on, because no split tests them."""
@@ -142,7 +167,7 @@ class Engine:
         usable = _with_target(vertex, rows.index)
         return len(usable) - len(_align(usable, names, feeds)[0])
 
-    # A dry run overrides the three methods that touch trained stages.
+    # A dry run overrides the methods that touch trained stages.
 
     def work(self, function: Any, *args: Any) -> Any:
         return Work(function, args)
@@ -155,6 +180,9 @@ class Engine:
         targets = {name: vertex.data.target for name, vertex in vertices.items()}
         return Predictor(dict(zip(vertices, stages, strict=True)), parents, targets)
 
+    def fold_model(self, vertices: dict[str, Vertex], stages: list[Stage]) -> Stage:
+        return WithUpstream(self.assemble(vertices, stages))
+
     def _key(self, what: str, vertex: Vertex, rows: Rows, scope: Rows) -> str:
         """Return a job's cache key. It names the splits only if the result can depend on them."""
         if vertex.parents:
@@ -164,6 +192,11 @@ class Engine:
         else:
             where = rows.positions_key
         return f"{what}{self.key}{vertex.key}{where}"
+
+
+def _mean_of(fits: Sequence[Stage | None]) -> Stage | None:
+    made = [fit for fit in fits if fit is not None]
+    return MeanOfFits(made) if made else None
 
 
 def _with_target(vertex: Vertex, index: Index) -> Index:

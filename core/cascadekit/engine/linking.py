@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 from sklearn import get_config
 
 from cascadekit.digest import digest
@@ -25,6 +25,8 @@ class Vertex:
         data: The training data, with the stage's own target as `y`.
         key: Names its fits in the cache, by its content and its ancestry.
         durable: Whether a later call may use those fits: see `code_versions`.
+        refit: Whether a model holds the stage's fit on all rows, and not its fold models.
+        repeats: With several seeds, a vertex for each.
     """
 
     call: work.Call
@@ -33,6 +35,8 @@ class Vertex:
     data: Dataset
     key: str
     durable: bool
+    refit: bool = True
+    repeats: tuple["Vertex", ...] = ()
 
 
 def link(
@@ -78,8 +82,29 @@ def link(
         else:
             key, durable = _shared_key(node, stage, parents, shared)
         key = digest(call.seed_key, key)
-        vertices[node.name] = Vertex(call, stage, parents, data.aimed_at(aim), key, durable)
+        vertex = Vertex(call, stage, parents, data.aimed_at(aim), key, durable, node.refit)
+        vertices[node.name] = _with_repeats(vertex, node) if node.seeds > 1 else vertex
     return vertices
+
+
+def _with_repeats(first: Vertex, node: Node) -> Vertex:
+    """Give a vertex its seeds. The first is the one that it has alone, so those fits are shared."""
+    parent_kinds = [parent.stage.kind for parent in first.parents.values()]
+    repeats = [first]
+    for number in range(1, node.seeds):
+        call = first.call._replace(seed_key=f"{first.call.seed_key}.{number}")
+        stage = node.repeat(number).build(parent_kinds)
+        repeats.append(evolve(first, call=call, stage=stage, key=digest(first.key, number)))
+    return evolve(first, key=digest(first.key, "seeds", node.seeds), repeats=tuple(repeats))
+
+
+def with_ancestors(vertex: Vertex, graph: dict[str, Vertex]) -> dict[str, Vertex]:
+    """Return the part of a graph that ends in `vertex`, parents first."""
+    needed = {vertex.call.name}
+    for name, other in reversed(graph.items()):
+        if name in needed:
+            needed.update(other.parents)
+    return {name: other for name, other in graph.items() if name in needed}
 
 
 def _seed_keys(nodes: Sequence[Node], seed: int) -> dict[str, str]:

@@ -67,6 +67,9 @@ class _DryRun(Engine):
     def assemble(self, vertices: dict[str, Vertex], stages: list[Stage]) -> Any:
         return None
 
+    def fold_model(self, vertices: dict[str, Vertex], stages: list[Stage]) -> Stage:
+        return stages[-1]
+
 
 def plan(vertices: dict[str, Vertex], data: Dataset, row_sets: Sequence[Rows], flat: bool) -> Plan:
     """Plan a model on each of `row_sets`, refusing a plan that is too large or runs out of rows."""
@@ -80,7 +83,9 @@ def plan(vertices: dict[str, Vertex], data: Dataset, row_sets: Sequence[Rows], f
 def levels(vertices: dict[str, Vertex]) -> int:
     """Return how many times the rows are split on the way from the output to the table."""
     depth: dict[str, int] = {}
+    deepest = 0
     for name, vertex in vertices.items():
         below = (depth[key] + parent.stage.cross_fitted for key, parent in vertex.parents.items())
         depth[name] = max(below, default=0)
-    return max(depth.values())
+        deepest = max(deepest, depth[name] + (not vertex.refit))
+    return deepest

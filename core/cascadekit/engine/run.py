@@ -8,7 +8,7 @@ from cascadekit.engine.engine import Engine
 from cascadekit.engine.linking import link
 from cascadekit.engine.planning import Plan, levels, plan
 from cascadekit.engine.scheduler import Job
-from cascadekit.errors import ParameterError
+from cascadekit.errors import ParameterError, PlanError
 from cascadekit.folds.splits import Rows
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import build_stages
@@ -43,6 +43,8 @@ class Run:
         if feeding not in ("nested", "flat"):
             raise ParameterError(f'feeding must be "nested" or "flat": got {feeding!r}.')
         stages = build_stages(nodes, data.target.task, data.weights is not None)
+        _refuse_stale_fold_models(nodes, rows)
+        self.refits = all(node.refit for node in nodes)
         self.data, self.rows = data, rows
         self.vertices = link(nodes, stages, data, seed, shared, seed_keys)
         self.engine = Engine(data, feeding == "flat", "" if shared is None else data_key)
@@ -69,7 +71,7 @@ class Run:
         return self.engine.held_out(self.vertices[name or self.last], self.rows)
 
     def output(self, train: Rows, test: Rows) -> Job:
-        """The rows of `test`, with the output for them of the graph trained on `train`."""
+        """The rows of `test`, with the output for them of every stage refitted on `train`."""
         self._refuse_bad_plan([train])
         return self.engine.output(self.vertices[self.last], train, test, train)
 
@@ -81,3 +83,12 @@ class Run:
         # One level can only fail at its first split, before anything costly is done.
         if levels(self.vertices) > 1 and row_sets:
             plan(self.vertices, self.data, row_sets, self.engine.flat)
+
+
+def _refuse_stale_fold_models(nodes: Sequence[Node], rows: Rows) -> None:
+    for node in nodes:
+        if rows.rules.forward and not node.refit:
+            raise PlanError(
+                f"Stage {node.name!r} has refit=False, and the splits go forward in time: none of "
+                "its fold models would learn from the latest rows. Leave refit on."
+            )

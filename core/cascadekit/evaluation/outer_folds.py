@@ -201,13 +201,15 @@ class _Fold:
             train = self._inner_plan(data, model.cv, roles.splitters, seed)
             test = Rows(np.arange(len(train), len(data)), train.rules, train.inherited)
         run = Run(model.stages, data, train, seed, model.feeding, cache, key)
-        if data.target.classes is None:
+        if data.target.classes is None and run.refits:
             [(covered, output)] = yield [run.output(train, test)]
             if len(covered) < len(test):
                 raise PlanError(f"Stage {run.last!r} is fed no rows. Use fewer levels.")
             return Tested(output)
         [predictor] = yield [run.model(train)]
         table = data.X.take(test.index)
+        if data.target.classes is None:
+            return Tested(predictor.output(table))
         has_probabilities = run.vertices[run.last].stage.tags.has_probabilities
         tested = Tested(predictor.output(table), predictor.decide(table), has_probabilities)
         return tested.widened(classes, self.outer.data.y.shape[1])

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, fields_dict, frozen
 
 from cascadekit.adapters.adapter import as_stage
 from cascadekit.adapters.traits import deep_params
 from cascadekit.errors import GraphError, ParameterError
 from cascadekit.graph.fed import FedStage
 from cascadekit.stages.feeder import Append, Feeder
-from cascadekit.stages.parameters import clone
+from cascadekit.stages.learner import seed_of
+from cascadekit.stages.parameters import clone, integer
 from cascadekit.stages.stage import Stage
 from cascadekit.table.aims import PARTS
 from cascadekit_registry import active_registry
@@ -28,9 +29,11 @@ SETTINGS = (
     "memory",
     "random_state",
 )
-OPTIONS = ("feeder", "columns", "target", "learns")
+OPTIONS = ("feeder", "columns", "target", "learns", "refit", "seeds")
 """What `Cascade.add` takes for a stage besides its name and its parents."""
 _TUNABLE = ("feeder", "columns", "target")
+_AVERAGING = ("refit", "seeds")
+_SEEDS = integer(1, 1000)
 
 
 @frozen(slots=False, eq=False)
@@ -44,6 +47,8 @@ class Node:
     columns: tuple[str | int, ...] | None = None
     target: str | None = None
     learns: str | None = None
+    refit: bool = True
+    seeds: int = 1
 
     @classmethod
     def of(
@@ -51,10 +56,12 @@ class Node:
         name: str,
         stage: Any,
         after: str | Iterable[str] | None = None,
-        feeder: Feeder | str | None = None,
+        feeder: Any = None,
         columns: str | Iterable[str | int] | None = None,
         target: str | None = None,
         learns: str | None = None,
+        refit: bool = True,
+        seeds: int = 1,
     ) -> "Node":
         """Check a user's arguments, resolve registered names, and copy the stage."""
         _check_name(name)
@@ -62,32 +69,45 @@ class Node:
         stage = _checked_stage(name, resolve(stage))
         if learns is not None and not isinstance(learns, str):
             raise GraphError(f"`learns` of stage {name!r} must name one column: got {learns!r}.")
-        if not _takes_feeder(stage):
-            if any(option is not None for option in (feeder, columns, target)):
-                raise GraphError(
-                    f"Stage {name!r} is a {stage.kind} that reads its parents itself, "
-                    "so it takes no feeder, columns or target."
-                )
-            return cls(name, stage, parents, learns=learns)
-        feeder = _checked_feeder(name, feeder, parents)
-        return cls(name, stage, parents, feeder, _column_keys(columns), target, learns)
+        if not isinstance(refit, bool | np.bool_):
+            raise GraphError(f"`refit` of stage {name!r} must be True or False: got {refit!r}.")
+        if not _SEEDS.test(seeds):
+            raise GraphError(
+                f"`seeds` of stage {name!r} counts the fits to average, so it must be "
+                f"{_SEEDS.words}: got {seeds!r}."
+            )
+        if _takes_feeder(stage):
+            feeder = _checked_feeder(name, feeder, parents)
+        elif any(option is not None for option in (feeder, columns, target)):
+            raise GraphError(
+                f"Stage {name!r} is a {stage.kind} that reads its parents itself, "
+                "so it takes no feeder, columns or target."
+            )
+        keys = _column_keys(columns)
+        return cls(name, stage, parents, feeder, keys, target, learns, bool(refit), int(seeds))
 
     def options(self) -> dict[str, Any]:
         """Return the value of each of `OPTIONS`."""
         return {option: getattr(self, option) for option in OPTIONS}
 
+    def given_options(self) -> dict[str, Any]:
+        """Return those of `options` that differ from their defaults."""
+        fields = fields_dict(Node)
+        return {key: value for key, value in self.options().items() if value != fields[key].default}
+
     def parameters(self) -> dict[str, Any]:
         """Return the options of feeding and the stage's parameters. The latter win a name clash."""
+        averaging = {option: getattr(self, option) for option in _AVERAGING}
         if not _takes_feeder(self.stage):
-            return deep_params(self.stage)
+            return averaging | deep_params(self.stage)
         of_feeder = {f"feeder__{key}": value for key, value in deep_params(self.feeder).items()}
         feeding = {option: getattr(self, option) for option in _TUNABLE}
-        return feeding | of_feeder | deep_params(self.stage)
+        return averaging | feeding | of_feeder | deep_params(self.stage)
 
     def with_parameter(self, key: str, value: Any) -> "Node":
         """Return a copy in which one of `parameters` has another value."""
         option, _, inner = key.partition("__")
-        if option not in _TUNABLE or option in deep_params(self.stage):
+        if option not in (*_TUNABLE, *_AVERAGING) or option in deep_params(self.stage):
             return evolve(self, stage=clone(self.stage).set_params(**{key: value}))
         if inner and option == "feeder" and self.feeder is not None:
             return evolve(self, feeder=clone(self.feeder).set_params(**{inner: value}))
@@ -102,16 +122,27 @@ class Node:
         return Node.of(self.name, stage, self.after, **self.options() | {"feeder": feeder})
 
     def __sklearn_clone__(self) -> "Node":
-        stage, feeder = clone(self.stage), clone(self.feeder)
-        return Node(self.name, stage, self.after, feeder, self.columns, self.target, self.learns)
+        return evolve(self, stage=clone(self.stage), feeder=clone(self.feeder))
+
+    def repeat(self, number: int) -> "Node":
+        """Return the node of one of several `seeds`. A seed that the user set counts upwards."""
+        stage = clone(self.stage)
+        shifted = {
+            key: (seed_of(value) + number) % 2**32
+            for key, value in deep_params(stage).items()
+            if key.rpartition("__")[2] == "random_state" and value is not None
+        }
+        if shifted:
+            stage.set_params(**shifted)
+        return evolve(self, stage=stage, seeds=1)
 
     def content(self) -> list[Any]:
-        """Return all that decides what the stage learns, apart from its data and its parents."""
+        """Return all that decides what one fit of the stage learns, apart from data and parents."""
         return [self.stage, self.feeder, self.columns, self.target, self.learns]
 
     def arguments(self) -> str:
         """Return the arguments of the call to `add` that makes this node."""
-        options = {"after": list(self.after) or None, **self.options()}
+        options = {"after": list(self.after) or None, **self.given_options()}
         given = [f"{key}={value!r}" for key, value in options.items() if value is not None]
         return ", ".join([repr(self.name), repr(self.stage), *given])
 

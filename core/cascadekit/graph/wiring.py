@@ -95,6 +95,7 @@ def build_stage(
     stage = node.build(list(parents.values()))
     try:
         _check_task(node, stage, own_task)
+        _check_averaging(node, stage)
         stage.check(Wiring(parents, own_task, weighted, other_targets))
     except ValueError as error:
         raise GraphError(f"Stage {node.name!r} cannot be used: {error}") from error
@@ -112,6 +113,19 @@ def _check_task(node: Node, stage: Stage, task: Task | None) -> None:
         raise GraphError(
             "It is a classifier, and the output stage is a regressor. "
             "Name the column of classes that it is to learn with `learns`."
+        )
+
+
+def _check_averaging(node: Node, stage: Stage) -> None:
+    if not node.refit and not stage.cross_fitted:
+        raise GraphError(
+            "refit=False averages fold models, and this stage has none: it is not cross-fitted. "
+            "Give the option to a learner."
+        )
+    if node.seeds > 1 and (stage.kind == "transformer" or not stage.cross_fitted):
+        raise GraphError(
+            f"seeds={node.seeds} averages the predictions of a learner that is fitted that many "
+            "times, and this stage is none. Give the option to a learner."
         )
 
 
@@ -185,7 +199,7 @@ def from_networkx(graph: Any) -> tuple[Node, ...]:
         if any("feeder" in edge for edge in edges.values()):
             raise GraphError(f"An edge into {name!r} has a `feeder`. Give it to the node.")
         after = sorted(edges, key=lambda parent: edges[parent].get("order", len(graph)))
-        options = {option: given.get(option) for option in OPTIONS}
+        options = {option: given[option] for option in OPTIONS if given.get(option) is not None}
         if not after:
             options["feeder"] = None
         nodes.append(Node.of(name, given["stage"], after, **options))

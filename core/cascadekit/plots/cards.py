@@ -75,6 +75,10 @@ def _card(node: Node, fitted: Any, score: str | None) -> Card:
         lines.append(f"learns {node.learns}")
     if node.target is not None:
         lines.append(f"{node.target} target")
+    if not node.refit:
+        lines.append("mean of fold models")
+    if node.seeds > 1:
+        lines.append(f"mean of {node.seeds} seeds")
     edges = [Edge(parent, "", used=True) for parent in node.after]
     if weights := _by_parent(fitted, "weights_"):
         choice, edges = _choice(node.after, weights)

@@ -69,6 +69,8 @@ def _curves(model: Any, name: str) -> Iterator[tuple[str, Array]]:
     if isinstance(model, dict):
         for key, stage in model.items():
             yield from _curves(stage, f"{name} / {key}" if name else str(key))
+    elif isinstance(model, list):  # The fits of one stage, by seed, fold or target.
+        yield from _curves(dict(enumerate(model, 1)), name)
     elif hasattr(model, "steps"):
         yield from _curves(model.steps[-1][1], name)
     elif (curve := getattr(model, "loss_curve_", None)) is not None and len(curve):

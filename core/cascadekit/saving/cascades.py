@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cascadekit.cascade import Cascade
+from cascadekit.engine.averages import MeanOfFits, WithUpstream
 from cascadekit.engine.columns_read import columns_read
 from cascadekit.engine.predictor import Predictor
 from cascadekit.graph.fed import FedStage
@@ -92,6 +93,10 @@ def _stages_of(predictor: Predictor) -> State:
 
 
 def _fits_of(name: str, stage: Stage) -> State:
+    if isinstance(stage, MeanOfFits):
+        return {"mean": [_fits_of(name, fit) for fit in stage.fits]}
+    if isinstance(stage, WithUpstream):
+        return {"upstream": _stages_of(stage.graph)}
     if isinstance(stage, PerTarget):
         copies = [_fits_of(name, copy) for copy in stage.copies_]
         return {"per_target": copies, "same_target": tuple(stage.same_target)}
@@ -107,15 +112,25 @@ def _predictor(nodes: Sequence[Node], saved: SavedState) -> Predictor:
         entry = saved.part(node.name)
         saved.require(stages.keys() >= set(node.after), node.name, "comes before its parents")
         unfitted = node.build([stages[parent].kind for parent in node.after])
-        stages[node.name] = _trained(unfitted, entry)
+        stages[node.name] = _trained(unfitted, entry, nodes)
         targets[node.name] = entry.instance("target", Target)
     return Predictor(stages, {node.name: node.after for node in nodes}, targets)
 
 
-def _trained(unfitted: Stage, entry: SavedState) -> Stage:
+def _trained(unfitted: Stage, entry: SavedState, nodes: Sequence[Node]) -> Stage:
+    if "mean" in entry.values:
+        fits = [_trained(unfitted, fit, nodes) for fit in entry.parts("mean")]
+        entry.require(fits, "mean", "is empty")
+        return MeanOfFits(fits)
+    if "upstream" in entry.values:
+        saved = entry.part("upstream")
+        upstream = [node for node in nodes if node.name in saved.values]
+        entry.require(upstream, "upstream", "has no stages")
+        return WithUpstream(_predictor(upstream, saved))
     if "per_target" in entry.values:
         per_target = PerTarget(unfitted, entry.instance("same_target", tuple))
-        per_target.copies_ = [_trained(unfitted, copy) for copy in entry.parts("per_target")]
+        copies = entry.parts("per_target")
+        per_target.copies_ = [_trained(unfitted, copy, nodes) for copy in copies]
         return per_target
     trained = entry.instance("stage", Stage)
     if not isinstance(unfitted, FedStage):

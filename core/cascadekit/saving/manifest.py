@@ -62,10 +62,8 @@ def _node(node: Node, labels: dict[int, str]) -> dict[str, Any]:
         "after": list(node.after),
         "feeder": labels[id(type(node.feeder))] if node.feeder else None,
         "columns": [*map(str, node.columns or ())],
-        "target": node.target,
-        "learns": node.learns,
     }
-    return {key: value for key, value in described.items() if value}
+    return node.given_options() | {key: value for key, value in described.items() if value}
 
 
 def _named_plugins(model: Any) -> set[str]:

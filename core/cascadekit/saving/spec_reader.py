@@ -11,7 +11,7 @@ import numpy as np
 from cascadekit.cascade import Cascade
 from cascadekit.errors import GraphError, hint
 from cascadekit.graph import wiring
-from cascadekit.graph.node import Node, resolve
+from cascadekit.graph.node import OPTIONS, Node, resolve
 from cascadekit.saving.known import FUNCTIONS, PATHS, PLAIN_ESTIMATORS, SPLITTERS
 from cascadekit.saving.objects import caches_on_disk
 from cascadekit.stages.parameters import Rule, check_params, integer, one_of
@@ -37,7 +37,7 @@ CASCADE_KEYS = {
     "n_jobs": integer(),
     "random_state": integer(0),
 }
-_NODE_KEYS = ("name", "after", "feeder", "columns", "target", "learns")
+_NODE_KEYS = ("name", "after", *OPTIONS)
 _MODEL_FORMS = ("stage", "stages", "steps", "recipe")
 _VALUE_FORMS = ("none", "tuple", "array", "pairs", "splitter", "function", "diffusion_model")
 FORMS = (*_MODEL_FORMS, *_VALUE_FORMS)
@@ -143,7 +143,9 @@ class SpecReader:
             columns = _names(entry, "columns", str | int)
             target = _name(entry, "target") if entry.get("target") is not None else None
             learns = _name(entry, "learns") if entry.get("learns") is not None else None
-            made = Node.of(_own_name(entry), stage, after, feeder, columns, target, learns)
+            averaging = {key: entry[key] for key in ("refit", "seeds") if key in entry}
+            name = _own_name(entry)
+            made = Node.of(name, stage, after, feeder, columns, target, learns, **averaging)
             kinds[made.name] = wiring.build_stage(made, kinds, None, False).kind
             return made
 

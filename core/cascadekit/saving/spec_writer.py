@@ -42,17 +42,14 @@ def _node(node: Node) -> dict[str, Any]:
     entry = {"name": node.name, **write_model(node.stage, where)}
     if node.after:
         entry["after"] = list(node.after)
-    if node.feeder is not None:
+    options = node.given_options()
+    if options.pop("feeder", None) is not None:
         feeder = write_model(node.feeder, where)
         if feeder != {"stage": DEFAULT_FEEDER}:
             entry["feeder"] = feeder if "params" in feeder else feeder["stage"]
     if node.columns is not None:
-        entry["columns"] = _value(list(node.columns), where)
-    if node.target is not None:
-        entry["target"] = node.target
-    if node.learns is not None:
-        entry["learns"] = node.learns
-    return entry
+        options["columns"] = _value(list(node.columns), where)
+    return entry | options
 
 
 def _stage_name(cls: type, where: str) -> str:

@@ -33,6 +33,8 @@ class Candidate:
         columns: The columns that it sees. By default, all.
         learns: The measured column that a parent predicts in place of `y`.
         cheaper: What to try instead if this one would take over half of the time that is left.
+        refit: If False, it predicts with the mean of the fold models that scored it.
+        seeds: Over how many seeds it is averaged. `seconds` is for all of them.
     """
 
     name: str
@@ -49,6 +51,8 @@ class Candidate:
     columns: Sequence[str | int] | None = None
     learns: str | None = None
     cheaper: "Candidate | None" = None
+    refit: bool = True
+    seeds: int = 1
 
     @property
     def kind(self) -> object:

@@ -1,10 +1,11 @@
 """Turns candidates into nodes, so that one stage has one name in every graph of a search."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from cascadekit.digest import digest
 from cascadekit.engine.fingerprint import fingerprint
-from cascadekit.graph.node import SETTINGS, Node
+from cascadekit.graph.node import OPTIONS, SETTINGS, Node
 from cascadekit.search.candidate import Candidate
 
 
@@ -31,7 +32,7 @@ class Graphs:
         """Return a text that is equal for equal graphs, whatever their candidates are called."""
         if candidate not in self._keys:
             stage = [candidate.stage, dict(candidate.params)]
-            options = [candidate.feeder, candidate.columns, candidate.target, candidate.learns]
+            options = list(_options_of(candidate).values())
             parents = [self.key(parent) for parent in candidate.after]
             self._keys[candidate] = digest(fingerprint(stage + options), parents)
         return self._keys[candidate]
@@ -56,13 +57,10 @@ class Graphs:
 
     def _node(self, name: str, candidate: Candidate) -> Node:
         if name not in self._nodes:
-            self._nodes[name] = Node.of(
-                name,
-                candidate.make(),
-                after=[self.name(parent) for parent in candidate.after],
-                feeder=candidate.feeder,
-                columns=candidate.columns,
-                target=candidate.target,
-                learns=candidate.learns,
-            )
+            after = [self.name(parent) for parent in candidate.after]
+            self._nodes[name] = Node.of(name, candidate.make(), after, **_options_of(candidate))
         return self._nodes[name]
+
+
+def _options_of(candidate: Candidate) -> dict[str, Any]:
+    return {option: getattr(candidate, option) for option in OPTIONS}

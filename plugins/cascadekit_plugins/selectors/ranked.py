@@ -1,5 +1,7 @@
 """Selectors that give equal weight to the best parents, or to all."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cascadekit import (
@@ -39,7 +41,20 @@ class TopK(Selector):
 
 
 class Mean(Selector):
-    """Averages the predictions, or the probabilities, of all parents."""
+    """Averages the predictions, or the probabilities, of all parents.
+
+    It learns nothing, so its parents are cross-fitted and scored only if `metric` is given.
+    """
+
+    def trains_on(self, parents: Sequence[str]) -> Sequence[str]:
+        learns_nothing = self.metric is None and type(self).weigh is Mean.weigh
+        return () if learns_nothing else parents
+
+    def score_parents(self, rows: Training) -> Array:
+        if self.trains_on(rows.parents):
+            return super().score_parents(rows)
+        self.scores_ = {}
+        return np.zeros(len(rows.parents))
 
     def weigh(self, losses: Array, rows: Training) -> Array:
         return np.full(len(losses), 1 / len(losses))
