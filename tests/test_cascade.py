@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -216,3 +217,41 @@ def test_a_grid_search_tunes_a_stages_feeder_and_columns():
     search = GridSearchCV(model, grid, cv=2).fit(X, y)
     assert search.best_params_["first__columns"] == [0, 1, 2]
     assert type(search.best_estimator_.get_params()["last__feeder"]).__name__ == "Only"
+
+
+@pytest.mark.parametrize("wrapping", ["plain", "columns", "nested"])
+def test_a_frozen_model_of_two_targets_takes_gaps_in_y(wrapping):
+    X, y = linear_data()
+    targets = np.column_stack([y, X[:, 0]])
+    frozen = Ridge().fit(X, targets)
+    columns = [0, 1, 2] if wrapping == "columns" else None
+    model = Cascade().add("old", FrozenEstimator(frozen), columns=columns)
+    if wrapping == "nested":
+        model = Cascade().add("all", model)
+    targets[:9, 1] = np.nan
+    assert model.fit(X, targets).predict(X) == pytest.approx(frozen.predict(X))
+
+
+@pytest.mark.parametrize("scale", ["log", "log1p", "sqrt"])
+def test_a_residual_has_no_logarithm_or_root(scale):
+    with pytest.raises(GraphError, match="differences of either sign"):
+        Cascade().add("line", "mrm").add("fix", "knn", "line", "residual", target=scale)
+
+
+def test_records_are_a_table():
+    values, y = linear_data()
+    X = pd.DataFrame(values, columns=["a", "b", "c"]).assign(batch=np.arange(len(y)) % 6)
+    model = Cascade(groups="batch").add("line", "mrm")
+    expected = model.fit(X, y).predict(X.assign(a=[np.nan, *X.a[1:]]))
+    records = X.to_dict("records")
+    model.fit(records, y)
+    del records[0]["a"]
+    assert model.predict(records) == pytest.approx(expected)
+
+
+def test_a_stage_keeps_its_name_beside_a_column_of_that_name():
+    X, y = linear_data()
+    model = Cascade().add("axes", "pca").add("axes_0", "mrm")
+    model = model.add("last", "ridge", ["axes", "axes_0"]).fit(X, y)
+    assert list(model.predict_stages(X)) == ["axes_0_", "axes_1", "axes_2", "axes_0", "last"]
+    assert list(model.held_out_stages()) == ["axes_0", "last"]

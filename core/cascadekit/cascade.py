@@ -22,7 +22,7 @@ from cascadekit.engine.scheduler import Scheduler
 from cascadekit.errors import ParameterError, hint
 from cascadekit.folds.splits import inherit_cv, split_plan
 from cascadekit.graph import wiring
-from cascadekit.graph.fed import output_names
+from cascadekit.graph.fed import claim_names, output_names
 from cascadekit.graph.node import SETTINGS, Node
 from cascadekit.intervals.fold_models import FoldModels
 from cascadekit.metrics.default_score import default_score
@@ -202,8 +202,8 @@ class Cascade(BaseEstimator):
         return own | learned | roles_of(*(node.stage for node in nodes))
 
     def learns_own_targets(self) -> bool:
-        """Tell whether any stage, at any depth, learns something other than all of `y`."""
-        return any(n.learns is not None or has_own_targets(n.stage) for n in self._nodes())
+        """Tell whether any stage, at any depth, learns another target or takes `y` with gaps."""
+        return any(_needs_all_targets(node) for node in self._nodes())
 
     @property
     def group_column(self) -> str | None:
@@ -403,7 +403,7 @@ class Cascade(BaseEstimator):
         """
         table = self.table(X)
         outputs = self.predictor_.outputs(table)
-        frame = pd.concat([self._named(name, outputs[name]) for name in outputs], axis=1)
+        frame = pd.concat(self._named(outputs), axis=1)
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
     def held_out_stages(self) -> pd.DataFrame:
@@ -425,18 +425,31 @@ class Cascade(BaseEstimator):
             n for n, stage in stages.items() if stage.cross_fitted or stage.kind != "transformer"
         ]
         by_stage = Scheduler(cache, self.n_jobs).run([run.held_out(name) for name in names])
-        blocks = []
+        tested = {}
+        outputs = {}
         for name, by_fold in zip(names, by_stage, strict=True):
-            tested, output = average(run.rows.index, [part for part in by_fold if len(part[0])])
-            blocks.append(self._named(name, output).set_axis(tested))
+            parts = [part for part in by_fold if len(part[0])]
+            tested[name], outputs[name] = average(run.rows.index, parts)
+        named = zip(self._named(outputs), tested.values(), strict=True)
+        blocks = [block.set_axis(rows) for block, rows in named]
         frame = pd.concat(blocks, axis=1).reindex(run.rows.index)
         return frame if self.row_labels_ is None else frame.set_axis(self.row_labels_)
 
-    def _named(self, name: str, output: Array) -> pd.DataFrame:
-        """Return a stage's output with its columns' names."""
-        kind, target = self.predictor_.stages[name].kind, self.predictor_.targets[name]
-        names = output_names(name, kind, output.shape[1], target)
-        return Table(output, Columns(tuple(names))).frame()
+    def _named(self, outputs: dict[str, Array]) -> list[pd.DataFrame]:
+        """Return each stage's output as a frame. No two columns get the same name."""
+        model = self.predictor_
+        wanted = {
+            name: output_names(name, model.stages[name].kind, output.shape[1], model.targets[name])
+            for name, output in outputs.items()
+        }
+        # A column that bears just its stage's name keeps it.
+        taken = {name for name in wanted if wanted[name] == [name]}
+        frames = []
+        for name, names in wanted.items():
+            if names != [name]:
+                names = claim_names(names, taken)
+            frames.append(Table(outputs[name], Columns(tuple(names))).frame())
+        return frames
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """Return conformal prediction intervals, which follow the noise and the target's range.
@@ -547,6 +560,14 @@ class Cascade(BaseEstimator):
         for entry in registry.entries("view"):
             bundle |= registry.load("view", entry.name)(self)
         return bundle
+
+
+def _needs_all_targets(node: Node) -> bool:
+    if node.learns is not None or has_own_targets(node.stage):
+        return True
+    # A frozen model or a given prediction has a column for each target, however it is trained.
+    stage = as_stage(node.stage)
+    return stage.tags.takes_target_gaps and not stage.cross_fitted and not node.after
 
 
 def tag_for_task(tags: Any, task: str | None) -> Any:

@@ -8,6 +8,7 @@ from .feeders import Only as Only
 from .feeders import Ratio as Ratio
 from .feeders import Residual as Residual
 from .feeders import Teacher as Teacher
+from .given import Given as Given
 from .learners.ann.ensemble import ANNEnsemble as ANNEnsemble
 from .learners.ann.stages import ANNClassifier as ANNClassifier
 from .learners.ann.stages import BackpropANN as BackpropANN

@@ -1,6 +1,7 @@
 """The built-in feeders: what a learner is given of the stages before it."""
 
 import numpy as np
+from attrs import evolve
 
 from cascadekit import Append, Array, DataError, Feeder, GraphError, Table, Wiring
 
@@ -31,12 +32,17 @@ class Teacher(Feeder):
 
 
 class Residual(Feeder):
-    """The learner reads the table, and predicts what its one parent gets wrong."""
+    """The learner reads the table, and predicts what its one parent gets wrong.
+
+    The parent predicts the same target, or `learns` a cheaper measurement of it.
+    """
 
     looks_at_cells = False
+    signed_target = True
 
     def check(self, wiring: Wiring) -> None:
-        _need_predictions(self, wiring)
+        others = wiring.other_targets - wiring.measurements
+        _need_predictions(self, evolve(wiring, other_targets=others))
         name = type(self).__name__.lower()
         if len(wiring.parents) != 1:
             raise GraphError(
@@ -58,6 +64,8 @@ class Residual(Feeder):
 
 class Ratio(Residual):
     """The learner reads the table, and predicts the factor by which its one parent is off."""
+
+    signed_target = False
 
     def target(self, y: Array, fed: Table) -> Array:
         one_sign = (fed.values > 0).all(axis=0) | (fed.values < 0).all(axis=0)

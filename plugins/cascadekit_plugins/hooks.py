@@ -28,6 +28,7 @@ STAGES = {
     "local_best": "selectors.local:LocalBest",
     "gate": "selectors.gate:Gate",
     "deep_forest": "recipes.deep_forest:DeepForest",
+    "given": "given:Given",
     "join": "selectors.combiners:Join",
     "product": "selectors.combiners:Product",
     "only": "feeders:Only",

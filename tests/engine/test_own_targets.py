@@ -177,7 +177,6 @@ def test_specs_graphs_and_edits_keep_measured_columns_out_of_the_features():
 @pytest.mark.parametrize(
     ("last", "error", "words"),
     [
-        (("last", "mrm", "size", "residual"), GraphError, "'size' learns another target"),
         (("last", "mrm", "size", "teacher"), GraphError, "'size' learns another target"),
         (("last", "mean", "size"), GraphError, "has a target of its own"),
     ],

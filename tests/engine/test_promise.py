@@ -46,6 +46,7 @@ TRANSFORMERS = {
     "target encoder": lambda: TargetEncoder(target_type="continuous"),
 }
 BETWEEN = [*SELECTORS, *TRANSFORMERS, "append", "only", "residual"]
+AVERAGING = [{"refit": False}, {"seeds": 2}, {"refit": False, "seeds": 2}]
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -58,15 +59,15 @@ class Witness(Stage):
         return query.parent("last")
 
 
-def wired(cv, first, between, last):
-    model = Cascade(cv=cv).add("first", first)
+def wired(cv, first, between, last, of_first=None, of_last=None):
+    model = Cascade(cv=cv).add("first", first, **of_first or {})
     if between in SELECTORS:
         model = model.add("other", "ridge").add("between", between, ["first", "other"])
     elif between in TRANSFORMERS:
         model = model.add("between", TRANSFORMERS[between](), "first")
     else:
         model = model.add("between", "tree", "first", between)
-    return model.add("last", last, "between").add("witness", Witness(), "last")
+    return model.add("last", last, "between", **of_last or {}).add("witness", Witness(), "last")
 
 
 def numbers(seed):
@@ -117,6 +118,32 @@ def test_random_stages_and_splitters(splitter, first, between, last, pick):
 def test_dates_text_and_many_levels(splitter, first, between, last, pick):
     model = wired(SPLITTERS[splitter], LEARNERS[first](), between, LEARNERS[last]())
     assert_promise(model, splitter, pick, all_kinds)
+
+
+@pytest.mark.parametrize("splitter", SPLITTERS)
+@settings(max_examples=5)
+@given(
+    st.sampled_from(["memoriser", "random", "given"]),
+    st.sampled_from(BETWEEN),
+    st.sampled_from(AVERAGING),
+    st.sampled_from(AVERAGING),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_fold_means_seeds_and_given_columns(
+    splitter, first, between, of_first, of_last, nested, pick
+):
+    if splitter == "forward":  # It refuses refit=False.
+        of_first = of_last = {"seeds": 2}
+    if first == "given":
+        stage, of_first = builtin.Given(1), {}
+    else:
+        stage = LEARNERS[first]()
+    last = KNeighborsRegressor(1)
+    if nested:  # The mean of its fold models then feeds, and not only predicts.
+        last = Cascade(cv=2).add("inner", last, **of_last)
+    model = wired(SPLITTERS[splitter], stage, between, last, of_first, of_last)
+    assert_promise(model, splitter, pick)
 
 
 @pytest.mark.parametrize("between", BETWEEN)

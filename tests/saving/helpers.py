@@ -10,6 +10,7 @@ from numpy.lib.format import descr_to_dtype
 
 from cascadekit import Cascade, Feeder, ModelFileError, as_stage, load
 from cascadekit.saving import container
+from cascadekit_plugins import Given
 from cascadekit_registry import active_registry
 
 QUICK = {"n_estimators": 3, "max_iter": 5, "max_layers": 1, "trees": 3, "rounds": 5, "networks": 2}
@@ -127,6 +128,9 @@ def _damaged(array, place):
 def special_case(stage):
     """Return a stage that needs a table of its own kind, set up for it, with X and y."""
     params = stage.get_params(deep=False)
+    if isinstance(stage, Given):
+        X, y = table()
+        return stage.set_params(columns="guess"), X.assign(guess=2 * X.a), y
     if "time" not in params:
         return None
     return stage.set_params(**{"scale": "fraction"} if "scale" in params else {}), *release_table()

@@ -74,7 +74,8 @@ class SklearnAdapter(Stage):
         # that output is what it feeds. Cross-fitting the whole transformer would not do: a PCA
         # beside the encoder would get a different basis in each fold.
         self.feeds_own_output = not self.cross_fitted and any(map(_hides_targets, parts[1:]))
-        self.has_own_targets = self.takes_target_gaps = has_own_targets(estimator)
+        self.has_own_targets = has_own_targets(estimator)
+        self.takes_target_gaps = self.has_own_targets or self.frozen
         self.has_probabilities = hasattr(estimator, "predict_proba")
         self.uses_names = self.needs.route != "matrix" or bool(self.needs.column_parameters)
         self.stops_early = not self.frozen and early_stopping.may_stop_early(self.needs.last)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from cascadekit.adapters.adapter import as_stage
 from cascadekit.errors import DataError
-from cascadekit.graph.fed import chosen_columns
 from cascadekit.graph.node import Node
 from cascadekit.stages.learner import ReadsColumns
 from cascadekit.stages.selector import Selector
@@ -33,7 +32,7 @@ def columns_read(nodes: Sequence[Node], X: Table) -> tuple[str, ...]:
 def _node_reading(node: Node, columns: Columns) -> ColumnsRead:
     if node.columns is None:
         return _stage_reading(node, columns)
-    chosen = chosen_columns(node.columns, columns)
+    chosen = columns.chosen(node.columns)
     reading = _stage_reading(node, columns.select(chosen))._replace(chosen=chosen)
     is_by_name = all(isinstance(key, str) for key in node.columns)
     return reading if is_by_name else reading._replace(placed=columns.names)

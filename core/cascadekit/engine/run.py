@@ -8,7 +8,7 @@ from cascadekit.engine.engine import Engine
 from cascadekit.engine.linking import link
 from cascadekit.engine.planning import Plan, levels, plan
 from cascadekit.engine.scheduler import Job
-from cascadekit.errors import ParameterError, PlanError
+from cascadekit.errors import ParameterError, PlanError, blame
 from cascadekit.folds.splits import Rows
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import build_stages
@@ -47,6 +47,11 @@ class Run:
         self.refits = all(node.refit for node in nodes)
         self.data, self.rows = data, rows
         self.vertices = link(nodes, stages, data, seed, shared, seed_keys)
+        for name, vertex in self.vertices.items():
+            try:
+                vertex.stage.check_table(data.X, vertex.data.target)
+            except ValueError as error:
+                raise blame(name, "checking the table", error) from error
         self.engine = Engine(data, feeding == "flat", "" if shared is None else data_key)
         self.last = nodes[-1].name
 

@@ -33,13 +33,15 @@ def output_names(stage: str, kind: str, width: int, target: Target) -> list[str]
     return [stage] if width == 1 else [f"{stage}_{label}" for label in target.names]
 
 
-def chosen_columns(keys: Sequence[str | int], columns: Columns) -> list[str]:
-    """Return the names of the columns that `columns=` gives by name, by position or by a mask."""
-    if all(isinstance(flag, bool) for flag in keys):
-        keys = np.flatnonzero(keys).tolist()
-    elif columns.named:  # A DataFrame's labels may be numbers, and a label goes before a position.
-        keys = [str(key) if str(key) in columns.names else key for key in keys]
-    return [columns.names[columns.position(key)] for key in keys]
+def claim_names(wanted: Sequence[str], taken: set[str]) -> list[str]:
+    """Append `_` to each name until it is free, and add it to `taken`."""
+    names = []
+    for name in wanted:
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        names.append(name)
+    return names
 
 
 class FedStage(Stage):
@@ -81,7 +83,8 @@ class FedStage(Stage):
         self.uses_splits = tags.uses_splits
         self.uses_names = tags.uses_names
         is_taught = feeder is not None and feeder.teaches  # A gap in y would be one in its table.
-        self.has_own_targets = self.takes_target_gaps = tags.has_own_targets and not is_taught
+        self.has_own_targets = tags.has_own_targets and not is_taught
+        self.takes_target_gaps = (tags.takes_target_gaps or tags.has_own_targets) and not is_taught
 
     def check(self, wiring: Wiring) -> None:
         self.inner.check(Wiring({}, wiring.task, wiring.weighted))
@@ -96,6 +99,18 @@ class FedStage(Stage):
             raise GraphError(f"Unknown target transform {self.transform!r}. {known}")
         if "classification" in (wiring.task, self.task) or self.kind == "transformer":
             raise GraphError(f"target={self.transform!r} is for regressors of a quantity.")
+        if self.feeder is not None and self.feeder.signed_target:
+            raise GraphError(
+                f"target={self.transform!r} needs values {TARGET_TRANSFORMS[self.transform][2]}, "
+                f"and the feeder {type(self.feeder).__name__.lower()!r} leaves differences of "
+                "either sign. For a residual of logarithms, use feeder='ratio' with target='log'. "
+                "Or add the whole cascade as one stage, with that target."
+            )
+
+    def check_table(self, X: Table, target: Target) -> None:
+        own = self.own_columns(X)
+        if self.feeder is None:  # Otherwise its table does not exist yet.
+            self.inner.check_table(own, target)
 
     def trains_on(self, parents: Sequence[str]) -> Sequence[str]:
         return () if self.feeder is not None and self.feeder.teaches else parents
@@ -157,7 +172,7 @@ class FedStage(Stage):
         """Return the columns of the table that the stage was given with `columns`."""
         if self.columns is None:
             return X
-        return X.select(chosen_columns(self.columns, X.columns))
+        return X.select(X.columns.chosen(self.columns))
 
     def _inputs(self, query: Query) -> tuple[Table, Table | None]:
         X = self.own_columns(query.X)
@@ -183,11 +198,7 @@ class FedStage(Stage):
                 own = own[1:]
             predicts_target = kind != "transformer" and parent not in rows.other_targets
             self.predictions_ = self.predictions_ + len(own) if predicts_target else 0
-            for name in own:
-                while name in taken:
-                    name += "_"
-                taken.add(name)
-                names.append(name)
+            names += claim_names(own, taken)
         self.fed_columns_ = rows.X.columns.select(()).extended(names)
 
     def _fed_table(self, outputs: list[Array]) -> Table:

@@ -91,15 +91,20 @@ def build_stage(
     parents = {parent: kinds[parent] for parent in node.after}
     aim = (aims or aims_of([node]))[node.name]
     other_targets = frozenset(name for name in node.after if aims and aims[name] != aim)
+    measurements = frozenset(name for name in other_targets if aims and _is_quantity(aims[name]))
     own_task = task if aim == MAIN else aim.task
     stage = node.build(list(parents.values()))
     try:
         _check_task(node, stage, own_task)
         _check_averaging(node, stage)
-        stage.check(Wiring(parents, own_task, weighted, other_targets))
+        stage.check(Wiring(parents, own_task, weighted, other_targets, measurements))
     except ValueError as error:
         raise GraphError(f"Stage {node.name!r} cannot be used: {error}") from error
     return stage
+
+
+def _is_quantity(aim: Aim) -> bool:
+    return aim.column is not None and aim.task == "regression" and aim.part is None
 
 
 def _check_task(node: Node, stage: Stage, task: Task | None) -> None:

@@ -26,12 +26,15 @@ class Wiring:
         task: The task of what the stage learns. None while the graph is still being built.
         weighted: Whether the rows have weights.
         other_targets: The parents that predict something other than this stage's target.
+        measurements: Those of them that predict a measured quantity, which may be a cheap
+            measurement of this stage's target.
     """
 
     parents: dict[str, str]
     task: Task | None = None
     weighted: bool = False
     other_targets: frozenset[str] = frozenset()
+    measurements: frozenset[str] = frozenset()
 
     def require_predictions(self, who: str, remedy: str) -> None:
         """Raise a `GraphError` unless every parent predicts this stage's own target.

@@ -17,11 +17,13 @@ class Feeder(BaseEstimator):
     Attributes:
         teaches: If true, `fed` holds the true target in training, and no held-out output is made.
         reads_table: False if `inputs` does not look at `X`.
+        signed_target: True if `target` gives values of either sign, which no log scale can take.
     """
 
     kind = "feeder"
     teaches = False
     reads_table = True
+    signed_target = False
 
     @property
     def looks_at_cells(self) -> bool:

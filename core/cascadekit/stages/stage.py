@@ -10,7 +10,8 @@ from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.parameters import check_params, clone
 from cascadekit.stages.tags import TAG_NAMES, Tags, declared_tags
 from cascadekit.state import Saveable
-from cascadekit.table.targets import Task
+from cascadekit.table.table import Table
+from cascadekit.table.targets import Target, Task
 
 
 class Stage(Saveable, BaseEstimator):
@@ -70,6 +71,14 @@ class Stage(Saveable, BaseEstimator):
             wiring: The stage's parents and task.
         """
         check_params(self)
+
+    def check_table(self, X: Table, target: Target) -> None:
+        """Raise a `ValueError` if the stage cannot work on this table. Runs before any fit.
+
+        Args:
+            X: All rows. Learn nothing from them.
+            target: What the stage is to predict.
+        """
 
     def trains_on(self, parents: Sequence[str]) -> Sequence[str]:
         """Name the parents whose held-out outputs `train` reads.

@@ -100,6 +100,18 @@ class Columns(Saveable):
             raise DataError(f"The table has no column {column!r}. {hint(column, self.names)}")
         return self._positions[str(column)]
 
+    def chosen(self, keys: Sequence[str | int]) -> list[str]:
+        """Name the columns that a user chose by name, by position or by a flag for each.
+
+        Raises:
+            DataError: If there is no such column.
+        """
+        if all(isinstance(flag, bool) for flag in keys):
+            keys = np.flatnonzero(keys).tolist()
+        elif self.named:  # A DataFrame's labels may be numbers, and a label goes before a position.
+            keys = [str(key) if str(key) in self.names else key for key in keys]
+        return [self.names[self.position(key)] for key in keys]
+
     def kind(self, name: str) -> Kind:
         """Say what a column is.
 

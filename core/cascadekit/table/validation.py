@@ -62,8 +62,11 @@ def as_frame(X: Any) -> Any:
         X: Anything.
 
     Returns:
-        A polars or Arrow table or column as a pandas one, and anything else as it is.
+        A polars or Arrow table or column as a pandas one, a list of records (dicts, as JSON gives
+        them) as a DataFrame, and anything else as it is.
     """
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        return pd.DataFrame([dict(row) for row in X])
     return X.to_pandas() if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas") else X
 
 
