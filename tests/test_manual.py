@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.speed.composing import delta_by_hand, stack_by_hand
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,3 +36,22 @@ def test_an_example_runs(script, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script), "--draws", "1", "--rows", "40"])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
+
+
+def test_the_composed_examples_equal_loops_by_hand():
+    names = {}
+    for _, code in BLOCK.findall((ROOT / "docs" / "composing.md").read_text()):
+        exec(code, names)
+    y = names["y"]
+    for model, table, by_hand, fits in [
+        (
+            names["stacked"],
+            names["with_svr"],
+            stack_by_hand,
+            {"forest": 5, "boosting": 5, "top": 1},
+        ),
+        (names["delta"], names["with_cheap"], delta_by_hand, {"fix": 1}),
+    ]:
+        new = table[:50] * 0.97
+        assert model.predict(new) == pytest.approx(by_hand(table, y, new), rel=1e-9)
+        assert fits.items() <= model.plan(table, y).fits_by_stage.items()
