@@ -146,12 +146,13 @@ class Saved:
         return Field(read)
 
     @staticmethod
-    def indices(*shape: Length, below: str) -> Field:
-        """An array of positions, each at least 0 and less than a length that is known already."""
+    def indices(*shape: Length, below: int | str) -> Field:
+        """An array of positions, each at least 0 and less than a number or a known length."""
 
         def read(state: SavedState, name: str, lengths: Lengths) -> Array:
             resolved = _resolve(shape, state.value(name), lengths)
-            return state.indices(name, *resolved, below=lengths[below])
+            limit = lengths[below] if isinstance(below, str) else below
+            return state.indices(name, *resolved, below=limit)
 
         return Field(read)
 

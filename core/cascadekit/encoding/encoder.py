@@ -14,7 +14,7 @@ from cascadekit.encoding.expansion import Expansion
 from cascadekit.encoding.moments import weighted_moments
 from cascadekit.encoding.statistics import Supervision
 from cascadekit.errors import ParameterError, hint
-from cascadekit.state import Saveable, SavedState, State
+from cascadekit.state import Saveable, Saved, SavedState, State
 from cascadekit.table.columns import Columns, read_names
 from cascadekit.table.table import Table
 
@@ -67,6 +67,23 @@ class Encoder(Saveable):
         centre: What is subtracted from each column of the result, if it is standardised.
         scale: The divisor of each column of the result.
     """
+
+    saved_fields = Saved(
+        form=Saved.instance(str),
+        fill=Saved.flag(),
+        standardize=Saved.flag(),
+        keeps_sparse=Saved.flag(),
+        width=Saved.integer(),
+        origin=Saved.indices("count", below="width"),
+        roles=Saved.indices("count", below=len(ROLES)),
+        numbers=Saved.indices(None, below="width"),
+        flagged=Saved.indices(None, below="width"),
+        expansion=Saved.optional(Saved.part(Expansion, "width")),
+        order=Saved.optional(Saved.indices("count", below="count")),
+        mean=Saved.array("count"),
+        centre=Saved.array("count"),
+        scale=Saved.array("count"),
+    )
 
     def __init__(
         self,
@@ -340,55 +357,26 @@ class Encoder(Saveable):
         return sparse.hstack(parts, format="csr")[:, self._final_order].sorted_indices()
 
     def write_state(self) -> State:
-        return {
-            "form": self.form,
-            "fill": self.fill,
-            "standardize": self.standardize,
-            "keeps_sparse": self.keeps_sparse,
-            "width": self.width,
-            "names": list(self.names),
-            "origin": self.origin,
-            "roles": self.roles,
-            "numbers": self.numbers,
-            "flagged": self.flagged,
-            "expansion": None if self.expansion is None else self.expansion.write_state(),
-            "order": self.order,
-            "low": self.low,
-            "high": self.high,
-            "empty": self.empty,
-            "mean": self.mean,
-            "centre": self.centre,
-            "scale": self.scale,
-        }
+        own = {"names": list(self.names), "low": self.low, "high": self.high, "empty": self.empty}
+        return super().write_state() | own
 
     def read_state(self, state: SavedState) -> None:
-        self.form, self.width = state.value("form"), state.number("width")
+        super().read_state(state)
         state.require(self.form in FORMS, "form", "is unknown")
-        self.fill, self.standardize = bool(state.value("fill")), bool(state.value("standardize"))
-        self.keeps_sparse = bool(state.value("keeps_sparse"))
         self.names = read_names(state, "names")
         count = len(self.names)
-        self.origin = state.indices("origin", count, below=self.width)
-        self.roles = state.indices("roles", count, below=len(ROLES))
-        self.numbers = state.indices("numbers", None, below=self.width)
-        self.flagged = state.indices("flagged", None, below=self.width)
-        self.expansion = self.order = self.low = self.high = None
         dense = int(np.sum(self.roles != _SPARSE))
         made = len(self.numbers) + len(self.flagged)
-        if state.value("expansion") is not None:
-            self.expansion = Expansion.from_state(state.part("expansion"), self.width)
+        if self.expansion is not None:
             made += sum(block.width for block in (*self.expansion.dense, *self.expansion.sparse))
-        if state.value("order") is not None:
-            self.order = state.indices("order", count, below=count)
-        state.require(made == count, "names", "does not fit the features")
+        state.require(made == count == len(self.roles), "names", "does not fit the features")
         is_ordered = self.order is not None or dense == count == self.width
         state.require(is_ordered, "names", "does not fit the table")
         state.require(dense == count or self.form == "sparse", "names", "does not fit the form")
+        self.low = self.high = None
         if state.value("low") is not None:
             self.low, self.high = state.array("low", dense), state.array("high", dense)
         self.empty = state.indices("empty", None, below=dense)
-        self.mean, self.scale = state.array("mean", count), state.array("scale", count)
-        self.centre = state.array("centre", count)
         self._settle()
         if self.is_code.any():  # A tree may index by these, so they are bounded whatever is saved.
             self._bound_codes(dense)

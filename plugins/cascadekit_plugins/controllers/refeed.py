@@ -18,7 +18,6 @@ from cascadekit import (
     SavedState,
     Stage,
     StageError,
-    State,
     Training,
     Wiring,
     component,
@@ -92,6 +91,12 @@ class PartialFits(Learner):
     target_rms: float
     max_epochs: int
 
+    saved_fields = Saved(
+        head_=Saved.instance(object),
+        last_=Saved.instance(object),
+        loss_curve_=Saved.array(None),
+    )
+
     def learn(self, X: Array, y: Array, rows: Training) -> None:
         model = _seeded(self.estimator, rows.seed)
         self.labels_ = rows.target.classes
@@ -132,14 +137,9 @@ class PartialFits(Learner):
     def infer(self, X: Array) -> Array:
         return self._answer(X if self.head_ is None else self.head_.transform(X.copy()))
 
-    def write_state(self) -> State:
-        return {"head": self.head_, "last": self.last_, "loss_curve": self.loss_curve_}
-
     def read_state(self, state: SavedState) -> None:
+        super().read_state(state)
         self.labels_ = self.target_.classes
-        self.head_ = state.value("head")
-        self.last_ = state.value("last")
-        self.loss_curve_ = state.array("loss_curve", None)
         self.epochs_ = len(self.loss_curve_)
 
     def exposed(self) -> Any:

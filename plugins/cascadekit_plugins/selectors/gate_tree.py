@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from attrs import frozen
+from attrs import asdict, frozen
 from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeRegressor
 
@@ -64,12 +64,7 @@ class GateTree:
 
     def write_state(self) -> State:
         """Return the arrays by name."""
-        return {
-            "feature": self.feature,
-            "threshold": self.threshold,
-            "children": self.children,
-            "value": self.value,
-        }
+        return asdict(self)
 
     @classmethod
     def from_state(cls, state: SavedState, width: int) -> Self:

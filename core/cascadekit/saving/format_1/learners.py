@@ -43,8 +43,3 @@ def _process(old: Old) -> State:
     # A term without bends had no steps at all.
     no_steps = dict.fromkeys(("knots", "widths"), np.empty(old["terms"][0]["bends"].shape))
     return old | {"terms": [no_steps | term for term in old["terms"]]}
-
-
-@state_of("PartialFits")
-def _partial_fits(old: Old) -> State:
-    return _learned(old, "head", "last", "loss_curve")

@@ -11,6 +11,7 @@ from cascadekit import (
     Index,
     Query,
     Rule,
+    Saved,
     SavedState,
     Stage,
     State,
@@ -96,6 +97,13 @@ class CurveStage(Stage):
     takes_feeder = True
     by_rank = False
 
+    saved_fields = Saved(
+        time_=Saved.instance(str),
+        whole_=Saved.number(),
+        knots_=Saved.array("knots"),
+        scaling_=Saved.part(Scaling),
+    )
+
     def learn(self, data: CurveData) -> None:
         """Learn from the measurements."""
         raise NotImplementedError
@@ -147,20 +155,11 @@ class CurveStage(Stage):
         return self.whole_ * grid.read(curves, self.knots_, which, times)[:, None]
 
     def write_state(self) -> State:
-        return {
-            "time": self.time_,
-            "whole": self.whole_,
-            "knots": self.knots_,
-            "early": self.early_.write_state(),
-            "scaling": self.scaling_.write_state(),
-        }
+        return super().write_state() | {"early": self.early_.write_state()}
 
     def read_state(self, state: SavedState) -> None:
-        self.time_ = state.instance("time", str)
-        self.whole_ = state.number("whole")
-        self.knots_ = grid.read_knots(state)
-        self.early_ = Early.from_state(state.part("early"), self.knots_)
-        self.scaling_ = Scaling.from_state(state.part("scaling"))
+        super().read_state(state)
+        self.early_ = Early.from_state(state.part("early"), grid.read_knots(state))
 
 
 class DualCurves(CurveStage):
@@ -178,15 +177,12 @@ class DualCurves(CurveStage):
     dual_: Array
     mean_: Array
 
-    def write_state(self) -> State:
-        return super().write_state() | {
-            "known": self.known_,
-            "dual": self.dual_,
-            "mean": self.mean_,
-        }
+    saved_fields = Saved(
+        known_=Saved.array("rows", None),
+        dual_=Saved.array("rows", "knots"),
+        mean_=Saved.array("knots"),
+    )
 
     def read_state(self, state: SavedState) -> None:
         super().read_state(state)
-        self.known_ = state.array("known", None, self.scaling_.width)
-        self.dual_ = state.array("dual", len(self.known_), len(self.knots_))
-        self.mean_ = state.array("mean", len(self.knots_))
+        state.require(self.known_.shape[1] == self.scaling_.width, "known", "does not fit")

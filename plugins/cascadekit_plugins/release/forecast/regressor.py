@@ -6,7 +6,16 @@ import numpy as np
 from attrs import evolve
 from sklearn.ensemble import RandomForestRegressor
 
-from cascadekit import Array, Columns, Query, SavedState, Stage, State, Table, as_stage, component
+from cascadekit import (
+    Array,
+    Columns,
+    Query,
+    Saved,
+    Stage,
+    Table,
+    as_stage,
+    component,
+)
 from cascadekit_plugins.release.forecast import grid
 from cascadekit_plugins.release.forecast.curves import CurveData, CurveStage
 
@@ -27,6 +36,8 @@ class RegressorCurves(CurveStage):
 
     learner: Any = None
 
+    saved_fields = Saved(learner_=Saved.instance(Stage))
+
     def learn(self, data: CurveData) -> None:
         learner = self.learner
         if learner is None:
@@ -41,13 +52,6 @@ class RegressorCurves(CurveStage):
     def infer(self, X: Array) -> Array:
         asked = self._timed(X.repeat(len(self.knots_), axis=0), np.tile(self.knots_, len(X)))
         return self.learner_.output(Query(asked)).reshape(len(X), -1)
-
-    def write_state(self) -> State:
-        return super().write_state() | {"learner": self.learner_}
-
-    def read_state(self, state: SavedState) -> None:
-        super().read_state(state)
-        self.learner_ = state.instance("learner", Stage)
 
     def _timed(self, X: Array, times: Array) -> Table:
         # Rounded, so that a change of unit moves no time across a tree's threshold.
