@@ -77,7 +77,8 @@ def _details(entry: Entry) -> dict[str, Any]:
     from cascadekit.graph.node import resolve
     from cascadekit.stages.feeder import Feeder
 
-    found, details = active_registry().load(entry.kind, entry.name), _row(entry)
+    found = active_registry().load(entry.kind, entry.name)
+    details = _row(entry)
     parameters: list[dict[str, Any]] = []
     if entry.kind == "stage":
         made = resolve(entry.name)
@@ -111,7 +112,10 @@ def _show(described: list[dict[str, Any]], as_json: bool) -> None:
         rows = details.pop("parameters")
         print_facts({key.capitalize(): value for key, value in details.items() if value})
         say()
-        _print_rows([r | {"default": repr(r["default"])} if "default" in r else r for r in rows])
+        for row in rows:
+            if "default" in row:
+                row["default"] = repr(row["default"])
+        _print_rows(rows)
 
 
 def _print_rows(rows: list[dict[str, Any]]) -> None:

@@ -46,16 +46,19 @@ def _split_sparse(matrix: Any) -> list[Any]:
 
 
 def _join_sparse(layout: str, is_array: bool, shape: Any, *parts: Any) -> Any:
-    rows = (sparse.csr_array if is_array else sparse.csr_matrix)(parts, shape=shape)
+    if layout not in _SPARSE_LAYOUTS:
+        raise ValueError(f"{layout!r} is no layout of a sparse matrix")
+    kind = sparse.csr_array if is_array else sparse.csr_matrix
+    rows = kind(parts, shape=shape)
     rows.check_format(full_check=True)
-    return getattr(rows, {name: f"to{name}" for name in _SPARSE_LAYOUTS}[layout])()
+    return rows.asformat(layout)
 
 
 def _bits(state: dict[str, Any]) -> Any:
-    kinds = (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox)
-    bits: Any = {kind.__name__: kind for kind in (*kinds, np.random.SFC64)}[state["bit_generator"]](
-        0
-    )
+    name = state["bit_generator"]
+    if name not in _BIT_GENERATORS:
+        raise ValueError(f"{name!r} is no bit generator")
+    bits = getattr(np.random, name)(0)
     bits.state = state
     return bits
 
@@ -154,6 +157,7 @@ def _fields(kind: type) -> Form:
 
 
 _SPARSE_LAYOUTS = ("csr", "csc", "coo", "bsr", "dia", "dok", "lil")
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 # The keys are written to files. A value takes the first form that fits it.
 FORMS = {

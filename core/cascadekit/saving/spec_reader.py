@@ -123,10 +123,10 @@ class SpecReader:
             if known is not None:
                 _only(given, known, "parameter")
             params = self._values(given)
-        return {
-            key: tuple(value) if (type(value), type(defaults.get(key))) == (list, tuple) else value
-            for key, value in params.items()
-        }
+        for key, value in params.items():
+            if type(value) is list and type(defaults.get(key)) is tuple:
+                params[key] = tuple(value)
+        return params
 
     def _cascade(self, table: dict[str, Any], also: Collection[str]) -> Cascade:
         if "memory" in table:

@@ -15,10 +15,7 @@ Old = dict[str, Any]
 F = TypeVar("F", bound=Callable[[Old], Any])
 
 STATES: dict[str, Callable[[Old], State]] = {}
-PARAMETERS: dict[str, Callable[[Old], dict[str, Any]]] = {}
 REBUILDERS: dict[str, Callable[[Old], Any]] = {}
-MOVED: dict[str, str] = {}
-RENAMED: dict[str, str] = {}
 
 
 def _adding_to(table: dict[str, Any], names: tuple[str, ...]) -> Callable[[F], F]:
@@ -32,17 +29,10 @@ def _adding_to(table: dict[str, Any], names: tuple[str, ...]) -> Callable[[F], F
 def state_of(*names: str) -> Callable[[F], F]:
     """Declare a function that returns the state of a fitted stage or builder, for `read_state`.
 
-    It also serves the subclasses of those classes. Parameters and inputs are carried over.
+    It also serves the subclasses of those classes. Parameters and inputs are carried over: a
+    parameter that is gone is dropped, and a new one gets its default.
     """
     return _adding_to(STATES, names)
-
-
-def parameters_of(*names: str) -> Callable[[F], F]:
-    """Declare a function that returns the parameters which must differ from the old ones.
-
-    Without it, a parameter that is gone is dropped, and a new one gets its default.
-    """
-    return _adding_to(PARAMETERS, names)
 
 
 def rebuilds(*names: str) -> Callable[[F], F]:
@@ -53,13 +43,3 @@ def rebuilds(*names: str) -> Callable[[F], F]:
 def as_data(*names: str) -> None:
     """Declare helper classes whose objects reach converters as dicts of their attributes."""
     REBUILDERS.update(dict.fromkeys(names, dict))
-
-
-def moved(name: str, path: str) -> None:
-    """Declare where a class with no registered name is now, as `module:Class`."""
-    MOVED[name] = path
-
-
-def renamed(name: str, name_today: str) -> None:
-    """Declare the name under which a built-in stage of 0.1.0 is registered now."""
-    RENAMED[name] = name_today

@@ -9,18 +9,11 @@ from typing import Any
 from cascadekit.cascade import Cascade
 from cascadekit.saving import format_1, states
 from cascadekit.saving.format_1 import cascades
-from cascadekit.saving.format_1.converters import (
-    MOVED,
-    PARAMETERS,
-    REBUILDERS,
-    RENAMED,
-    STATES,
-)
+from cascadekit.saving.format_1.converters import REBUILDERS, STATES
 from cascadekit.saving.known import PATHS
 from cascadekit.saving.names import IMPORTED, KNOWN, Name, find_all, name_of
 from cascadekit.saving.objects import fill
 from cascadekit.saving.reader import Arrays, Reader
-from cascadekit.state import Saveable
 
 _KNOWN_NOW_AS = {
     "Candidate": "candidate",
@@ -80,14 +73,10 @@ def _old_name(name: Name) -> str | None:
 def _name_today(name: Name) -> Name:
     if name.kind == KNOWN:
         return Name(KNOWN, _KNOWN_NOW_AS.get(name.name, name.name))
-    if (name.kind, name.plugin) == ("stage", "cascadekit"):
-        if name.name in _PLAIN_CLASSES:
-            return Name(KNOWN, _PLAIN_CLASSES[name.name])
-        return name._replace(name=RENAMED.get(name.name, name.name))
+    if (name.kind, name.plugin) == ("stage", "cascadekit") and name.name in _PLAIN_CLASSES:
+        return Name(KNOWN, _PLAIN_CLASSES[name.name])
     if name.kind == IMPORTED and name.name in _KNOWN_BY_PATH:
         return Name(KNOWN, _KNOWN_BY_PATH[name.name])
-    if name.kind == IMPORTED and _old_name(name) in MOVED:
-        return name_of(pkgutil.resolve_name(MOVED[str(_old_name(name))]))
     return name
 
 
@@ -109,24 +98,20 @@ class _Format1Reader(Reader):
         if isinstance(made, Cascade):
             cascades.fill_cascade(made, state)
             return
-        changes = self._converter(PARAMETERS, cls)
-        attributes = state if changes is None else state | changes(dict(state))
         if not states.declares_state(cls):
-            fill(made, attributes, items, pairs)
+            fill(made, state, items, pairs)
             return
-        convert = self._converter(STATES, cls)
+        convert = self._converter(cls)
         is_fitted = any(name.endswith("_") for name in state)
         converted = convert(dict(state)) if convert is not None and is_fitted else None
-        states.restore_from_attributes(made, attributes, converted)
+        states.restore_from_attributes(made, state, converted)
 
-    def _converter(self, table: dict[str, Any], cls: type) -> Any:
+    def _converter(self, cls: type) -> Any:
         """Find the converter of a class, or of the base class whose state it reads."""
-        if not issubclass(cls, Saveable):
-            return None
         for base in cls.__mro__:
             name = self._old_names.get(base) or _old_name(name_of(base))
-            if name in table:
-                return table[name]
+            if name in STATES:
+                return STATES[name]
             if base is states.state_author(cls):
                 break
         return None

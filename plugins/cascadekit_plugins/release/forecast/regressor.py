@@ -6,16 +6,7 @@ import numpy as np
 from attrs import evolve
 from sklearn.ensemble import RandomForestRegressor
 
-from cascadekit import (
-    Array,
-    Columns,
-    Query,
-    Saved,
-    Stage,
-    Table,
-    as_stage,
-    component,
-)
+from cascadekit import Array, Columns, Query, Saved, Stage, Table, as_stage, component
 from cascadekit_plugins.release.forecast import grid
 from cascadekit_plugins.release.forecast.curves import CurveData, CurveStage
 
