@@ -30,6 +30,7 @@ from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.learner import describe_inputs, not_fitted, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
+from cascadekit.stages.stage import Stage
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.features import left_out_notes
 from cascadekit.table.notes import Note
@@ -392,6 +393,19 @@ class Cascade(BaseEstimator):
             output /= output.sum(axis=1, keepdims=True)
         return output
 
+    def _has_margins(self) -> bool:
+        last = self.stages[-1].stage if self.task == "classification" else None
+        return not isinstance(last, Stage) and hasattr(last, "decision_function")
+
+    @available_if(_has_margins)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Array:
+        """Return the output stage's decision values: for two classes, those of the second."""
+        table = self.table(X)
+        margins = self.predictor_.margins(table)
+        if margins is None:  # It scores pairs of classes, or a feeder changes its output.
+            margins = self.predictor_.output(table) - 0.5
+        return margins[:, 1] if margins.shape[1] == 2 else margins
+
     def predict_stages(self, X: Any) -> pd.DataFrame:
         """Return every stage's output.
 
@@ -571,11 +585,11 @@ def _needs_all_targets(node: Node) -> bool:
 
 
 def tag_for_task(tags: Any, task: str | None) -> Any:
-    """Fill in the scikit-learn tags of a cascade."""
+    """Fill in the scikit-learn tags of a cascade. Without a task yet, it claims none."""
     if task == "classification":
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-    else:
+    elif task == "regression":
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        tags.target_tags.multi_output = True
+    tags.target_tags.multi_output = task != "classification"
     tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.sparse = True
     return tags

@@ -68,6 +68,10 @@ def test_every_scorer_that_applies_gives_scikit_learns_value(model, y, weights, 
     if task == "classification":
         replay = ReplayClassifier(result.predictions[model], result.probabilities[model])
         replay.classes_ = np.unique(y)
+        if len(replay.classes_) > 2:  # A multinomial model's decision values sum to 0.
+            logs = np.log(result.probabilities[model])
+            replay.decision_function = lambda X: logs - logs.mean(axis=1, keepdims=True)
+            replay.decision_function.__name__ = "decision_function"
     extras = {} if weights is None else {"sample_weight": weights}
     given, expected = {}, {}
     for name in metrics.get_scorer_names():

@@ -1,7 +1,6 @@
 """The stage that wraps a plain scikit-learn estimator."""
 
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -15,19 +14,19 @@ from scipy.special import softmax
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
-from cascadekit.adapters import early_stopping, inner_folds, traits
+from cascadekit.adapters import boosters, early_stopping, inner_folds, seeding, traits
 from cascadekit.adapters.boosters import FitRows
 from cascadekit.adapters.inputs import Inputs, Needs, given_to_frozen
 from cascadekit.adapters.roles import has_own_targets, roles_of
 from cascadekit.adapters.target_coding import TargetCoding
-from cascadekit.arrays import Array
+from cascadekit.arrays import Array, Index
 from cascadekit.encoding.moments import weighted_moments
 from cascadekit.errors import GraphError
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.learner import ReadsColumns
 from cascadekit.stages.parameters import check_params, clone
 from cascadekit.stages.roles import HasRoles
-from cascadekit.stages.stage import Stage
+from cascadekit.stages.stage import UNSEEN_MARGIN, Stage
 from cascadekit.stages.standardized import Standardized
 from cascadekit.state import SavedState, State
 from cascadekit.table.columns import Columns, read_names
@@ -126,7 +125,7 @@ class SklearnAdapter(Stage):
             self._train(rows)
 
     def _train_with_validation(self, rows: Training) -> None:
-        split = early_stopping.validation_split(rows)
+        split = early_stopping.validation_split(self.needs.last, rows)
         if split is None:
             self._set_on_last(self.estimator, early_stopping.turned_off(self.needs.last))
             self._train(rows)
@@ -220,13 +219,16 @@ class SklearnAdapter(Stage):
 
     @cached_property
     def _threaded(self) -> list[str]:
-        params, threaded = self.needs.params, []
-        for key in (key for key in params if _leaf(key) == "n_jobs"):
-            owner = params.get(key.rpartition("__")[0], self.estimator)
-            # scikit-learn reads n_jobs=None as one thread, and LightGBM as all of them.
-            serial = (1, None) if traits.library_of(owner) == "sklearn" else (1,)
-            if params[key] not in serial:
-                threaded.append(key)
+        """The parameters that ask for more than one thread."""
+        params = self.needs.params
+        given = boosters.find_parameters(self.estimator, params, ["n_jobs"])
+        threaded = [one.key for one in given if one.value != 1]
+        for key, value in params.items():
+            if value is None and _leaf(key) == "n_jobs":
+                owner = params.get(key.rpartition("__")[0], self.estimator)
+                # scikit-learn reads None as one thread, and LightGBM as all of them.
+                if traits.library_of(owner) != "sklearn":
+                    threaded.append(key)
         return threaded
 
     def _configure(self, rows: Training, X: Any, settings: dict[str, Any]) -> dict[str, Any]:
@@ -236,9 +238,7 @@ class SklearnAdapter(Stage):
             The original values of the temporary parameters, to restore after the fit.
         """
         params, columns = self.needs.params, rows.X.columns
-        for key, value in params.items():
-            if value is None and _leaf(key) == "random_state":
-                settings[key] = (rows.seed + zlib.crc32(key.encode())) % 2**31
+        seeding.prepare(self.estimator, rows)
         if self.coding_.numbered and rows.target.classes is not None:
             settings |= self.coding_.class_parameters(params, rows.target.classes)
         temporary: dict[str, Any] = dict.fromkeys(self._threaded if rows.shares_cores else (), 1)
@@ -334,8 +334,17 @@ class SklearnAdapter(Stage):
         assert self.classes_ is not None
         return self.coding_.positions(self.estimator.predict(self.given(query.X)), self.classes_)
 
+    def margins(self, query: Query) -> Array | None:
+        if self.only_class_ is not None or not _scores_classes(self.estimator):
+            return None
+        scores = self.estimator.decision_function(self.given(query.X))
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
+        margins = np.full((len(query), self.width_), UNSEEN_MARGIN)
+        margins[:, self._class_columns()] = scores
+        return margins
+
     def _probabilities(self, query: Query) -> Array:
-        assert self.classes_ is not None
         output = np.zeros((len(query), self.width_))
         if self.only_class_ is None and self.has_probabilities:
             scores = self.estimator.predict_proba(self.given(query.X))
@@ -347,13 +356,17 @@ class SklearnAdapter(Stage):
         else:
             output[np.arange(len(query)), self.decide(query)] = 1.0
             return output
+        output[:, self._class_columns()] = scores
+        return output
+
+    def _class_columns(self) -> Index:
+        """Return the class of each column of the estimator's scores."""
+        assert self.classes_ is not None
         # CatBoost orders its columns as its class names or weights were given.
         known = getattr(self.estimator, "classes_", None)
-        columns = (
-            self.coding_.present if known is None else self.coding_.positions(known, self.classes_)
-        )
-        output[:, columns] = scores
-        return output
+        if known is None:
+            return self.coding_.present
+        return self.coding_.positions(known, self.classes_)
 
     def write_state(self) -> State:
         return {

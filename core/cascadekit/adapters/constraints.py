@@ -1,63 +1,69 @@
 """Keeps the parameters that point at columns on those columns, when encoding adds others."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from cascadekit.adapters.boosters import Parameter, find_parameters
 from cascadekit.arrays import Index
 from cascadekit.errors import ParameterError
 from cascadekit.table.columns import Columns
 
-_MONOTONE = ("monotonic_cst", "monotone_constraints", "monotone_constraint", "mc")
+_MONOTONE = ("monotonic_cst", "monotone_constraints")
 # Parameters with a value for each column, and the value that leaves a column alone.
 _PER_COLUMN: dict[str, Any] = {
     **dict.fromkeys(_MONOTONE, 0),
     **dict.fromkeys(("feature_contri", "feature_weights"), 1.0),
     **dict.fromkeys(("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), 0.0),
+    **dict.fromkeys(("first_feature_use_penalties", "per_object_feature_penalties"), 0.0),
     "max_bin_by_feature": 255,
     "feature_types": "q",
 }
 _GROUPS = ("interaction_constraints", "interaction_cst")
+_IGNORED = "ignored_features"
+# These hold as they are, so long as each column's first feature keeps that column's place.
+_BY_PLACE = ("categorical_feature", "per_float_feature_quantization")
 
 
-def column_parameters(params: dict[str, Any]) -> dict[str, Any]:
+def column_parameters(estimator: Any, params: dict[str, Any]) -> list[Parameter]:
     """Pick the parameters, at any depth, that are set and point at columns."""
-    return {
-        key: value
-        for key, value in params.items()
-        if key.rpartition("__")[2] in (*_PER_COLUMN, *_GROUPS) and value is not None
-    }
+    return find_parameters(estimator, params, (*_PER_COLUMN, *_GROUPS, _IGNORED, *_BY_PLACE))
 
 
-def monotone_columns(params: dict[str, Any], columns: Columns) -> list[int]:
+def monotone_columns(parameters: list[Parameter], columns: Columns) -> list[int]:
     """Return the positions of the columns that have a monotone constraint."""
     return [
-        j
-        for key, value in params.items()
-        if key.rpartition("__")[2] in _MONOTONE
-        for j, direction in enumerate(_by_column(key, value, columns))
+        position
+        for parameter in parameters
+        if parameter.name in _MONOTONE
+        for position, direction in enumerate(_by_column(parameter, columns))
         if direction
     ]
 
 
-def translate(params: dict[str, Any], columns: Columns, origin: Index) -> dict[str, Any]:
+def translate(parameters: list[Parameter], columns: Columns, origin: Index) -> dict[str, Any]:
     """Restate `column_parameters` by position, for a matrix whose columns come from `origin`."""
-    translated: dict[str, Any] = {}
-    for key, value in params.items():
-        name = key.rpartition("__")[2]
-        if name in _GROUPS:
-            translated[key] = _groups(value, columns, origin)
+    translated = {}
+    for parameter in parameters:
+        if parameter.name in _BY_PLACE:
+            continue
+        if parameter.name in _GROUPS:
+            value = _groups(parameter.value, columns, origin)
+        elif parameter.name == _IGNORED:
+            value = _features_of([_key(one, columns) for one in parameter.value], columns, origin)
         else:
-            by_column = _by_column(key, value, columns)
-            translated[key] = [by_column[j] for j in origin]
+            by_column = _by_column(parameter, columns)
+            value = [by_column[position] for position in origin]
+        translated[parameter.key] = parameter.library.spelled(parameter.name, value)
     return translated
 
 
-def _by_column(key: str, value: Any, columns: Columns) -> list[Any]:
+def _by_column(parameter: Parameter, columns: Columns) -> list[Any]:
     """Return a parameter's value for each of the table's columns."""
-    values = [_PER_COLUMN[key.rpartition("__")[2]]] * len(columns.names)
+    values = [_PER_COLUMN[parameter.name]] * len(columns.names)
+    value = parameter.value
     if isinstance(value, str):
         value = _parse(value, columns)
     if isinstance(value, Mapping):
@@ -67,10 +73,22 @@ def _by_column(key: str, value: Any, columns: Columns) -> list[Any]:
     given = np.asarray(value).tolist()
     if len(given) > len(values):
         raise ParameterError(
-            f"{key} has {len(given)} values, and the stage reads {len(values)} columns: "
+            f"{parameter.key} has {len(given)} values, and the stage reads {len(values)} columns: "
             f"{', '.join(columns.names[:12])}. Give one for each of those, or a dict by name."
         )
     return given + values[len(given) :]
+
+
+def _key(column: Any, columns: Columns) -> Any:
+    """Read digits as a position, unless a column has them as its name."""
+    is_position = isinstance(column, str) and column.isdigit() and column not in columns.names
+    return int(column) if is_position else column
+
+
+def _features_of(chosen: Iterable[Any], columns: Columns, origin: Index) -> list[int]:
+    """Return the positions of all features that come from these columns."""
+    positions = [columns.position(column) for column in chosen]
+    return np.flatnonzero(np.isin(origin, positions)).tolist()
 
 
 def _parse(text: str, columns: Columns) -> Any:
@@ -79,10 +97,7 @@ def _parse(text: str, columns: Columns) -> Any:
     if ":" not in text:
         return [json.loads(item) for item in items]
     pairs = (item.rpartition(":") for item in items)
-    return {
-        int(key) if key.isdigit() and key not in columns.names else key: json.loads(value)
-        for key, _, value in pairs
-    }
+    return {_key(column, columns): json.loads(value) for column, _, value in pairs}
 
 
 def _groups(value: Any, columns: Columns, origin: Index) -> Any:
@@ -92,5 +107,4 @@ def _groups(value: Any, columns: Columns, origin: Index) -> Any:
     groups = value
     if isinstance(value, str):
         groups = json.loads(value if value.replace(" ", "").startswith("[[") else f"[{value}]")
-    positions = ([columns.position(column) for column in group] for group in groups)
-    return [np.flatnonzero(np.isin(origin, group)).tolist() for group in positions]
+    return [_features_of(group, columns, origin) for group in groups]

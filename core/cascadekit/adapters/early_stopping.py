@@ -50,8 +50,11 @@ def takes_validation(learner: Any) -> bool:
     return library is not None
 
 
-def validation_split(rows: Training) -> Split | None:
+def validation_split(learner: Any, rows: Training) -> Split | None:
     """Return the last usable split, which under forward splits has the longest past."""
+    library = boosters.library_for(learner)
+    if library is not None and not library.can_stop_early(learner.get_params()):
+        return None
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     for train, test in reversed(disjoint_splits(rows.rows)):
         if rows.target.classes is not None:  # No loss is defined for a class that is not learned.
@@ -67,9 +70,15 @@ def turned_off(learner: Any) -> dict[str, Any]:
     if traits.instance_of(learner, _GRADIENT_BOOSTING):
         return {"n_iter_no_change": None}
     library = boosters.library_for(learner)
-    off = {"early_stopping": False} if library is None else library.stopping
+    if library is None:
+        return {"early_stopping": False}
     params = learner.get_params()
-    return {name: value for name, value in off.items() if name in params}
+    return {
+        spelling: off
+        for name, off in library.stopping.items()
+        for spelling in library.spellings(name)
+        if spelling in params
+    }
 
 
 def _through(wrappers: list[Any], train: FitRows, test: FitRows) -> tuple[FitRows, ...]:

@@ -88,11 +88,11 @@ class Needs:
         return all(map(_is_trees, traits.first_readers(self.estimator)))
 
     @cached_property
-    def column_parameters(self) -> dict[str, Any]:
+    def column_parameters(self) -> list[boosters.Parameter]:
         """The parameters that point at the table's columns, not at those that a step makes."""
-        found = constraints.column_parameters(self.params)
+        found = constraints.column_parameters(self.estimator, self.params)
         steps = (part for part in self.parts if found and traits.task_of(part) is None)
-        return found if all(traits.instance_of(step, *_KEEP_COLUMNS) for step in steps) else {}
+        return found if all(traits.instance_of(step, *_KEEP_COLUMNS) for step in steps) else []
 
     @cached_property
     def goes_by_places(self) -> bool:
@@ -165,7 +165,7 @@ class Inputs:
         is_standardized = isinstance(needs.estimator, Standardized)
         if route in ("untouched", "documents") or (stays_sparse and not is_standardized):
             inputs = cls("documents" if route == "documents" else "untouched")
-            return Learned(inputs, inputs(X), _booster_settings(needs, [], rows))
+            return Learned(inputs, inputs(X), {})
         inputs = cls(route)
         form = "sparse" if stays_sparse else needs.form_for(X.columns)
         if route == "frame":
@@ -183,7 +183,7 @@ class Inputs:
             X, rows.weights, supervision_for(stage, rows), **options
         )
         settings = inputs._arrange(needs, X.columns)
-        settings |= _booster_settings(needs, inputs.category_places, rows)
+        settings |= _booster_settings(needs, inputs.category_places)
         return Learned(inputs, inputs._present(matrix, rows.X), settings)
 
     @cached_property
@@ -231,8 +231,7 @@ class Inputs:
             is_bare = not columns.named or traits.library_of(needs.last) == "sklearn"
             self.names = tuple(boosters.allowed_names(names, needs.library))
             self.route = "matrix" if is_bare and not self.categories else "frame"
-        settings = constraints.translate(given, columns, origin[layout])
-        return {key: _spelled_for(needs, key, value) for key, value in settings.items()}
+        return constraints.translate(given, columns, origin[layout])
 
     def __call__(self, X: Table) -> Any:
         """Return what the estimator reads. It is a copy, since some write to their input."""
@@ -317,24 +316,11 @@ def given_to_frozen(estimator: Any, X: Table) -> Any:
     return (X.select(list(names)) if columns.named else X).native()
 
 
-def _booster_settings(needs: Needs, categories: list[int], rows: Training) -> dict[str, Any]:
-    library = boosters.library_for(needs.last)
-    if library is None:
+def _booster_settings(needs: Needs, categories: list[int]) -> dict[str, Any]:
+    if needs.library is None:
         return {}
-    if not categories and isinstance(library, boosters.HistogramBoosting):
-        return {}
-    settings = library.settings(needs.last.get_params(), categories, rows.shares_cores)
+    settings = needs.library.settings(needs.last.get_params(), categories)
     return {needs.prefix + name: value for name, value in settings.items()}
-
-
-def _spelled_for(needs: Needs, key: str, value: Any) -> Any:
-    """XGBoost takes its constraints by position only as a tuple, and as text."""
-    prefix, _, name = key.rpartition("__")
-    owner = needs.params[prefix] if prefix else needs.estimator
-    if not isinstance(boosters.library_for(owner), boosters.XGBoost):
-        return value
-    spelling = {"monotone_constraints": tuple, "interaction_constraints": str}.get(name)
-    return value if spelling is None else spelling(value)
 
 
 def _documents(X: Table) -> list[str]:

@@ -20,12 +20,14 @@ from cascadekit.state import SavedState, State
 
 _LEAST_SPREAD = 0.01
 """XGBoost makes no split that gains less than 1e-6, whatever the target's unit."""
-_SQUARED_LOSSES = {"squared_error", "friedman_mse", "absolute_error", "reg:squarederror", "RMSE"}
-_SQUARED_LOSSES |= {"regression", "l2", "linear", "square", "exponential", "deprecated"}
-_LOSSES = ("loss", "criterion", "objective", "loss_function")
-# Set to anything but 0, these are in the target's own units.
-_IN_TARGET_UNITS = {"min_impurity_decrease", "ccp_alpha", "min_split_gain", "min_gain_to_split"}
-_IN_TARGET_UNITS |= {"reg_alpha", "lambda_l1", "gamma", "max_delta_step", "base_score"}
+_LOSSES = ("loss", "criterion", "objective")
+# With these, a tree's fit to a target in another unit is the same fit in that unit.
+_UNIT_FREE_LOSSES = {"squared_error", "friedman_mse", "absolute_error", "deprecated"}
+_UNIT_FREE_LOSSES |= {"linear", "square", "exponential", "regression", "reg:squarederror", "RMSE"}
+# Set to anything but 0, these depend on the target's unit. A grid may hold any of them.
+_IN_TARGET_UNITS = {"min_impurity_decrease", "ccp_alpha", "min_split_gain", "gamma", "reg_alpha"}
+_IN_TARGET_UNITS |= {"max_delta_step", "base_score", "reg_sqrt", "early_stopping_min_delta"}
+_IN_TARGET_UNITS |= {"cegb_penalty_split", "model_shrink_rate", *traits.GRIDS}
 _ANY_LABELS = ("sklearn", "lightgbm", "cascadekit", "cascadekit_plugins")
 
 
@@ -141,10 +143,9 @@ def _is_free_of_units(needs: Needs) -> bool:
     """Tell whether trees would fit the same to a target in any other unit."""
     if any(traits.instance_of(part, traits.TARGET_TRANSFORMER) for part in needs.parts):
         return False
-    for key, value in needs.params.items():
-        name = key.rpartition("__")[2]
-        if name in _LOSSES and value is not None and value not in _SQUARED_LOSSES:
+    for loss in boosters.find_parameters(needs.estimator, needs.params, _LOSSES):
+        is_named = isinstance(loss.value, str)
+        if not is_named or loss.library.usual_loss_name(loss.value) not in _UNIT_FREE_LOSSES:
             return False
-        if name in (*_IN_TARGET_UNITS, "param_grid", "param_distributions") and value:
-            return False
-    return True
+    in_units = boosters.find_parameters(needs.estimator, needs.params, _IN_TARGET_UNITS)
+    return not any(np.any(parameter.value) for parameter in in_units)

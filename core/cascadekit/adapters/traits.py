@@ -25,6 +25,8 @@ TARGET_ENCODER = "sklearn.preprocessing.TargetEncoder"
 TARGET_TRANSFORMER = "sklearn.compose.TransformedTargetRegressor"
 SEARCH = "sklearn.model_selection._search.BaseSearchCV"
 FEATURE_UNION = "sklearn.pipeline.FeatureUnion"
+GRIDS = ("param_grid", "param_distributions")
+"""The parameters in which a search lists the values that it tries."""
 
 _ARRAY_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
 # These choose or read the caller's own columns, so they get the table as it came.
@@ -109,13 +111,14 @@ def set_params(estimator: Any, params: dict[str, Any]) -> None:
         estimator.set_params(**params)
 
 
-def _is_estimator(value: Any) -> bool:
+def is_estimator(value: Any) -> bool:
+    """Tell whether a value is an estimator, and not its class."""
     return hasattr(value, "fit") and not isinstance(value, type)
 
 
 def parts_of(estimator: Any, params: dict[str, Any]) -> list[Any]:
     """Return an estimator and every estimator inside it."""
-    return [estimator, *filter(_is_estimator, params.values())]
+    return [estimator, *filter(is_estimator, params.values())]
 
 
 def children(estimator: Any) -> list[Any]:
@@ -130,7 +133,7 @@ def children(estimator: Any) -> list[Any]:
         item = waiting.pop()
         if type(item) in (list, tuple):
             waiting += item
-        elif _is_estimator(item):
+        elif is_estimator(item):
             found.append(item)
     return found
 
@@ -235,7 +238,7 @@ def wrappers_of(estimator: Any) -> tuple[list[Any], str, Any]:
     wrappers: list[Any] = []
     prefix = ""
     while True:
-        if instance_of(estimator, PIPELINE) and _is_estimator(estimator.steps[-1][1]):
+        if instance_of(estimator, PIPELINE) and is_estimator(estimator.steps[-1][1]):
             name, inner = estimator.steps[-1]
         elif instance_of(estimator, SEARCH):
             name, inner = "estimator", estimator.estimator

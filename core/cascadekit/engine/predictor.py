@@ -1,5 +1,8 @@
 """A trained graph, which runs only the stages that its output needs."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from cascadekit.arrays import Array, Index
 from cascadekit.engine.work import checked
 from cascadekit.errors import StageError, blame
@@ -7,6 +10,8 @@ from cascadekit.stages.context import Query
 from cascadekit.stages.stage import Stage
 from cascadekit.table.table import Table
 from cascadekit.table.targets import Target
+
+T = TypeVar("T")
 
 
 class Predictor:
@@ -41,12 +46,19 @@ class Predictor:
 
     def decide(self, X: Table) -> Array:
         """Return the position of each row's class."""
+        return self._ask_decider(X, lambda stage, query: stage.decide(query))
+
+    def margins(self, X: Table) -> Array | None:
+        """Return the decision values of the stage that decides, if it has any."""
+        return self._ask_decider(X, lambda stage, query: stage.margins(query))
+
+    def _ask_decider(self, X: Table, ask: Callable[[Stage, Query], T]) -> T:
         name = self.last
         while chosen := self.stages[name].stands_for(self.parents[name]):
             name = chosen
         prediction = self._started(X, name)
         try:
-            return self.stages[name].decide(Query(X, self.parents[name], prediction.ask))
+            return ask(self.stages[name], Query(X, self.parents[name], prediction.ask))
         except Exception as error:
             raise prediction.blamed(name, error) from error
 

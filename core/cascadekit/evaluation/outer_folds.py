@@ -211,7 +211,8 @@ class _Fold:
         if data.target.classes is None:
             return Tested(predictor.output(table))
         has_probabilities = run.vertices[run.last].stage.tags.has_probabilities
-        tested = Tested(predictor.output(table), predictor.decide(table), has_probabilities)
+        output, decisions = predictor.output(table), predictor.decide(table)
+        tested = Tested(output, decisions, has_probabilities, predictor.margins(table))
         return tested.widened(classes, self.outer.data.y.shape[1])
 
     @cached_property

@@ -48,11 +48,15 @@ class Outcome:
         if self.data.target.classes is not None:
             decided = np.concatenate([self.decided(tested) for tested in self.tested[folds]])
         has_probabilities = self.tested[0].has_probabilities
+        margins = [one.margins for one in self.tested[folds] if one.margins is not None]
+        has_margins = len(margins) == len(self.tested[folds])
         has_scores = not np.array_equal(output, decided)
         scores = {}
         for name, metric in self.metrics.items():
             if not metric.needs_probabilities:
                 scores[name] = metric(y, decided, weights)
+            elif has_margins and (of_margins := metric.for_margins(has_probabilities)):
+                scores[name] = of_margins(y, np.concatenate(margins), weights)
             elif has_probabilities or (metric.takes_scores and has_scores):
                 scores[name] = metric(y, output, weights)
             else:

@@ -54,7 +54,7 @@ def infer_task(
     if guess_task(y) == "classification":
         return "classification"
     y = read_target_cells(y, "regression")[0]
-    if np.shape(y)[1:] not in ((), (1,)):
+    if np.size(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
         return "regression"
     column = (y if isinstance(y, pd.DataFrame) else pd.DataFrame(y)).iloc[:, 0]
     values = column.dropna().infer_objects()

@@ -14,6 +14,7 @@ from cascadekit.builder import CascadeBuilder
 from cascadekit.engine.workers import Bulk
 from cascadekit.folds.splits import Split
 from cascadekit.stages.parameters import clone
+from cascadekit.stages.stage import UNSEEN_MARGIN
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.notes import unannounced
 from cascadekit.table.targets import Task
@@ -26,17 +27,23 @@ class Tested(NamedTuple):
         output: A column per target or class.
         decisions: The column of each row's predicted class. None for a regressor.
         has_probabilities: Whether a classifier's output holds probabilities.
+        margins: A classifier's decision values, if it has any.
     """
 
     output: Array
     decisions: Index | None = None
     has_probabilities: bool = True
+    margins: Array | None = None
 
     def widened(self, classes: Index, width: int) -> "Tested":
         """Return a column for each of the data set's `width` classes, of which it has `classes`."""
         output = np.zeros((len(self.output), width))
         output[:, classes] = self.output
-        return Tested(output, classes[self.decisions], self.has_probabilities)
+        margins = None
+        if self.margins is not None:
+            margins = np.full(output.shape, UNSEEN_MARGIN)
+            margins[:, classes] = self.margins
+        return Tested(output, classes[self.decisions], self.has_probabilities, margins)
 
 
 def declared_task(model: Any) -> Task | None:

@@ -140,9 +140,15 @@ class FedStage(Stage):
         return self.feeder.restore(output, fed)
 
     def decide(self, query: Query) -> Array:
-        if self.feeder is not None and type(self.feeder).restore is not Feeder.restore:
+        if self._changes_output():
             return super().decide(query)
         return self.inner.decide(Query(self._inputs(query)[0]))
+
+    def margins(self, query: Query) -> Array | None:
+        return None if self._changes_output() else self.inner.margins(Query(self._inputs(query)[0]))
+
+    def _changes_output(self) -> bool:
+        return self.feeder is not None and type(self.feeder).restore is not Feeder.restore
 
     def unfitted(self) -> Self:
         other = copy(self)

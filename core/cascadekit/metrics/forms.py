@@ -6,13 +6,15 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from cascadekit.arrays import Array
 from cascadekit.errors import ParameterError
 
-Form = Literal["matrices", "quantities", "labels", "probabilities", "scores", "log_odds"]
-"""`"scores"` are probabilities too, for a function that reads only their order."""
+Form = Literal["matrices", "quantities", "labels", "probabilities", "scores", "margins", "log_odds"]
+"""The last three may be decision values. `"scores"` and `"margins"` are read only for their order,
+and the former are probabilities where a model has both. `"log_odds"` are made of probabilities
+where it has no decision values."""
 
 _SAMPLE_ROWS = 24
 
@@ -52,6 +54,23 @@ class Adapted:
         except self.undefined:
             return np.nan
         return self.sign * float(score)
+
+    def for_margins(self, has_probabilities: bool) -> "Adapted | None":
+        """Return the function for a matrix of decision values, unless it should not get those."""
+        wants_them = self.form in ("margins", "log_odds")
+        makes_do = self.form == "scores" and not has_probabilities
+        # Over more than two classes, the area under the ROC curve takes only probabilities.
+        if (wants_them or makes_do) and "multi_class" not in self.keywords:
+            return evolve(self, form="margins")
+        return None
+
+    def by_target(self) -> "tuple[Adapted, Array] | None":
+        """If the function weighs its targets, return it for one target, and their weights."""
+        keywords = dict(self.keywords)
+        shares = keywords.pop("multioutput", None)
+        if np.ndim(shares) != 1:
+            return None
+        return evolve(self, keywords=keywords), np.asarray(shares, dtype=float)
 
     def _arguments(self, y: Array, predicted: Array) -> tuple[Array, Array]:
         if self.form == "matrices":

@@ -65,21 +65,31 @@ class Metric:
             return self._score(y, predicted, weights)
         # A row of classes is known or unknown as a whole, and its columns must stay together.
         if (gaps == gaps[:, :1]).all():
-            parts = [slice(0, None)]
-        else:
-            parts = [slice(j, j + 1) for j in range(y.shape[1])]
-        scores = []
-        for columns in parts:
-            known = ~gaps[:, columns.start]
-            if known.any():
-                kept = None if weights is None else weights[known]
-                scores.append(self._score(y[known, columns], predicted[known, columns], kept))
-        return float(np.mean(scores)) if scores else np.nan
+            return self._score_known(y, predicted, weights)
+        metric, shares = self, np.ones(y.shape[1])
+        if isinstance(self.function, Adapted) and (split := self.function.by_target()):
+            metric, shares = evolve(self, function=split[0]), split[1]
+        known = np.flatnonzero(~gaps.all(axis=0))
+        scores = [metric._score_known(y[:, [j]], predicted[:, [j]], weights) for j in known]
+        return float(np.dot(scores, shares[known]) / shares[known].sum())
+
+    def _score_known(self, y: Array, predicted: Array, weights: Array | None) -> float:
+        known = ~np.isnan(y[:, 0])
+        if not known.any():
+            return np.nan
+        return self._score(y[known], predicted[known], None if weights is None else weights[known])
 
     def _score(self, y: Array, predicted: Array, weights: Array | None) -> float:
         if weights is None or not weights.any():
             return float(self.function(y, predicted))
         return float(self.function(y, predicted, sample_weight=weights))
+
+    def for_margins(self, has_probabilities: bool) -> "Metric | None":
+        """Return the metric for a model's decision values, or None if it is not to get those."""
+        if not isinstance(self.function, Adapted):
+            return None
+        function = self.function.for_margins(has_probabilities)
+        return None if function is None else evolve(self, function=function)
 
     def loss(self, score: float) -> float:
         """Turn a score into a number that is lower when better, and infinite when undefined.
@@ -147,8 +157,7 @@ def find_metric(metric: Any, target: Target | Task | None, *, ranks: bool = True
         if isinstance(metric, str) and found.greater_is_better is None:
             found = evolve(found, greater_is_better=False)  # A plugin registers it as a loss.
     else:
-        classes = target.classes if isinstance(target, Target) else None
-        found = _from_scorer(given, task, classes)
+        found = _from_scorer(given, target)
     if ranks and found.greater_is_better is None:
         raise _no_direction(found)
     return found
@@ -226,13 +235,13 @@ def _pinball(level: str) -> Metric:
     return Metric(function, task="regression", objective="quantile", quantile=quantile)
 
 
-def _from_scorer(scorer: Scorer, task: Task | None, classes: Array | None) -> Metric:
+def _from_scorer(scorer: Scorer, target: Target | Task | None) -> Metric:
     return Metric(
-        scorer.adapt(task, classes),
+        scorer.adapt(target),
         scorer.greater_is_better,
         scorer.task,
         needs_probabilities=scorer.form != "labels",
-        takes_scores=scorer.form in ("scores", "log_odds"),
+        takes_scores=scorer.form in ("scores", "margins", "log_odds"),
         objective=scorer.objective,
         quantile=scorer.quantile,
         power=scorer.keywords["power"] if scorer.objective == "tweedie" else None,

@@ -18,7 +18,7 @@ from cascadekit.metrics.forms import (
     parameters_of,
     sample_predictions,
 )
-from cascadekit.table.targets import Task
+from cascadekit.table.targets import Target, Task
 
 Objective = Literal["squared_error", "absolute_error", "quantile", "poisson", "gamma", "tweedie"]
 
@@ -113,15 +113,17 @@ class Scorer:
             )
         return evolve(self, keywords=self.keywords | {"pos_label": label})
 
-    def adapt(self, task: Task | None, classes: Array | None) -> Adapted:
-        """Return the metric as a function of our matrices, if it applies to these classes."""
+    def adapt(self, target: Target | Task | None) -> Adapted:
+        """Return the metric as a function of our matrices, if it applies to this target."""
+        task = target.task if isinstance(target, Target) else target
         adapted = Adapted(self.function, self.form, keywords=self.keywords, sign=self.sign)
         if (task or self.task) != "classification":
             adapted = evolve(adapted, form="quantities")
-            self._try(adapted, 1, classify=False)
-        elif classes is not None:
-            adapted = self._for_classes(adapted, classes)
-            self._try(adapted, len(classes), classify=True)
+            if isinstance(target, Target):
+                self._try(adapted, len(target.names), classify=False)
+        elif isinstance(target, Target) and target.classes is not None:
+            adapted = self._for_classes(adapted, target.classes)
+            self._try(adapted, len(target.classes), classify=True)
         # It applies, so an error on real rows means a value outside its domain: a deviance of a
         # negative prediction, say. A caller's own function keeps its errors.
         return evolve(adapted, undefined=(ValueError,)) if self._is_scikit_learns else adapted
@@ -218,7 +220,9 @@ def _form_of(response_methods: list[str]) -> Form:
         return "labels"
     if "decision_function" not in response_methods:
         return "probabilities"
-    return "scores" if "predict_proba" in response_methods else "log_odds"
+    if "predict_proba" not in response_methods:
+        return "log_odds"
+    return "margins" if response_methods[0] == "decision_function" else "scores"
 
 
 def _unwrapped(function: Any) -> tuple[Any, dict[str, Any]]:

@@ -104,10 +104,11 @@ class SpecReader:
 
     def _configured(self, made: Any, table: dict[str, Any]) -> Any:
         defaults = made.get_params(deep=False) if hasattr(made, "get_params") else {}
-        # LightGBM takes more parameters than it lists.
+        # LightGBM takes more parameters than it lists, and CatBoost lists only those that are set.
         signature = inspect.signature(type(made)).parameters.values()
         is_open = any(p.kind is p.VAR_KEYWORD for p in signature) and bool(defaults)
-        params = self._params(table, defaults, None if is_open else defaults)
+        known = dict.fromkeys([*defaults, *(p.name for p in signature if p.default is None)])
+        params = self._params(table, defaults, None if is_open else known)
         if "memory" in params and caches_on_disk(made):
             raise GraphError(_NO_MEMORY)
         if params:

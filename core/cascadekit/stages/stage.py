@@ -13,6 +13,9 @@ from cascadekit.state import Saveable
 from cascadekit.table.table import Table
 from cascadekit.table.targets import Target, Task
 
+UNSEEN_MARGIN = -1e30
+"""The margin of a class that a fit never saw. Metrics refuse an infinite one."""
+
 
 class Stage(Saveable, BaseEstimator):
     """A node of a cascade. Write `train` and `output`; the rest has safe defaults.
@@ -126,6 +129,13 @@ class Stage(Saveable, BaseEstimator):
             An index into the classes for each row.
         """
         return self.output(query).argmax(axis=1)
+
+    def margins(self, query: Query) -> Array | None:
+        """Return a classifier's decision values, a column per class, or None if it has none.
+
+        Metrics of order use them, since large ones all round to a probability of 1.
+        """
+        return None
 
     def stands_for(self, parents: Sequence[str]) -> str | None:
         """Name the parent whose output this stage only passes on, which then decides the class.

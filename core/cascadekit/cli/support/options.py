@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cascadekit.cli.support.terminal import note_once
+from cascadekit.cli.support.terminal import note_once, reserve_stdout
 from cascadekit.io.names import find_columns
 
 if TYPE_CHECKING:
@@ -56,7 +56,9 @@ INPUT = _File(written=False)
 OUTPUT = _File(written=True)
 """The type of one that names a file to write. It is refused if it is also an `INPUT`."""
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=reserve_stdout, help="Print the result as JSON."
+)
 seed_option = click.option(
     "--seed",
     type=click.IntRange(0, 2**31 - 1),

@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ from cascadekit.text import display, printable, tabulate
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_JSON_STREAM = f"{__name__}.json"
 
 
 def say(line: str = "") -> None:
@@ -65,9 +67,19 @@ def print_table(table: pd.DataFrame, title: str = "", missing: str = "") -> None
         say("  ".join(padded).rstrip())
 
 
+def reserve_stdout(context: click.Context, _: click.Parameter, as_json: bool) -> bool:
+    """With `--json`, send whatever else is printed, such as a booster's log, to standard error."""
+    if as_json:
+        context.meta[_JSON_STREAM] = sys.stdout
+        context.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
 def print_json(result: Any) -> None:
     """Print strict JSON. A DataFrame becomes a list of rows, and NaN or infinity becomes null."""
-    click.echo(json.dumps(_plain(result), indent=2, allow_nan=False, default=str))
+    text = json.dumps(_plain(result), indent=2, allow_nan=False, default=str)
+    context = click.get_current_context(silent=True)
+    click.echo(text, None if context is None else context.meta.get(_JSON_STREAM))
 
 
 def _plain(value: Any) -> Any:
