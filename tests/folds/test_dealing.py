@@ -116,3 +116,42 @@ def test_a_replicated_factorial_scores_near_its_leave_one_out_r2(copies):
 def test_replicates_of_a_few_unplanned_recipes_stay_together():
     X = np.repeat(np.random.default_rng(0).normal(size=(12, 3)), 3, axis=0)
     assert all(set(train // 3).isdisjoint(test // 3) for train, test in folds(X))
+
+
+def survey(rows=1000):
+    random = np.random.default_rng(0)
+    return random.binomial(4, 0.3, (rows, 4)).astype(float)
+
+
+def share_seen(X):
+    """The share of the tested rows that have a copy in their training part."""
+    seen = []
+    for train, test in folds(X):
+        known = set(map(tuple, X[train]))
+        seen += [tuple(row) in known for row in X[test]]
+    return np.mean(seen)
+
+
+def test_folds_of_a_survey_repeat_training_rows_as_often_as_new_rows_do():
+    X, new = np.split(survey(5000), [1000])
+    known = set(map(tuple, X[:800]))
+    assert share_seen(X) == pytest.approx(np.mean([tuple(row) in known for row in new]), abs=0.03)
+
+
+def test_copies_that_are_written_together_stay_together():
+    X = survey()
+    assert share_seen(X[np.lexsort(X.T)]) == 0
+
+
+def test_copies_of_a_fine_measurement_stay_together():
+    X = survey()
+    assert share_seen(np.column_stack([X, X @ np.sqrt([2, 3, 5, 7])])) == 0
+
+
+@pytest.mark.parametrize("kept", [1, 0.75])
+@pytest.mark.parametrize("plan", [[2], [3], [6], [12], [1, 2, 3], [3, 6], [3] * 49 + [20]])
+def test_planned_copies_stay_together_when_shuffled_and_some_are_lost(plan, kept):
+    random = np.random.default_rng(0)
+    recipes = random.permutation(list(product(range(5), repeat=4)))[:150].astype(float)
+    X = random.permutation(np.repeat(recipes, np.resize(plan, 150), axis=0))
+    assert share_seen(X[: int(kept * len(X))]) == 0

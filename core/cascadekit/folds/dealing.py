@@ -14,6 +14,9 @@ from cascadekit.arrays import Array, Index
 _SMALL_SHARE = 0.02
 _SWAP_ROUNDS = 20
 _FEW_POINTS = 20
+# Counts around m take in effect 4.1 sqrt(m) values if they are Poisson, and more in a real sample.
+# Planned counts take 2.1 sqrt(m) when a quarter of the rows is lost, and 2.9 sqrt(m) with half.
+_CHANCE_VARIETY = 3.0
 
 
 def deal(units: Index, strata: Index | None, folds: int, random: np.random.Generator) -> Index:
@@ -86,6 +89,31 @@ def replicate_units(equal: Index, labels: Array | None, folds: int) -> Index:
         for levels in labels:
             apart |= _is_alone(levels, equal)
     return pd.factorize(np.where(apart, rows + np.arange(rows), equal))[0]
+
+
+def repeats_by_chance(values: Any, equal: Index) -> bool:
+    """Tell whether equal rows are coincidences in a sample, which new rows will have as well.
+
+    Holding those out together would score a model on a harder task than it is given. In any
+    doubt they are replicates, since parting these would flatter it.
+
+    Args:
+        values: The features, dense or sparse.
+        equal: A number per row, the same for equal rows, from 0 without gaps. Some are equal.
+    """
+    sizes = np.bincount(equal)
+    # Replicates are usually written one below the other.
+    repeats = len(equal) - len(sizes)
+    if 2 * np.sum(equal[1:] == equal[:-1]) > repeats or not isinstance(values, np.ndarray):
+        return False
+    # A laboratory plans a number of copies, and loses a few. Chance gives all sorts of numbers.
+    copies = sizes[equal][sizes[equal] > 1]
+    shares = np.unique(copies, return_counts=True)[1] / len(copies)
+    variety = np.exp(-shares @ np.log(shares))
+    if variety < _CHANCE_VARIETY * np.sqrt(np.median(copies)):
+        return False
+    # A column so fine that it tells most rows apart does not agree by chance.
+    return all(2 * len(pd.unique(column)) <= len(sizes) for column in values.T)
 
 
 def is_replicated_design(values: Any, equal: Index) -> bool:

@@ -159,6 +159,9 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
     X = data.X.used()
     designed = False
     replicated = not rules.grouped and data.units.max() + 1 < len(data)
+    if replicated and dealing.repeats_by_chance(X.values, data.units):
+        rules.units = index
+        replicated = False
     if replicated:
         rules.labels = _label_codes(X, classes)
         designed = experiments.is_small_design(X, data.units)
