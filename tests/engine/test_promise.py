@@ -36,9 +36,12 @@ LEARNERS = {
     "mrm": lambda: builtin.MRM(),
     "knn": lambda: builtin.KNN(),
     "grnn": lambda: builtin.GRNN(),
+    "crosses": lambda: builtin.Crosses("ridge"),
+    "neighbours": lambda: builtin.Neighbours("ridge"),
     "cascade": lambda: Cascade(cv=2).add("a", "tree").add("b", "ridge", "a"),
 }
 COSTLY = ["BackpropANN", "ANNEnsemble", "GaussianProcess", "CollapseReplicates"]
+COSTLY += ["Crosses", "Neighbours"]
 SELECTORS = ["best_of", "top_k", "mean", "non_negative", "greedy", "local_best", "gate"]
 TRANSFORMERS = {
     "pca": lambda: PCA(1),

@@ -50,6 +50,11 @@ class Crosses(Enriched):
     crosses: int = param(16, integer(0))
     formulas: int = param(24, integer(0))
 
+    @property
+    def holds_rows(self) -> bool:  # type: ignore[override]
+        """Whether any cross was kept: a cell may be one row, with its target."""
+        return len(self.cells_.keys) > 0
+
     def learn_columns(self, rows: Training) -> Array:
         sample = sample_of(rows)
         pilot = run_pilot(sample)

@@ -28,7 +28,6 @@ class Enriched(Controller):
     """
 
     default = "leafwise_boosting"
-    holds_rows = True
 
     def learn_columns(self, rows: Training) -> Array:
         """Learn the new columns, and return them for these rows, with any statistics held out."""
@@ -40,7 +39,7 @@ class Enriched(Controller):
 
     def train(self, rows: Training) -> None:
         if rows.weights is not None:
-            rows = rows.take(rows.weights > 0)
+            rows = rows.take(np.flatnonzero(rows.weights))
         self.adopt(self.inner(), evolve(rows, X=widened(rows.X, self.learn_columns(rows))))
         self.describe(rows)
 

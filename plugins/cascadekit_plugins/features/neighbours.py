@@ -69,21 +69,25 @@ class Space(NamedTuple):
         return points.astype(np.float32)
 
     def summarise(self, queries: Array, points: Array, tallies: Array) -> Array:
-        """Return the mean targets and the reach of the nearest points, for each of `_COUNTS`."""
+        """Return the mean targets for each of `_COUNTS`, and the first and the last distance."""
         limits = np.where(self.spread > 0, _FARTHEST**2, 2).astype(np.float32)
         count = min(_COUNTS[-1], len(tallies))
         squares = np.full((len(queries), count), np.inf, dtype=np.float32)
         nearest = np.zeros(squares.shape, dtype=np.intp)
         importance = self.importance.astype(np.float32)
-        _find_nearest(queries, np.ascontiguousarray(points), importance, limits, squares, nearest)
+        _find_nearest(queries, points, importance, limits, squares, nearest)
         distances = np.sqrt(squares, dtype=np.float64)
-        found = tallies[nearest]
+        weights = tallies[nearest, :1]
+        targets = tallies[nearest, 1:] / weights
         # Nearer points count for more, and an equal row for far more than any other.
         closeness = 1 / (distances + 0.1 * distances[:, -1:] + _TINY)
+        weights *= closeness[:, :, None]
+        # Measured from the nearest, equal targets have exactly their own value as the mean.
+        first = targets[:, :1]
         last = np.minimum(_COUNTS, count) - 1
-        sums = (found * closeness[:, :, None]).cumsum(axis=1)[:, last]
-        means = (sums[:, :, 1:] / sums[:, :, :1]).reshape(len(queries), -1)
-        return np.hstack([means, distances[:, last], found[:, 0, :1]])
+        sums = (weights * (targets - first)).cumsum(axis=1)[:, last]
+        means = first + sums / weights.cumsum(axis=1)[:, last]
+        return np.hstack([means.reshape(len(queries), -1), distances[:, [0, -1]]])
 
 
 @component
@@ -91,16 +95,16 @@ class Neighbours(Enriched):
     """Gives a learner the targets and distances of each row's nearest training rows.
 
     A short run of boosting weights the columns of the distance by their importance. Equal rows
-    are one point. The learner gets the mean targets of the nearest 1, 3, 8 and 24 points, the
-    distance of the last of each, and the rows at the nearest. A training row's neighbours come
-    from the training part of its split: never from its own group, or from later rows.
+    are one point. The learner gets the mean targets of the nearest 1, 3, 8 and 24 points, and the
+    distances of the first and the last. A training row's neighbours come from the training part
+    of its split: never from its own group, or from later rows.
 
     Args:
         learner: A regressor or a classifier, or its registered name. By default
             `"leafwise_boosting"`.
         width: The most columns that count in the distance.
         power: A column's weight is its importance to this power. 0 weights all alike.
-        points: The most training rows that are kept. The time of a search is proportional to it.
+        points: The most points that are kept, at random. A search takes time in proportion.
 
     Attributes:
         learner_: The fitted learner. Its new columns are called `made_0`, `made_1` and so on.
@@ -108,8 +112,10 @@ class Neighbours(Enriched):
 
     learner: Any = None
     width: int = param(24, integer(1))
-    power: float = param(1.0, number(0, 4))
+    power: float = param(1.5, number(0, 4))
     points: int = param(2**14, integer(1))
+
+    holds_rows = True
 
     def learn_columns(self, rows: Training) -> Array:
         X = rows.X
@@ -118,21 +124,24 @@ class Neighbours(Enriched):
         columns = pilot.best(has_distance, self.width)
         self.space_ = Space.learn(X, columns, pilot.importance[columns] ** self.power)
         places = self.space_.place(X.dense())
-        _, first, point_of = np.unique(places, axis=0, return_index=True, return_inverse=True)
+        # Points are numbered at random. In sorted order, a search would find ever nearer ones.
+        random = np.random.default_rng(rows.seed)
+        distinct, point_of = np.unique(places, axis=0, return_inverse=True)
+        shuffle = random.permutation(len(distinct))
+        distinct = distinct[shuffle]
+        point_of = shuffle.argsort()[point_of]
         y = np.column_stack([np.ones(len(rows)), rows.y[:, outputs_of(rows)]])
         weighted = y * weights_of(rows)[:, None]
-        shuffle = np.random.default_rng(rows.seed).permutation(len(rows))
-        is_kept = shuffle < self.points
+        is_kept = point_of < self.points
 
         def gather(train: Index) -> tuple[Array, Array]:
             """Return a column per point, and a row of its rows' weight and weighted targets."""
-            # In sorted order, the search would find ever nearer points, and be slow.
-            present, point = np.unique(shuffle[first[point_of[train]]], return_inverse=True)
+            present, point = np.unique(point_of[train], return_inverse=True)
             tallies = np.column_stack([np.bincount(point, part) for part in weighted[train].T])
-            return places[shuffle.argsort()[present]].T.copy(), tallies
+            return distinct[present].T.copy(), tallies
 
         self.points_, self.tallies_ = gather(np.flatnonzero(is_kept))
-        held_out = np.full((len(rows), len(_COUNTS) * y.shape[1] + 1), np.nan)
+        held_out = np.full((len(rows), len(_COUNTS) * (y.shape[1] - 1) + 2), np.nan)
         for train, test in rows.covering_splits():
             if len(kept := train[is_kept[train]]):
                 held_out[test] = self.space_.summarise(places[test], *gather(kept))
