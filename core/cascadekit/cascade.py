@@ -39,6 +39,8 @@ from cascadekit.table.targets import Target, Task
 from cascadekit.table.validation import ColumnsRead, query_table
 from cascadekit_registry import active_registry
 
+_BESIDES_STAGES = tuple(name for name in SETTINGS if name != "stages")
+
 
 class Cascade(BaseEstimator):
     """A directed graph of stages, each fed the held-out predictions of those before it.
@@ -134,27 +136,21 @@ class Cascade(BaseEstimator):
             GraphError: If the stage cannot work in this place.
         """
         node = Node.of(name, stage, after, feeder, columns, target, learns, refit, seeds)
-        kinds = {
-            old.name: wiring.kind_of_stage(old) if old.name in node.after else ""
-            for old in self._nodes()
-        }
+        # Finding a kind takes time, and only those of the parents matter.
+        kinds = dict.fromkeys((old.name for old in self._nodes()), "")
+        for old in self._nodes():
+            if old.name in node.after:
+                kinds[old.name] = wiring.kind_of_stage(old)
         wiring.check_size(len(kinds) + 1)
-        wiring.build_stage(node, kinds, None, False)
+        wiring.build_stage(node, kinds, task=None, weighted=False)
         return self.with_stages((*clone(tuple(self.stages)), node))
 
     def with_stages(self, stages: Iterable[Node]) -> Self:
-        """Put another graph under these settings.
-
-        Args:
-            stages: The nodes, parents first, such as some of another cascade's `stages`.
-
-        Returns:
-            An unfitted cascade of this class.
-        """
+        """Return an unfitted cascade with these settings and other nodes, parents first."""
         if isinstance(self.cv, Iterator):
             self.cv = list(self.cv)  # Both cascades need the splits, and a generator is used up.
         other = object.__new__(type(self))
-        other.__dict__ = {key: value for key, value in vars(self).items() if key[-1] != "_"}
+        other.__dict__ = {key: value for key, value in vars(self).items() if not key.endswith("_")}
         other.stages = tuple(stages)
         return other
 
@@ -166,7 +162,7 @@ class Cascade(BaseEstimator):
         The graph's own attributes are the cascade's settings.
         """
         graph = wiring.to_networkx(self.stages)
-        graph.graph.update({name: getattr(self, name) for name in SETTINGS[1:]})
+        graph.graph.update({name: getattr(self, name) for name in _BESIDES_STAGES})
         return graph
 
     @classmethod
@@ -182,7 +178,7 @@ class Cascade(BaseEstimator):
         """
         nodes = wiring.from_networkx(graph)
         wiring.build_stages(nodes, wiring.task_of_graph(nodes))
-        carried = {name: graph.graph[name] for name in SETTINGS[1:] if name in graph.graph}
+        carried = {name: graph.graph[name] for name in _BESIDES_STAGES if name in graph.graph}
         return cls(nodes, **carried | settings)
 
     @property
@@ -199,8 +195,9 @@ class Cascade(BaseEstimator):
             splitters=(self.cv,),
             kinds=self.kinds,
         )
-        learned = Roles(measured_columns=[n.learns for n in nodes if n.learns is not None])
-        return own | learned | roles_of(*(node.stage for node in nodes))
+        learned = [node.learns for node in nodes if node.learns is not None]
+        of_stages = roles_of(*(node.stage for node in nodes))
+        return own | Roles(measured_columns=learned) | of_stages
 
     def learns_own_targets(self) -> bool:
         """Tell whether any stage, at any depth, learns another target or takes `y` with gaps."""
@@ -217,14 +214,7 @@ class Cascade(BaseEstimator):
         return self.declared_roles().measured_columns
 
     def reading(self, columns: Columns) -> ColumnsRead:
-        """Say which columns of a table some stage looks at.
-
-        Args:
-            columns: The names of the table's columns.
-
-        Returns:
-            Those that stages read through an encoder, and those that they read as they are.
-        """
+        """Say which columns of a table some stage looks at, and how."""
         return graph_reading(self._nodes(), columns)
 
     @property
@@ -261,7 +251,7 @@ class Cascade(BaseEstimator):
         Returns:
             The number of fits of each stage, and the size of the smallest training set.
         """
-        return self._bind(X, y, sample_weight, groups, None).plan()
+        return self._bind(X, y, sample_weight, groups, shared=None).plan()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit every stage. If that fails, the cascade stays as it was.
@@ -283,7 +273,8 @@ class Cascade(BaseEstimator):
             StageError: If a stage fails.
         """
         cache = Cache.of(self.memory)
-        run = self._bind(X, y, sample_weight, groups, None if self.memory is None else cache)
+        shared = None if self.memory is None else cache
+        run = self._bind(X, y, sample_weight, groups, shared)
         predictor, *unfed = Scheduler(cache, self.n_jobs).run([run.model(), *run.unfed()])
         nodes = clone(tuple(self.stages))
         self.folded_ = FoldModels(nodes, run.data, run.rows, self.feeding, run.seed_keys)
@@ -293,12 +284,7 @@ class Cascade(BaseEstimator):
         return self
 
     def set_predictor(self, predictor: Predictor, columns: Columns) -> None:
-        """Answer with these trained stages from now on: the last step of fitting and of loading.
-
-        Args:
-            predictor: The trained stages.
-            columns: The training table's columns.
-        """
+        """Answer with these trained stages from now on: the last step of fitting and loading."""
         self.predictor_ = predictor
         self.stages_ = {name: stage.exposed() for name, stage in predictor.stages.items()}
         describe_inputs(self, columns, predictor.targets[predictor.last])
@@ -322,18 +308,12 @@ class Cascade(BaseEstimator):
             kinds=roles.kinds_for(X, self.kinds),
             reader=self.reading,
         )
-        rows = split_plan(data, inherit_cv(self.cv, roles.splitters, data), seed)
+        cv = inherit_cv(self.cv, roles.splitters, data)
+        rows = split_plan(data, cv, seed)
         return Run(self.stages, data, rows, seed, self.feeding, shared)
 
     def table(self, X: Any) -> Table:
-        """Check and convert rows to predict.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-
-        Returns:
-            The rows as stages get them.
-        """
+        """Check rows to predict against the training table, and convert them for the stages."""
         if "predictor_" not in self.__dict__:
             raise not_fitted(self)
         return query_table(X, self.columns_, "Cascade", self._largest)
@@ -434,15 +414,16 @@ class Cascade(BaseEstimator):
             raise not_fitted(self)
         cache = Cache.of(self.memory)
         run = self.folded_.run(cache)
-        stages = self.predictor_.stages
         names = [
-            n for n, stage in stages.items() if stage.cross_fitted or stage.kind != "transformer"
+            name
+            for name, stage in self.predictor_.stages.items()
+            if stage.cross_fitted or stage.kind != "transformer"
         ]
         by_stage = Scheduler(cache, self.n_jobs).run([run.held_out(name) for name in names])
         tested = {}
         outputs = {}
         for name, by_fold in zip(names, by_stage, strict=True):
-            parts = [part for part in by_fold if len(part[0])]
+            parts = [(rows, output) for rows, output in by_fold if len(rows)]
             tested[name], outputs[name] = average(run.rows.index, parts)
         named = zip(self._named(outputs), tested.values(), strict=True)
         blocks = [block.set_axis(rows) for block, rows in named]
@@ -501,14 +482,7 @@ class Cascade(BaseEstimator):
         return default_score(y, self.predict(X), self.target_, sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters.
-
-        Args:
-            deep: Whether to add what `set_params` takes for each stage.
-
-        Returns:
-            The values by name.
-        """
+        """Return the settings and, if `deep`, what `set_params` takes for each stage."""
         if type(self) is Cascade:  # Inspecting the constructor costs more than a small fit.
             params = {name: getattr(self, name) for name in SETTINGS}
         else:
@@ -561,12 +535,14 @@ class Cascade(BaseEstimator):
 
     def __repr__(self) -> str:
         defaults = Cascade()
-        changed = (n for n in SETTINGS[1:] if repr(getattr(self, n)) != repr(getattr(defaults, n)))
-        with np.printoptions(threshold=6):
-            settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
-        return f"{type(self).__name__}({settings})" + "".join(
-            f".add({node.arguments()})" for node in self._nodes()
-        )
+        changed = []
+        with np.printoptions(threshold=6):  # A list of splits holds long arrays.
+            for name in _BESIDES_STAGES:
+                shown = repr(getattr(self, name))
+                if shown != repr(getattr(defaults, name)):
+                    changed.append(f"{name}={shown}")
+        additions = "".join(f".add({node.arguments()})" for node in self._nodes())
+        return f"{type(self).__name__}({', '.join(changed)}){additions}"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
         registry = active_registry()
@@ -587,9 +563,13 @@ def _needs_all_targets(node: Node) -> bool:
 def tag_for_task(tags: Any, task: str | None) -> Any:
     """Fill in the scikit-learn tags of a cascade. Without a task yet, it claims none."""
     if task == "classification":
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.estimator_type = "classifier"
+        tags.classifier_tags = ClassifierTags()
     elif task == "regression":
-        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.estimator_type = "regressor"
+        tags.regressor_tags = RegressorTags()
     tags.target_tags.multi_output = task != "classification"
-    tags.target_tags.required = tags.input_tags.allow_nan = tags.input_tags.sparse = True
+    tags.target_tags.required = True
+    tags.input_tags.allow_nan = True
+    tags.input_tags.sparse = True
     return tags

@@ -16,6 +16,7 @@ from cascadekit.stages.parameters import SCALARS
 
 MISSING: Any = object()
 _WEIGH_EVERY_SECONDS = 0.1
+_BYTES_PER_OBJECT = 64
 
 
 class Cache:
@@ -53,13 +54,9 @@ class Cache:
 
     @classmethod
     def of(cls, memory: Any) -> "Cache":
-        """Open a cache for one call of `fit`, `evaluate` or a search.
+        """Open `memory` for one call of `fit`, `evaluate` or a search, unless it is open already.
 
-        Args:
-            memory: None, a folder, or a cache. A cache that is already open is returned as it is.
-
-        Returns:
-            A cache with the same contents, and a new `call` id for the keys of this call alone.
+        The result has the same contents, and a new `call` id for the keys of this call alone.
         """
         if memory is None or isinstance(memory, str | os.PathLike):
             opened = cls(memory)
@@ -75,15 +72,7 @@ class Cache:
         return opened
 
     def get(self, key: str, durable: bool = True) -> Any:
-        """Look a value up.
-
-        Args:
-            key: Its name.
-            durable: Whether to look on disk too.
-
-        Returns:
-            The value, or `MISSING`.
-        """
+        """Return the value, or `MISSING`. A `durable` one is looked for on disk too."""
         with self._lock:
             if key in self._values:
                 self._values.move_to_end(key)
@@ -96,13 +85,7 @@ class Cache:
         return value
 
     def put(self, key: str, value: Any, durable: bool = True) -> None:
-        """Remember a value.
-
-        Args:
-            key: Its name.
-            value: The value.
-            durable: Whether to write it to disk too.
-        """
+        """Remember a value and, if it is `durable`, write it to disk too."""
         if self._disk is not None and durable:
             self._disk.put(key, value)
         with self._lock:
@@ -143,10 +126,14 @@ class Cache:
 
 def _weigh(root: Any) -> int:
     """Estimate the bytes of an object from the arrays and text that it would pickle."""
-    total, waiting, seen = 0, [root], {}
+    total = 0
+    waiting = [root]
+    seen = {}  # It holds the objects, so that no other gets the id of one.
     while waiting:
         item = waiting.pop()
-        total += 64 + (len(item) if isinstance(item, str | bytes) else 0)
+        total += _BYTES_PER_OBJECT
+        if isinstance(item, str | bytes):
+            total += len(item)
         if type(item) in SCALARS or id(item) in seen or isinstance(item, type):
             continue
         seen[id(item)] = item

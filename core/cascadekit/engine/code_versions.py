@@ -47,7 +47,9 @@ def _is_defined_in(code: Any, module: str) -> bool:
     if home != module and _module_version(home) is None:
         return False
     # `type(name, bases, ...)` credits a class to the module of its metaclass.
-    return not isinstance(code, type) or module != "abc" or hasattr(sys.modules[module], name)
+    if isinstance(code, type) and module == "abc":
+        return hasattr(sys.modules[module], name)
+    return True
 
 
 @cache

@@ -15,11 +15,10 @@ from cascadekit.table.validation import ColumnsRead
 def graph_reading(nodes: Sequence[Node], columns: Columns) -> ColumnsRead:
     """Say which of these columns some stage reads, and how."""
     try:
-        return ColumnsRead.of_all(
-            _node_reading(node, columns) for node in filter(_reads_table, nodes)
-        )
+        readings = [_node_reading(node, columns) for node in nodes if _reads_table(node)]
     except DataError:  # The fit will report the unknown column, with the stage's name.
         return ColumnsRead(untouched=columns.names)
+    return ColumnsRead.of_all(readings)
 
 
 def columns_read(nodes: Sequence[Node], X: Table) -> tuple[str, ...]:
@@ -34,8 +33,9 @@ def _node_reading(node: Node, columns: Columns) -> ColumnsRead:
         return _stage_reading(node, columns)
     chosen = columns.chosen(node.columns)
     reading = _stage_reading(node, columns.select(chosen))._replace(chosen=chosen)
-    is_by_name = all(isinstance(key, str) for key in node.columns)
-    return reading if is_by_name else reading._replace(placed=columns.names)
+    if all(isinstance(key, str) for key in node.columns):
+        return reading
+    return reading._replace(placed=columns.names)
 
 
 def _stage_reading(node: Node, columns: Columns) -> ColumnsRead:

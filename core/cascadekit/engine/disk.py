@@ -14,13 +14,16 @@ from cascadekit.errors import ParameterError
 _SUFFIX = ".cascadekit-fit"
 _PARTIAL = ".cascadekit-partial"
 _CHECKSUM_BYTES = 32
+# A partial file of this age was left by a process that was killed.
+_ABANDONED_SECONDS = 3600
 
 
 class DiskStore:
     """One file per value, written under another name and then renamed, so no lock is needed."""
 
     def __init__(self, folder: str | os.PathLike[str], max_bytes: int) -> None:
-        self.folder, self.max_bytes = Path(folder).expanduser(), max_bytes
+        self.folder = Path(folder).expanduser()
+        self.max_bytes = max_bytes
         self._until_trim = 0
 
     def _path(self, key: str) -> Path:
@@ -71,7 +74,7 @@ class DiskStore:
                 status = path.stat()
                 if path.suffix == _SUFFIX:
                     files.append((status.st_mtime_ns, status.st_size, path))
-                elif path.suffix == _PARTIAL and time.time() - status.st_mtime > 3600:
+                elif path.suffix == _PARTIAL and time.time() - status.st_mtime > _ABANDONED_SECONDS:
                     path.unlink()
         self._until_trim = self.max_bytes // 10
         total = sum(size for _, size, _ in files)

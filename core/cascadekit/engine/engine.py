@@ -52,7 +52,9 @@ class Engine:
         if vertex.repeats:
             return _mean_of((yield [self.fit(repeat, rows, scope) for repeat in vertex.repeats]))
         names = vertex.stage.trains_on(vertex.call.parents)
-        feeds = (yield self._training_feeds(vertex, names, scope)) if names else []
+        feeds = []
+        if names:
+            feeds = yield self._training_feeds(vertex, names, scope)
         index, fed = _align(_with_target(vertex, rows.index), names, feeds)
         if not len(index):
             return None
@@ -117,11 +119,16 @@ class Engine:
             return test.index[:0], self.data.y[:0]
         names = self.reads(stage, vertex)
         parents = [vertex.parents[name] for name in names]
-        if test is scope or train is not scope:  # The test rows are among the scope's own.
+        asks_own_rows = test is scope
+        feeds_flat = train is not scope
+        if asks_own_rows or feeds_flat:  # The test rows are among the scope's own.
             jobs = [self.feed(parent, scope) for parent in parents]
         else:
             jobs = [self.output(parent, train, test, scope) for parent in parents]
-        index, fed = _align(test.index, names, (yield jobs) if jobs else [])
+        outputs = []
+        if jobs:
+            outputs = yield jobs
+        index, fed = _align(test.index, names, outputs)
         if not len(index):
             return index, self.data.y[:0]
         return self.work(work.apply, vertex.call, stage, vertex.data, index, fed, train is test)
@@ -207,7 +214,9 @@ def _with_target(vertex: Vertex, index: Index) -> Index:
     if vertex.stage.kind == "transformer":  # Its columns cannot be made one target at a time.
         return index[~np.isnan(data.y[index]).any(axis=1)]
     labelled = index[data.labelled[index]]
-    return index if vertex.stage.tags.has_own_targets and len(labelled) else labelled
+    if vertex.stage.tags.has_own_targets and len(labelled):
+        return index  # The stages inside it may learn from the other rows too.
+    return labelled
 
 
 def _align(
@@ -217,10 +226,12 @@ def _align(
     for covered, _ in outputs:
         if covered is not index and not np.array_equal(covered, index):
             index = np.intersect1d(index, covered, assume_unique=True)
-    return index, {
-        name: values if len(covered) == len(index) else values[np.searchsorted(covered, index)]
-        for name, (covered, values) in zip(names, outputs, strict=True)
-    }
+    fed = {}
+    for name, (covered, values) in zip(names, outputs, strict=True):
+        if len(covered) > len(index):
+            values = values[np.searchsorted(covered, index)]
+        fed[name] = values
+    return index, fed
 
 
 def _average(vertex: Vertex, rows: Rows, outputs: Sequence[Output]) -> Output:
@@ -237,15 +248,21 @@ def _average(vertex: Vertex, rows: Rows, outputs: Sequence[Output]) -> Output:
 
 def average(index: Index, outputs: Sequence[Output]) -> Output:
     """Merge the outputs of several splits: repeats are averaged, untested rows left out."""
-    total = np.zeros((len(index), outputs[0][1].shape[1]))
+    _, first_values = outputs[0]
+    total = np.zeros((len(index), first_values.shape[1]))
     count = np.zeros(len(index))
     for covered, values in outputs:
         is_range = index[-1] == len(index) - 1  # Row numbers are then positions already.
         where = covered if is_range else np.searchsorted(index, covered)
-        total[where] += values if isinstance(values, np.ndarray) else values.toarray()
+        if not isinstance(values, np.ndarray):
+            values = values.toarray()
+        total[where] += values
         count[where] += 1
     if not count.all():
-        index, total, count = index[count > 0], total[count > 0], count[count > 0]
+        is_tested = count > 0
+        index = index[is_tested]
+        total = total[is_tested]
+        count = count[is_tested]
     return index, total / count[:, None]
 
 

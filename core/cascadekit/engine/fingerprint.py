@@ -114,9 +114,8 @@ class _Versions(_Identity):
 
     def __init__(self) -> None:
         self.all_known = True
-        self._registered = [
-            e for e in active_registry().entries() if e.distribution != "cascadekit"
-        ]
+        entries = active_registry().entries()
+        self._registered = [entry for entry in entries if entry.distribution != "cascadekit"]
 
     def text(self, value: str) -> str:
         # A parameter may name a plugin's metric, learner or diffusion model (with modifiers).
@@ -130,7 +129,9 @@ class _Versions(_Identity):
             self.all_known = False
             return super().code(code)
         # A class also runs its bases' code. Its own version covers the bases that have none.
-        bases = [version_of(base) for base in code.__mro__[1:]] if isinstance(code, type) else []
+        bases = []
+        if isinstance(code, type):
+            bases = [version_of(base) for base in code.__mro__[1:]]
         return digest(code.__module__, code.__qualname__, version, bases)
 
 
@@ -160,6 +161,7 @@ def _parameters_of(value: Any) -> dict[str, Any] | None:
     else:
         return None
     # `memory` is a cache in a pipeline or a cascade, but could mean anything in another estimator.
-    has_cache = "steps" in parameters or "feeding" in parameters
-    without_effect = ("n_jobs", "memory") if has_cache else ("n_jobs",)
+    without_effect = {"n_jobs"}
+    if "steps" in parameters or "feeding" in parameters:
+        without_effect.add("memory")
     return {name: item for name, item in parameters.items() if name not in without_effect}

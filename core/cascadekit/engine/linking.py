@@ -14,6 +14,7 @@ from cascadekit.engine.fingerprint import cache_key, fingerprint, seed_source
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import aims_of
 from cascadekit.stages.stage import Stage
+from cascadekit.table.aims import Aim
 from cascadekit.table.dataset import Dataset
 
 
@@ -47,44 +48,47 @@ def link(
     shared: Cache | None,
     seed_keys: Mapping[str, str] | None = None,
 ) -> dict[str, Vertex]:
-    """Make the vertices of a graph.
-
-    Args:
-        nodes: The graph, parents first.
-        stages: The stage of each node.
-        data: The training data.
-        seed: The cascade's seed.
-        shared: The cache, if other graphs use it too. Otherwise keys hold for this graph alone.
-        seed_keys: Where each stage's seeds come from, in place of its parameters and ancestry.
-
-    Returns:
-        The vertex of each stage, by name.
-    """
+    """Return each node's vertex by name. Without a `shared` cache, keys are the graph's own."""
     seed_keys = _seed_keys(nodes, seed) if seed_keys is None else seed_keys
     aims = aims_of(nodes)
     vertices: dict[str, Vertex] = {}
     for node, stage in zip(nodes, stages, strict=True):
         parents = {name: vertices[name] for name in node.after}
-        aim = aims[node.name]
-        predicting = [name for name in node.after if parents[name].stage.kind != "transformer"]
-        call = work.Call(
-            node.name,
-            node.after,
-            seed_keys[node.name],
-            fed_probabilities=all(
-                parent.stage.tags.has_probabilities for parent in parents.values()
-            ),
-            other_targets={n: parents[n].data.target for n in predicting if aims[n] != aim},
-            same_target=tuple(name for name in predicting if aims[name] == aim),
-        )
+        call = _call_of(node, parents, aims, seed_keys[node.name])
         if shared is None:
-            key, durable = digest(node.name), False
+            key = digest(node.name)
+            durable = False
         else:
             key, durable = _shared_key(node, stage, parents, shared)
         key = digest(call.seed_key, key)
-        vertex = Vertex(call, stage, parents, data.aimed_at(aim), key, durable, node.refit)
-        vertices[node.name] = _with_repeats(vertex, node) if node.seeds > 1 else vertex
+        own_data = data.aimed_at(aims[node.name])
+        vertex = Vertex(call, stage, parents, own_data, key, durable, node.refit)
+        if node.seeds > 1:
+            vertex = _with_repeats(vertex, node)
+        vertices[node.name] = vertex
     return vertices
+
+
+def _call_of(
+    node: Node, parents: dict[str, Vertex], aims: dict[str, Aim], seed_key: str
+) -> work.Call:
+    same_target = []
+    other_targets = {}
+    for name, parent in parents.items():
+        if parent.stage.kind == "transformer":
+            continue
+        if aims[name] == aims[node.name]:
+            same_target.append(name)
+        else:
+            other_targets[name] = parent.data.target
+    return work.Call(
+        node.name,
+        node.after,
+        seed_key,
+        fed_probabilities=all(parent.stage.tags.has_probabilities for parent in parents.values()),
+        other_targets=other_targets,
+        same_target=tuple(same_target),
+    )
 
 
 def _with_repeats(first: Vertex, node: Node) -> Vertex:
@@ -130,7 +134,8 @@ def _shared_key(
         content, has_version = cache_key(node.content())
         durable = has_version and own_version() is not None
     else:
-        content, durable = fingerprint(node.content()), False
+        content = fingerprint(node.content())
+        durable = False
     validity = own_version() if durable else shared.call
     ancestry = [parent.key for parent in parents.values()]
     names = node.after if stage.tags.uses_names else ()

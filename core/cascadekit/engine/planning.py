@@ -55,9 +55,10 @@ class _DryRun(Engine):
         self.total += 1
         self.smallest = min(self.smallest, len(rows))
         if self.total > self.limit:
+            [(costliest, _)] = self.fits.most_common(1)
             raise PlanError(
                 f"Nested feeding needs over {MAX_FITS:,} fits, most of them of stage "
-                f'{self.fits.most_common(1)[0][0]!r}. Use fewer folds or levels, or feeding="flat".'
+                f'{costliest!r}. Use fewer folds or levels, or feeding="flat".'
             )
         return stage
 
@@ -74,9 +75,12 @@ class _DryRun(Engine):
 def plan(vertices: dict[str, Vertex], data: Dataset, row_sets: Sequence[Rows], flat: bool) -> Plan:
     """Plan a model on each of `row_sets`, refusing a plan that is too large or runs out of rows."""
     # Only nesting is limited, since it multiplies the fits. One level costs what cv asks for.
-    is_nested = not flat and levels(vertices) > 1
-    dry = _DryRun(data, flat, limit=MAX_FITS * len(row_sets) if is_nested else np.inf)
-    Scheduler(Cache(max_bytes=2**62), 1).run([dry.model(vertices, rows) for rows in row_sets])
+    limit = np.inf
+    if not flat and levels(vertices) > 1:
+        limit = MAX_FITS * len(row_sets)
+    dry = _DryRun(data, flat, limit)
+    unbounded = Cache(max_bytes=2**62)  # A fit that it dropped would be counted again.
+    Scheduler(unbounded, n_jobs=1).run([dry.model(vertices, rows) for rows in row_sets])
     return Plan(dry.total, dry.smallest, {name: dry.fits[name] for name in vertices})
 
 
@@ -87,5 +91,6 @@ def levels(vertices: dict[str, Vertex]) -> int:
     for name, vertex in vertices.items():
         below = (depth[key] + parent.stage.cross_fitted for key, parent in vertex.parents.items())
         depth[name] = max(below, default=0)
-        deepest = max(deepest, depth[name] + (not vertex.refit))
+        splits_again = not vertex.refit  # Its fold models are fed as if a stage followed it.
+        deepest = max(deepest, depth[name] + splits_again)
     return deepest

@@ -15,13 +15,7 @@ T = TypeVar("T")
 
 
 class Predictor:
-    """Trained stages, parents first. The last is the output.
-
-    Args:
-        stages: The stages by name.
-        parents: The names of each stage's parents.
-        targets: What each stage predicts.
-    """
+    """Trained stages by name, with their parents and targets. Parents first, the output last."""
 
     def __init__(
         self,
@@ -122,10 +116,10 @@ class _Prediction:
 
     def _known(self, name: str) -> Array | None:
         known = self.outputs.get(name)
-        if known is None and self.whole is not None:
-            known = self.whole._known(name)
-            return None if known is None else known[self.rows]
-        return known
+        if known is not None or self.whole is None:
+            return known
+        of_whole = self.whole._known(name)
+        return None if of_whole is None else of_whole[self.rows]
 
     def blamed(self, name: str, error: Exception) -> StageError:
         """Name the stage that failed first, not those that were waiting for it."""

@@ -18,15 +18,7 @@ from cascadekit.table.dataset import Dataset
 class Run:
     """Checks a graph against a data set, and makes the jobs for a `Scheduler`.
 
-    Args:
-        nodes: The graph.
-        data: The training data.
-        rows: Its split plan.
-        seed: The cascade's seed.
-        feeding: `"nested"` or `"flat"`.
-        shared: The cache, if other runs use it too.
-        data_key: The hash of `data`, if it is known already.
-        seed_keys: Where each stage's seeds come from, to repeat an earlier run: see `seed_keys`.
+    `shared` is the cache if other runs use it too, and `data_key` `data`'s hash, if known.
     """
 
     def __init__(
@@ -45,14 +37,17 @@ class Run:
         stages = build_stages(nodes, data.target.task, data.weights is not None)
         _refuse_stale_fold_models(nodes, rows)
         self.refits = all(node.refit for node in nodes)
-        self.data, self.rows = data, rows
+        self.data = data
+        self.rows = rows
         self.vertices = link(nodes, stages, data, seed, shared, seed_keys)
         for name, vertex in self.vertices.items():
             try:
                 vertex.stage.check_table(data.X, vertex.data.target)
             except ValueError as error:
                 raise blame(name, "checking the table", error) from error
-        self.engine = Engine(data, feeding == "flat", "" if shared is None else data_key)
+        if shared is None:
+            data_key = ""  # No other data set is in the cache, so hashing this one is no use.
+        self.engine = Engine(data, feeding == "flat", data_key)
         self.last = nodes[-1].name
 
     @property

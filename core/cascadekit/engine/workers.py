@@ -69,7 +69,7 @@ class Workers:
         if self._cluster is not None:
             return self._cluster(batch)
         if len(batch) == 1:
-            return [_attempt(batch[0], False)]
+            return [_attempt(batch[0], shares_cores=False)]
         return self._parallel(delayed(_shared)(work) for work in batch)
 
 
@@ -99,7 +99,8 @@ class _Cluster:
             if isinstance(argument, Dataset) and argument.made_from is not None:
                 whole, make = argument.made_from
             elif isinstance(argument, Dataset | Bulk):
-                whole, make = argument, _itself
+                whole = argument
+                make = _itself
             else:
                 continue
             parcel.args[place] = make
@@ -111,7 +112,8 @@ class _Cluster:
         if id(bulk) not in self._sent:
             future = self._backend.client.submit(_itself, bulk, pure=False)
             self._sent[id(bulk)] = bulk, future  # Kept, so that its id is not used again.
-        return self._sent[id(bulk)][1]
+        _, future = self._sent[id(bulk)]
+        return future
 
 
 class _Parcel:
@@ -142,7 +144,7 @@ def _unpack(parcel: _Parcel, *bulk: Any) -> Timed:
 def _shared(work: Work) -> Timed:
     """Make a call that shares the machine with others, and so must keep to one thread."""
     with one_blas_thread(), one_openmp_thread(), parallel_config("sequential"):
-        return _attempt(work, True)
+        return _attempt(work, shares_cores=True)
 
 
 def _attempt(work: Work, shares_cores: bool) -> Timed:

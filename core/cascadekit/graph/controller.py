@@ -45,8 +45,11 @@ class Controller(Learner):
                 "declare `learner: Any = None` under @component."
             )
         learner = vars(self)["learner"]
-        learner = self.default if learner is None else learner
-        return active_registry().load("stage", learner)() if isinstance(learner, str) else learner
+        if learner is None:
+            learner = self.default
+        if isinstance(learner, str):
+            return active_registry().load("stage", learner)()
+        return learner
 
     def inner(self) -> Stage:
         """Return the stage to train a copy of."""
@@ -136,7 +139,9 @@ class Controller(Learner):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         if self.task == "classification":
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags()
         else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags()
         return tags

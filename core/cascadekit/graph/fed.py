@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from attrs import evolve
@@ -17,12 +17,19 @@ from cascadekit.table.aims import PARTS
 from cascadekit.table.table import Columns, Table, side_by_side
 from cascadekit.table.targets import Target
 
-Transform = Callable[[Array], Array]
 
-TARGET_TRANSFORMS: dict[str, tuple[Transform, Transform, str]] = {
-    "log": (np.log, np.exp, "above 0"),
-    "log1p": (np.log1p, np.expm1, "above -1"),
-    "sqrt": (np.sqrt, lambda root: np.maximum(root, 0) ** 2, "of at least 0"),
+class Scale(NamedTuple):
+    """A scale on which a regressor can learn. `domain` says in words which values it takes."""
+
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+    domain: str
+
+
+TARGET_TRANSFORMS = {
+    "log": Scale(np.log, np.exp, "above 0"),
+    "log1p": Scale(np.log1p, np.expm1, "above -1"),
+    "sqrt": Scale(np.sqrt, lambda root: np.maximum(root, 0) ** 2, "of at least 0"),
 }
 
 
@@ -30,7 +37,9 @@ def output_names(stage: str, kind: str, width: int, target: Target) -> list[str]
     """Name the columns of a stage's output."""
     if kind == "transformer":
         return [f"{stage}_{j}" for j in range(width)]
-    return [stage] if width == 1 else [f"{stage}_{label}" for label in target.names]
+    if width == 1:
+        return [stage]
+    return [f"{stage}_{label}" for label in target.names]
 
 
 def claim_names(wanted: Sequence[str], taken: set[str]) -> list[str]:
@@ -47,12 +56,7 @@ def claim_names(wanted: Sequence[str], taken: set[str]) -> list[str]:
 class FedStage(Stage):
     """Wraps a learner, and builds its table and target from the parents' outputs.
 
-    Args:
-        inner: The learner or transformer. It never sees the parents itself.
-        feeder: How the parents' outputs are used, or None if there are no parents.
-        columns: The table's columns that `inner` sees, or None for all.
-        transform: A key of `TARGET_TRANSFORMS`, or None.
-        parent_kinds: The kind of each parent.
+    `inner` never sees the parents itself. `transform` is a key of `TARGET_TRANSFORMS`.
 
     Attributes:
         fed_columns_: The columns that the parents' outputs become.
@@ -92,16 +96,18 @@ class FedStage(Stage):
             self.feeder.check(evolve(wiring, task=wiring.task or self.task))
         if self.feeder is not None and self.feeder.teaches and self.kind == "transformer":
             raise GraphError("A transformer cannot be taught: it would pass the target on.")
-        if self.transform is None:
-            return
-        if self.transform not in TARGET_TRANSFORMS:
-            known = hint(self.transform, [*TARGET_TRANSFORMS, *PARTS])
-            raise GraphError(f"Unknown target transform {self.transform!r}. {known}")
+        if self.transform is not None:
+            self._check_transform(self.transform, wiring)
+
+    def _check_transform(self, name: str, wiring: Wiring) -> None:
+        if name not in TARGET_TRANSFORMS:
+            known = hint(name, [*TARGET_TRANSFORMS, *PARTS])
+            raise GraphError(f"Unknown target transform {name!r}. {known}")
         if "classification" in (wiring.task, self.task) or self.kind == "transformer":
-            raise GraphError(f"target={self.transform!r} is for regressors of a quantity.")
+            raise GraphError(f"target={name!r} is for regressors of a quantity.")
         if self.feeder is not None and self.feeder.signed_target:
             raise GraphError(
-                f"target={self.transform!r} needs values {TARGET_TRANSFORMS[self.transform][2]}, "
+                f"target={name!r} needs values {TARGET_TRANSFORMS[name].domain}, "
                 f"and the feeder {type(self.feeder).__name__.lower()!r} leaves differences of "
                 "either sign. For a residual of logarithms, use feeder='ratio' with target='log'. "
                 "Or add the whole cascade as one stage, with that target."
@@ -116,12 +122,17 @@ class FedStage(Stage):
         return () if self.feeder is not None and self.feeder.teaches else parents
 
     def train(self, rows: Training) -> None:
-        X, y = self.own_columns(rows.X), rows.y
+        X = self.own_columns(rows.X)
+        y = rows.y
         if self.feeder is not None:
-            outputs = [y if self.feeder.teaches else rows.parent(name) for name in rows.parents]
+            if self.feeder.teaches:
+                outputs = [y] * len(rows.parents)
+            else:
+                outputs = [rows.parent(name) for name in rows.parents]
             self._name_fed_columns(outputs, rows)
             fed = self._fed_table(outputs)
-            X, y = self.feeder.inputs(X, fed), self.feeder.target(y, fed)
+            X = self.feeder.inputs(X, fed)
+            y = self.feeder.target(y, fed)
             _check_feeding(self.feeder, X, y, rows)
         if self.transform is not None:
             y = self._transformed(y, self.transform)
@@ -133,8 +144,7 @@ class FedStage(Stage):
         X, fed = self._inputs(query)
         output = self.inner.output(Query(X, own_rows=query.own_rows))
         if self.transform is not None:
-            _, inverse, _ = TARGET_TRANSFORMS[self.transform]
-            output = inverse(output)
+            output = TARGET_TRANSFORMS[self.transform].inverse(output)
         if self.feeder is None or fed is None or self.kind == "transformer":
             return output
         return self.feeder.restore(output, fed)
@@ -142,7 +152,8 @@ class FedStage(Stage):
     def decide(self, query: Query) -> Array:
         if self._changes_output():
             return super().decide(query)
-        return self.inner.decide(Query(self._inputs(query)[0]))
+        X, _ = self._inputs(query)
+        return self.inner.decide(Query(X))
 
     def margins(self, query: Query) -> Array | None:
         return None if self._changes_output() else self.inner.margins(Query(self._inputs(query)[0]))
@@ -202,8 +213,10 @@ class FedStage(Stage):
             own = output_names(parent, kind, output.shape[1], learned)
             if skips_first:
                 own = own[1:]
-            predicts_target = kind != "transformer" and parent not in rows.other_targets
-            self.predictions_ = self.predictions_ + len(own) if predicts_target else 0
+            if kind != "transformer" and parent not in rows.other_targets:
+                self.predictions_ += len(own)
+            else:
+                self.predictions_ = 0
             names += claim_names(own, taken)
         self.fed_columns_ = rows.X.columns.select(()).extended(names)
 
@@ -218,12 +231,12 @@ class FedStage(Stage):
 
     @staticmethod
     def _transformed(y: Array, name: str) -> Array:
-        forward, _, domain = TARGET_TRANSFORMS[name]
+        scale = TARGET_TRANSFORMS[name]
         with np.errstate(all="ignore"):
-            transformed = forward(y)
+            transformed = scale.forward(y)
         if not (np.isfinite(transformed) | np.isnan(y)).all():
             least = np.nanmin(y)
-            raise DataError(f"target={name!r} needs values {domain}, and one is {least:g}.")
+            raise DataError(f"target={name!r} needs values {scale.domain}, and one is {least:g}.")
         return transformed
 
 

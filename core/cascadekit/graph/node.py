@@ -113,13 +113,16 @@ class Node:
             return evolve(self, feeder=clone(self.feeder).set_params(**{inner: value}))
         if inner:
             raise ParameterError(f"Invalid parameter {key!r} for stage {self.name!r}.")
-        return Node.of(self.name, self.stage, self.after, **self.options() | {option: value})
+        options = self.options() | {option: value}
+        return Node.of(self.name, self.stage, self.after, **options)
 
     def with_stage(self, stage: Any) -> "Node":
         """Return a copy with another stage, fed as this one is if it takes a feeder."""
         stage = resolve(stage)
-        feeder = self.feeder if _takes_feeder(stage) else None
-        return Node.of(self.name, stage, self.after, **self.options() | {"feeder": feeder})
+        options = self.options()
+        if not _takes_feeder(stage):
+            options["feeder"] = None
+        return Node.of(self.name, stage, self.after, **options)
 
     def __sklearn_clone__(self) -> "Node":
         return evolve(self, stage=clone(self.stage), feeder=clone(self.feeder))
@@ -142,14 +145,18 @@ class Node:
 
     def arguments(self) -> str:
         """Return the arguments of the call to `add` that makes this node."""
-        options = {"after": list(self.after) or None, **self.given_options()}
-        given = [f"{key}={value!r}" for key, value in options.items() if value is not None]
-        return ", ".join([repr(self.name), repr(self.stage), *given])
+        arguments = [repr(self.name), repr(self.stage)]
+        if self.after:
+            arguments.append(f"after={list(self.after)!r}")
+        arguments += [f"{key}={value!r}" for key, value in self.given_options().items()]
+        return ", ".join(arguments)
 
     def build(self, parent_kinds: Sequence[str]) -> Stage:
         """Return the stage that the engine trains."""
         stage = as_stage(self.stage)
-        transform = None if self.target in PARTS else self.target
+        transform = self.target
+        if transform in PARTS:  # It chooses what is learned, and is no scale.
+            transform = None
         if self.feeder is None and self.columns is None and transform is None:
             return stage
         return FedStage(stage, self.feeder, self.columns, transform, parent_kinds)
@@ -157,8 +164,10 @@ class Node:
 
 def resolve(given: Any) -> Any:
     """Return a copy of a stage or feeder, or a new one of a registered name."""
+    if isinstance(given, type):
+        return given  # The caller says that it needs an instance.
     if not isinstance(given, str):
-        return given if isinstance(given, type) else clone(given)
+        return clone(given)
     if given == DEFAULT_FEEDER:
         return Append()
     made = active_registry().load("stage", given)
@@ -203,7 +212,9 @@ def _checked_feeder(name: str, given: Any, parents: tuple[str, ...]) -> Feeder |
         if given not in (None, DEFAULT_FEEDER):
             raise GraphError(f"Stage {name!r} has a feeder but nothing to feed it: give `after`.")
         return None
-    feeder = resolve(DEFAULT_FEEDER if given is None else given)
+    if given is None:
+        given = DEFAULT_FEEDER
+    feeder = resolve(given)
     if not isinstance(feeder, Feeder):
         raise GraphError(f"The feeder of stage {name!r} is not a feeder: got {feeder!r}.")
     return feeder
@@ -212,5 +223,6 @@ def _checked_feeder(name: str, given: Any, parents: tuple[str, ...]) -> Feeder |
 def _column_keys(columns: str | Iterable[str | int] | None) -> tuple[str | int, ...] | None:
     if columns is None:
         return None
-    keys = [columns] if isinstance(columns, str) else columns
-    return tuple(key.item() if isinstance(key, np.generic) else key for key in keys)
+    if isinstance(columns, str):
+        columns = [columns]
+    return tuple(key.item() if isinstance(key, np.generic) else key for key in columns)

@@ -16,14 +16,8 @@ from cascadekit.table.targets import Target
 class PerTarget(Stage):
     """A copy of `stage` for each target, trained on the rows that have it.
 
-    Each copy is fed its parents' predictions of that target alone, and all of their other outputs.
-
-    Args:
-        stage: The stage to copy, with its feeder.
-        same_target: The parents that predict the same targets, a column each.
-
-    Attributes:
-        copies_: The fitted copies, in the order of the targets.
+    Of the parents in `same_target`, which have a column per target, each copy is fed its own
+    column. It gets all outputs of the others.
     """
 
     def __init__(self, stage: Stage, same_target: Sequence[str]) -> None:

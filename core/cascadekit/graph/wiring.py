@@ -9,7 +9,7 @@ from cascadekit.errors import GraphError, hint
 from cascadekit.graph.node import OPTIONS, Node
 from cascadekit.stages.context import Wiring
 from cascadekit.stages.stage import Stage
-from cascadekit.table.aims import IS_NONZERO, MAIN, NONZERO, PARTS, Aim
+from cascadekit.table.aims import IS_NONZERO, MAIN, NONZERO, Aim
 from cascadekit.table.targets import Task
 
 MAX_STAGES = 2000
@@ -32,17 +32,20 @@ def aims_of(nodes: Sequence[Node]) -> dict[str, Aim]:
     """Return what each stage learns. A selector inherits that from its parents."""
     aims: dict[str, Aim] = {}
     for node in nodes:
-        part = node.target if node.target in PARTS else None
-        if node.learns is not None or part is not None:
-            task = "classification" if part == IS_NONZERO else task_of_stage(node)
-            aims[node.name] = Aim(node.learns, "regression" if part and not task else task, part)
-            continue
-        of_parents = {aims.get(name, MAIN) for name in node.after}
-        inherits = (
-            len(of_parents) == 1 and MAIN not in of_parents and kind_of_stage(node) == "selector"
-        )
-        aims[node.name] = of_parents.pop() if inherits else MAIN
+        aims[node.name] = _aim_of(node, {aims.get(name, MAIN) for name in node.after})
     return aims
+
+
+def _aim_of(node: Node, of_parents: set[Aim]) -> Aim:
+    if node.target == IS_NONZERO:
+        return Aim(node.learns, "classification", IS_NONZERO)
+    if node.target == NONZERO:
+        return Aim(node.learns, task_of_stage(node) or "regression", NONZERO)
+    if node.learns is not None:
+        return Aim(node.learns, task_of_stage(node))
+    if len(of_parents) == 1 and MAIN not in of_parents and kind_of_stage(node) == "selector":
+        return of_parents.pop()
+    return MAIN
 
 
 def task_of_graph(nodes: Sequence[Node]) -> Task:
@@ -69,14 +72,10 @@ def build_stage(
     weighted: bool,
     aims: Mapping[str, Aim] | None = None,
 ) -> Stage:
-    """Return a node's stage, checked against its place.
+    """Return a node's stage, checked against its place after the stages whose `kinds` are given.
 
-    Args:
-        node: The node.
-        kinds: The kind of each node before it.
-        task: The cascade's task, or None while its graph is still being built.
-        weighted: Whether the rows have weights.
-        aims: What this node and its parents learn. Without it, their targets are not compared.
+    While a graph is still being built there is no `task`, and without `aims` the parents' targets
+    are not compared with the stage's.
     """
     if node.name in kinds:
         raise GraphError(f"Two stages are named {node.name!r}. Rename one of them.")
@@ -89,15 +88,18 @@ def build_stage(
                 f"before it. {hint(parent, kinds)}"
             )
     parents = {parent: kinds[parent] for parent in node.after}
-    aim = (aims or aims_of([node]))[node.name]
-    other_targets = frozenset(name for name in node.after if aims and aims[name] != aim)
-    measurements = frozenset(name for name in other_targets if aims and _is_quantity(aims[name]))
-    own_task = task if aim == MAIN else aim.task
+    if aims is None:
+        aims = dict.fromkeys([*node.after, node.name], _aim_of(node, set()))
+    aim = aims[node.name]
+    other_targets = frozenset(name for name in node.after if aims[name] != aim)
+    measurements = frozenset(name for name in other_targets if _is_quantity(aims[name]))
+    if aim != MAIN:
+        task = aim.task
     stage = node.build(list(parents.values()))
     try:
-        _check_task(node, stage, own_task)
+        _check_task(node, stage, task)
         _check_averaging(node, stage)
-        stage.check(Wiring(parents, own_task, weighted, other_targets, measurements))
+        stage.check(Wiring(parents, task, weighted, other_targets, measurements))
     except ValueError as error:
         raise GraphError(f"Stage {node.name!r} cannot be used: {error}") from error
     return stage
@@ -193,19 +195,22 @@ def from_networkx(graph: Any) -> tuple[Node, ...]:
     position = {name: place for place, name in enumerate(graph)}
     nodes = []
     for name in nx.lexicographical_topological_sort(graph, key=position.get):
-        given, edges = graph.nodes[name], graph.pred[name]
-        if "stage" not in given:
-            raise GraphError(f"Node {name!r} of the graph has no `stage` attribute.")
-        for key in given.keys() - set(_ATTRIBUTES):
-            if near := get_close_matches(str(key), _ATTRIBUTES, 1, 0.85):
-                raise GraphError(
-                    f"Node {name!r} has the attribute {key!r}. Did you mean {near[0]!r}?"
-                )
-        if any("feeder" in edge for edge in edges.values()):
-            raise GraphError(f"An edge into {name!r} has a `feeder`. Give it to the node.")
-        after = sorted(edges, key=lambda parent: edges[parent].get("order", len(graph)))
-        options = {option: given[option] for option in OPTIONS if given.get(option) is not None}
-        if not after:
-            options["feeder"] = None
-        nodes.append(Node.of(name, given["stage"], after, **options))
+        nodes.append(_node_of(name, graph.nodes[name], graph.pred[name], len(graph)))
     return tuple(nodes)
+
+
+def _node_of(name: str, given: Mapping[Any, Any], edges: Mapping[str, Any], size: int) -> Node:
+    if "stage" not in given:
+        raise GraphError(f"Node {name!r} of the graph has no `stage` attribute.")
+    # Other attributes are the user's own, unless they look like a misspelt one of ours.
+    for key in given.keys() - set(_ATTRIBUTES):
+        if near := get_close_matches(str(key), _ATTRIBUTES, n=1, cutoff=0.85):
+            raise GraphError(f"Node {name!r} has the attribute {key!r}. Did you mean {near[0]!r}?")
+    if any("feeder" in edge for edge in edges.values()):
+        raise GraphError(f"An edge into {name!r} has a `feeder`. Give it to the node.")
+    # Edges without an order come last.
+    after = sorted(edges, key=lambda parent: edges[parent].get("order", size))
+    options = {option: given[option] for option in OPTIONS if given.get(option) is not None}
+    if not after:
+        options["feeder"] = None
+    return Node.of(name, given["stage"], after, **options)
