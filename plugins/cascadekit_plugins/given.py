@@ -139,7 +139,8 @@ def _check_probabilities(given: Table) -> None:
     names = ", ".join(map(repr, given.columns.names))
     values = given.dense()
     remedy = "For classes, Given needs probabilities, and not scores or labels."
-    _refuse(((values < 0) | (values > 1)).any(axis=1), f"{names} is not within 0 to 1", remedy)
+    is_outside = (values.min(axis=1) < 0) | (values.max(axis=1) > 1)
+    _refuse(is_outside, f"{names} is not within 0 to 1", remedy)
     count = values.shape[1]
     if count > 1:
         is_off = abs(values.sum(axis=1) - 1) > count * _ROUNDING

@@ -84,6 +84,16 @@ def test_a_seed_of_the_users_counts_upwards():
     assert model.predict(NEW) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("library", "name", "seed"),
+    [("lightgbm", "LGBMRegressor", "seed"), ("catboost", "CatBoostRegressor", "random_seed")],
+)
+def test_a_seed_under_another_name_counts_upwards(library, name, seed):
+    booster = getattr(pytest.importorskip(library), name)(n_estimators=2, **{seed: 4})
+    fits = Cascade().add("trees", booster, seeds=3).fit(X, y).stages_["trees"]
+    assert [fit.get_params()[seed] for fit in fits] == [4, 5, 6]
+
+
 def test_seeds_differ_and_the_first_is_the_usual_one():
     model = Cascade().add("tree", ExtraTreeClassifier(), seeds=3).fit(X, y > 0)
     alone = Cascade().add("tree", ExtraTreeClassifier()).fit(X, y > 0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from cascadekit.adapters import boosters, traits
 from cascadekit.stages.context import Training
+from cascadekit.stages.learner import seed_of
 
 
 def prepare(estimator: Any, rows: Training, path: str = "", tuned: Collection[str] = ()) -> None:
@@ -32,6 +33,20 @@ def prepare(estimator: Any, rows: Training, path: str = "", tuned: Collection[st
                 prepare(candidate, rows, f"{key}__", tuned)
     if seeds:  # Last, since `set_params` may put copies in place of the parts.
         traits.set_params(estimator, seeds)
+
+
+def shift_seeds(estimator: Any, step: int) -> None:
+    """Add `step`, in place, to each seed that the user set, under any of its names."""
+    params = traits.deep_params(estimator)
+    shifted = {}
+    for key, value in params.items():
+        owner, _, name = key.rpartition("__")
+        library = boosters.library_for(params.get(owner, estimator))
+        spellings = ["random_state"] if library is None else library.spellings("random_state")
+        if name in spellings and value is not None:
+            shifted[key] = (seed_of(value) + step) % 2**32
+    if shifted:
+        traits.set_params(estimator, shifted)
 
 
 def _seed(rows: Training, key: str) -> int:

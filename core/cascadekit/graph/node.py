@@ -7,11 +7,11 @@ import numpy as np
 from attrs import evolve, fields_dict, frozen
 
 from cascadekit.adapters.adapter import as_stage
+from cascadekit.adapters.seeding import shift_seeds
 from cascadekit.adapters.traits import deep_params
 from cascadekit.errors import GraphError, ParameterError
 from cascadekit.graph.fed import FedStage
 from cascadekit.stages.feeder import Append, Feeder
-from cascadekit.stages.learner import seed_of
 from cascadekit.stages.parameters import clone, integer
 from cascadekit.stages.stage import Stage
 from cascadekit.table.aims import PARTS
@@ -130,13 +130,7 @@ class Node:
     def repeat(self, number: int) -> "Node":
         """Return the node of one of several `seeds`. A seed that the user set counts upwards."""
         stage = clone(self.stage)
-        shifted = {
-            key: (seed_of(value) + number) % 2**32
-            for key, value in deep_params(stage).items()
-            if key.rpartition("__")[2] == "random_state" and value is not None
-        }
-        if shifted:
-            stage.set_params(**shifted)
+        shift_seeds(stage, number)
         return evolve(self, stage=stage, seeds=1)
 
     def content(self) -> list[Any]:
