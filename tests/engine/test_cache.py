@@ -1,4 +1,5 @@
 import importlib
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import config_context
+from sklearn import config_context, ensemble
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
@@ -263,3 +264,11 @@ def test_estimators_that_differ_only_in_their_requests_are_told_apart():
             for wanted in (True, False)
         }
         assert evaluate(models, X, y, sample_weight=y**4 / 1e4).table["rmse"].nunique() == 2
+
+
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "GradientBoostingRegressor"])
+def test_the_size_of_an_ensemble_is_near_that_of_its_pickle(name):
+    model = getattr(ensemble, name)(n_estimators=41, max_depth=9, random_state=0)
+    cache = Cache()
+    cache.put("fit", model.fit(*linear_data(400)))
+    assert cache.size() == pytest.approx(len(pickle.dumps(model)), rel=0.3)

@@ -6,9 +6,11 @@ import threading
 import time
 import uuid
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from cascadekit.engine.disk import DiskStore
 from cascadekit.errors import ParameterError
@@ -17,6 +19,7 @@ from cascadekit.stages.parameters import SCALARS
 MISSING: Any = object()
 _WEIGH_EVERY_SECONDS = 0.1
 _BYTES_PER_OBJECT = 64
+_SAMPLED_MEMBERS = 4
 
 
 class Cache:
@@ -127,30 +130,42 @@ class Cache:
 def _weigh(root: Any) -> int:
     """Estimate the bytes of an object from the arrays and text that it would pickle."""
     total = 0
-    waiting = [root]
+    waiting = [(root, 1)]  # Each object, with how many like it it stands for.
     seen = {}  # It holds the objects, so that no other gets the id of one.
     while waiting:
-        item = waiting.pop()
-        total += _BYTES_PER_OBJECT
+        item, count = waiting.pop()
+        total += count * _BYTES_PER_OBJECT
         if isinstance(item, str | bytes):
-            total += len(item)
+            total += count * len(item)
         if type(item) in SCALARS or id(item) in seen or isinstance(item, type):
             continue
         seen[id(item)] = item
         if isinstance(item, np.ndarray) and not item.dtype.hasobject:
-            total += item.nbytes
-        elif isinstance(item, np.ndarray):
-            waiting.extend(item.flat)
-        elif isinstance(item, dict):
-            waiting.append(list(item.values()))
-        elif isinstance(item, list | tuple):
-            if set(map(type, item)).issubset(SCALARS):  # Such as a vocabulary: sum it in one call.
-                total += sum(map(sys.getsizeof, item))
-            else:
-                waiting.extend(item)
+            total += count * item.nbytes
+            continue
+        parts = _parts_of(item)
+        kinds = set(map(type, parts))
+        if kinds.issubset(SCALARS):  # Such as a vocabulary: sum it in one call.
+            total += count * sum(map(sys.getsizeof, parts))
+        elif len(kinds) == 1 and isinstance(parts[0], BaseEstimator):
+            # Some of an ensemble's members stand for the rest. The first is weighed first, and
+            # for itself alone, so that what they share counts once.
+            step = 1 + len(parts) // _SAMPLED_MEMBERS
+            waiting += [(member, count * step) for member in parts[1::step]]
+            waiting.append((parts[0], count))
         else:
-            try:
-                waiting.append(item.__getstate__())
-            except Exception:  # What cannot be pickled can still be cached in memory.
-                continue
+            waiting += [(part, count) for part in parts]
     return total
+
+
+def _parts_of(item: Any) -> Sequence[Any]:
+    if isinstance(item, list | tuple):
+        return item
+    if isinstance(item, np.ndarray):
+        return list(item.flat)
+    if isinstance(item, dict):
+        return list(item.values())
+    try:
+        return [item.__getstate__()]
+    except Exception:  # What cannot be pickled can still be cached in memory.
+        return []
