@@ -12,6 +12,7 @@ from .encoding.choice import encoded_width as encoded_width
 from .encoding.encoder import Encoder as Encoder
 from .encoding.moments import weighted_moments as weighted_moments
 from .engine.cache import Cache as Cache
+from .engine.featurizer import Featurizer as Featurizer
 from .engine.planning import Plan as Plan
 from .errors import CascadeError as CascadeError
 from .errors import DataError as DataError

@@ -316,7 +316,10 @@ class Cascade(BaseEstimator):
         """Check rows to predict against the training table, and convert them for the stages."""
         if "predictor_" not in self.__dict__:
             raise not_fitted(self)
-        return query_table(X, self.columns_, "Cascade", self._largest)
+        table = query_table(X, self.columns_, "Cascade", self._largest)
+        if self.memory is not None:
+            table.featurized = table.featurized.kept_in(Cache.of(self.memory))
+        return table
 
     def _largest(self, name: str) -> float:
         return float(self.folded_.domain.high[self.columns_.position(name)])

@@ -2,6 +2,7 @@ from .controllers.refeed import Refeed as Refeed
 from .controllers.replicates import CollapseReplicates as CollapseReplicates
 from .examples.gel import load_gel as load_gel
 from .features.crosses import Crosses as Crosses
+from .features.featurize import Featurize as Featurize
 from .features.neighbours import Neighbours as Neighbours
 from .feeders import Append as Append
 from .feeders import Only as Only

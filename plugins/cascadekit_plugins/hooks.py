@@ -29,6 +29,7 @@ STAGES = {
     "gate": "selectors.gate:Gate",
     "deep_forest": "recipes.deep_forest:DeepForest",
     "given": "given:Given",
+    "featurize": "features.featurize:Featurize",
     "join": "selectors.combiners:Join",
     "product": "selectors.combiners:Product",
     "only": "feeders:Only",

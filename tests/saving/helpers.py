@@ -10,7 +10,7 @@ from numpy.lib.format import descr_to_dtype
 
 from cascadekit import Cascade, Feeder, ModelFileError, as_stage, load
 from cascadekit.saving import container
-from cascadekit_plugins import Given
+from cascadekit_plugins import Featurize, Given
 from cascadekit_registry import active_registry
 
 QUICK = {"n_estimators": 3, "max_iter": 5, "max_layers": 1, "trees": 3, "rounds": 5, "networks": 2}
@@ -131,6 +131,9 @@ def special_case(stage):
     if isinstance(stage, Given):
         X, y = table()
         return stage.set_params(columns="guess"), X.assign(guess=2 * X.a), y
+    if isinstance(stage, Featurize):
+        X, y = table()
+        return stage.set_params(function=np.log1p), X[["a"]].abs(), y
     if "time" not in params:
         return None
     return stage.set_params(**{"scale": "fraction"} if "scale" in params else {}), *release_table()
@@ -140,7 +143,9 @@ def cascade_around(name, rows=60):
     """Return a cascade that uses a registered stage, and its data."""
     stage = quick(name)
     if case := special_case(stage):
-        return Cascade(cv=2).add("it", case[0]), *case[1:]
+        model = Cascade(cv=2).add("it", case[0])
+        is_whole = case[0].kind != "transformer"
+        return model if is_whole else model.add("last", "ridge", "it"), *case[1:]
     if isinstance(stage, Feeder):
         return Cascade(cv=2).add("a", "ridge").add("it", "tree", "a", stage), *table(rows=rows)
     kind, task = as_stage(stage).kind, as_stage(stage).task

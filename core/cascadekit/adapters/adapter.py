@@ -319,6 +319,10 @@ class SklearnAdapter(Stage):
         return given
 
     def output(self, query: Query) -> Array:
+        with query.X.featurized.shared():  # The estimator may hold a featurizer.
+            return self._output(query)
+
+    def _output(self, query: Query) -> Array:
         if self.task == "classification":
             return self._probabilities(query)
         if query.own_rows and self.own_output_ is not None:
@@ -332,7 +336,9 @@ class SklearnAdapter(Stage):
         if self.only_class_ is not None:
             return np.full(len(query), self.only_class_)
         assert self.classes_ is not None
-        return self.coding_.positions(self.estimator.predict(self.given(query.X)), self.classes_)
+        with query.X.featurized.shared():
+            predicted = self.estimator.predict(self.given(query.X))
+        return self.coding_.positions(predicted, self.classes_)
 
     def margins(self, query: Query) -> Array | None:
         if self.only_class_ is not None or not _scores_classes(self.estimator):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from attrs import evolve
+
 from cascadekit.engine.cache import Cache
 from cascadekit.engine.engine import Engine
 from cascadekit.engine.linking import link
@@ -40,10 +42,12 @@ class Run:
         self.data = data
         self.rows = rows
         self.vertices = link(nodes, stages, data, seed, shared, seed_keys)
+        # A featurizer checks the table by making its features, which all fits then share.
+        X = evolve(data.X, featurized=data.X.featurized.kept_in(shared))
         for name, vertex in self.vertices.items():
             try:
-                vertex.stage.check_table(data.X, vertex.data.target)
-            except ValueError as error:
+                vertex.stage.check_table(X, vertex.data.target)
+            except Exception as error:
                 raise blame(name, "checking the table", error) from error
         if shared is None:
             data_key = ""  # No other data set is in the cache, so hashing this one is no use.

@@ -54,7 +54,7 @@ def train(
         stage = stage.unfitted()
         if data.has_gaps and not stage.tags.takes_target_gaps and np.isnan(training.y).any():
             stage = PerTarget(stage, call.same_target)
-        with unannounced():
+        with unannounced(), data.X.featurized.shared():
             stage.train(training)
     except Exception as error:
         raise blame(call.name, f"fitting on {len(rows)} rows", error) from error

@@ -89,14 +89,18 @@ def fit_and_test(
     if data.groups is not None and roles.group_column is None:
         extras |= dict.fromkeys(traits.fit_keywords(model, "groups")[0], data.groups[train])
     table = X.value.tocsr() if sparse.issparse(X.value) else X.value
-    model.fit(_safe_indexing(table, train), _safe_indexing(y.value, train), **extras)
-
     rows = _safe_indexing(table, test)
     if isinstance(rows, pd.DataFrame):
         rows = rows.drop(columns=[c for c in rows.columns if str(c) in roles.measured_columns])
+    with data.X.featurized.shared():
+        model.fit(_safe_indexing(table, train), _safe_indexing(y.value, train), **extras)
+        return _tested(model, rows, len(test), data)
+
+
+def _tested(model: Any, rows: Any, count: int, data: Dataset) -> Tested:
     predicted = np.asarray(model.predict(rows))
     if data.target.classes is None:
-        return Tested(predicted.reshape(len(test), -1))
+        return Tested(predicted.reshape(count, -1))
     decisions = _positions(predicted, model.classes_)
     has_probabilities = hasattr(model, "predict_proba")  # scikit-learn's way to declare that.
     if has_probabilities:

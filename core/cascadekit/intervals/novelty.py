@@ -69,7 +69,9 @@ class Novelty:
         splits = [(train.index, test.index) for train, test in rows.folds[-_FOLDS:]]
 
         low, high = np.where(np.isin(kinds, ["number", "date"]), extremes(counted), np.nan)
-        quantiles = _quantiles(counted)
+        # A label that is too rare to have a code could not be given to a featurizer.
+        is_rare = (counted == UNSEEN) & (kinds == "category")
+        quantiles = _quantiles(np.where(is_rare, np.nan, counted) if is_rare.any() else counted)
         # On a grid, so that a model file holds no cell but the ends of the range.
         step = np.where(high > low, high - low, 1.0) / _GRID
         on_grid = low + ((quantiles - low) / step).round() * step

@@ -3,7 +3,7 @@
 import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -50,11 +50,14 @@ def to_spec(
     return text
 
 
-def from_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Any:
-    """Return the unfitted model that a spec describes. Only registered names are imported.
+def from_spec(
+    source: str | os.PathLike[str] | Mapping[str, Any], *, trusted: Iterable[Any] = ()
+) -> Any:
+    """Return the unfitted model that a spec describes. It imports only what is registered.
 
     Args:
         source: A TOML or JSON file, the text of one, or its parsed content.
+        trusted: Functions of your own that it may name, or their dotted names: see `load`.
 
     Returns:
         A cascade, or whichever other model the spec describes.
@@ -63,7 +66,7 @@ def from_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Any:
         GraphError: If the spec is wrong. The message names the entry.
     """
     if isinstance(source, Mapping):
-        return SpecReader("The spec").read(dict(source))
+        return SpecReader("The spec", trusted).read(dict(source))
     if isinstance(source, str) and _is_text(source):
         label, content = "The spec", source.encode()
     else:
@@ -71,7 +74,7 @@ def from_spec(source: str | os.PathLike[str] | Mapping[str, Any]) -> Any:
         with Path(source).expanduser().open("rb") as file:
             content = file.read(MAX_SPEC_BYTES + 1)
     _check_size(len(content), label)
-    return SpecReader(label).read(_parse(content, label))
+    return SpecReader(label, trusted).read(_parse(content, label))
 
 
 def _is_text(source: str) -> bool:

@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from cascadekit.errors import GraphError, hint
 from cascadekit.graph import wiring
 from cascadekit.graph.node import OPTIONS, Node, resolve
 from cascadekit.saving.known import FUNCTIONS, PATHS, PLAIN_ESTIMATORS, SPLITTERS
+from cascadekit.saving.names import IMPORTED, Name, find_all, untrusted
 from cascadekit.saving.objects import caches_on_disk
 from cascadekit.stages.parameters import Rule, check_params, integer, one_of
 from cascadekit_registry import active_registry
@@ -53,7 +54,8 @@ class _Located(GraphError):
 class SpecReader:
     """Reads one spec. `label` begins each error."""
 
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, trusted: Iterable[Any] = ()) -> None:
+        self._trusted = trusted
         self._label, self._count = label, 0
         self._path: list[str] = []
 
@@ -202,12 +204,23 @@ class SpecReader:
             found = active_registry().load("diffusion model", _name(table, form))
             return found(**self._params(table, {}, None)) if isinstance(found, type) else found
         if form == "function":
-            return _listed(_name(table, form), FUNCTIONS, form)
+            return self._function(_name(table, form))
         if form == "splitter":
             splitter = _listed(_name(table, form), SPLITTERS, form)
             return splitter(**self._params(table, {}, inspect.signature(splitter).parameters))
         makers: dict[str, Any] = {"tuple": tuple, "array": np.array, "pairs": dict}
         return makers[form](self._value(_expect(table[form], list, "a list"), f".{form}"))
+
+    def _function(self, path: str) -> Any:
+        if ":" not in path:
+            return _listed(path, FUNCTIONS, "function")
+        names = [Name(IMPORTED, path)]
+        if lacking := untrusted(names, self._trusted):
+            raise GraphError(
+                f"Unknown function {path!r}. If you trust the spec's author and this function, "
+                f"pass trusted={lacking!r} to from_spec."
+            )
+        return find_all(names, self._trusted)[0]
 
 
 def _listed(name: str, names: str, what: str) -> Any:

@@ -12,7 +12,7 @@ from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.errors import GraphError
 from cascadekit.graph.node import DEFAULT_FEEDER, Node, resolve
 from cascadekit.saving.known import FUNCTIONS, PLAIN_ESTIMATORS, SPLITTERS
-from cascadekit.saving.names import KNOWN, Name, name_of, registered
+from cascadekit.saving.names import IMPORTED, KNOWN, Name, name_of, registered
 from cascadekit.saving.objects import caches_on_disk
 from cascadekit.saving.spec_reader import CASCADE_KEYS, FORMS
 from cascadekit_registry import active_registry
@@ -107,6 +107,8 @@ def _value(value: Any, where: str) -> Any:
 def _named_value(value: Any, where: str) -> Any:
     name = name_of(value if hasattr(value, "__name__") else type(value))
     if name.kind == KNOWN and name.name in FUNCTIONS.split():
+        return {"function": name.name}
+    if name.kind == IMPORTED and inspect.isfunction(value) and "<" not in name.name:
         return {"function": name.name}
     if name.kind == KNOWN and name.name in SPLITTERS.split():
         return _constructed("splitter", name.name, value, where)

@@ -19,6 +19,8 @@ from cascadekit.table.distinct import Distinct
 from cascadekit.table.kinds import FEW_LEVELS, FOUND_CATEGORY, Kind, Tokens
 from cascadekit.table.notes import Note
 from cascadekit.table.numbers import Marks
+from cascadekit.table.vectors import parts_by_vector
+from cascadekit.table.verbatim import cell_texts
 
 UNREAD = "read by no stage"
 CONSTANT = "constant"
@@ -31,7 +33,7 @@ NATIVE_FEW_LEVELS = 8
 """Trees that split on a category's codes need a target statistic only past this many levels."""
 
 _BY_NAME = ("levels", "dates", "text", "dtypes", "units", "unused")
-_LISTS = ("ordered", "tidied", "decimal_commas", "numbering")
+_LISTS = ("ordered", "tidied", "decimal_commas", "numbering", "verbatim")
 
 
 @define(slots=False)
@@ -55,6 +57,7 @@ class Columns(Saveable):
         tidied: The categories and texts in which such as NA is a gap, and spaces do not count.
         decimal_commas: The numbers that came as text with a decimal comma.
         numbering: The features that number the rows or the replicates.
+        verbatim: The texts that only a featurizer can make sense of. Their cells may be anything.
         notes: What reading the training table left out, converted or doubts. They quote its
             cells, and so are not saved.
     """
@@ -73,6 +76,7 @@ class Columns(Saveable):
     tidied: tuple[str, ...] = ()
     decimal_commas: tuple[str, ...] = ()
     numbering: tuple[str, ...] = ()
+    verbatim: tuple[str, ...] = ()
     notes: tuple[Note, ...] = field(default=(), eq=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,6 +107,8 @@ class Columns(Saveable):
     def chosen(self, keys: Sequence[str | int]) -> list[str]:
         """Name the columns that a user chose by name, by position or by a flag for each.
 
+        The name of a column of vectors stands for all of its parts.
+
         Raises:
             DataError: If there is no such column.
         """
@@ -110,7 +116,14 @@ class Columns(Saveable):
             keys = np.flatnonzero(keys).tolist()
         elif self.named:  # A DataFrame's labels may be numbers, and a label goes before a position.
             keys = [str(key) if str(key) in self.names else key for key in keys]
-        return [self.names[self.position(key)] for key in keys]
+        chosen = []
+        for key in keys:
+            parts = self.vectors.get(str(key), [])
+            # A featurizer reads vectors whole, so their column may stand beside its parts.
+            if key in self.names or not parts:
+                chosen.append(self.names[self.position(key)])
+            chosen += parts
+        return chosen
 
     def kind(self, name: str) -> Kind:
         """Say what a column is.
@@ -142,6 +155,11 @@ class Columns(Saveable):
     def all_numbers(self) -> bool:
         """Whether there is no category, date or text."""
         return not (self.levels or self.dates or self.text)
+
+    @cached_property
+    def vectors(self) -> dict[str, list[str]]:
+        """For each column of vectors, such as `emb`, its parts: `emb[0]`, `emb[1]` and so on."""
+        return parts_by_vector(self.names)
 
     @cached_property
     def used(self) -> tuple[str, ...]:
@@ -204,6 +222,8 @@ class Columns(Saveable):
 
     def read_texts(self, name: str, column: pd.Series) -> tuple[Corpus, Array]:
         """Return the different texts of a column, and the key of each row's."""
+        if name in self.verbatim:
+            column = pd.Series(cell_texts(column), column.index, dtype=object)
         distinct = Distinct.of(column, name)
         return Corpus.read(
             labels.trim(distinct) if name in self.tidied else distinct, self.text[name]

@@ -176,7 +176,11 @@ class Dataset:
             return self.groups
         X = self.X.used()
         columns = X.columns
-        names = [name for name in columns.names if columns.text.get(name) != "identifier"]
+        names = [
+            name
+            for name in columns.names
+            if columns.text.get(name) != "identifier" or name in columns.verbatim
+        ]
         # Rows that differ in nothing but their number are replicates, unless few others are left.
         unnumbered = [name for name in names if name not in columns.numbering]
         if 0 < len(unnumbered) < len(names):

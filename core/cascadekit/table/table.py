@@ -16,6 +16,7 @@ from cascadekit.table.columns import WRITTEN, Columns, read_names
 from cascadekit.table.corpus import Corpus
 from cascadekit.table.labels import UNSEEN
 from cascadekit.table.memo import Memo
+from cascadekit.table.verbatim import Featurized
 
 __all__ = ["MAX_DENSE_CELLS", "UNSEEN", "Columns", "GivenCells", "Table", "side_by_side"]
 
@@ -62,6 +63,7 @@ class Table(Saveable):
         source: The caller's own cells, if they came as a DataFrame that `values` does not equal.
         texts: The texts of each column of text.
         memo: Encodings learned from any rows of this table, for stages to share.
+        featurized: What featurizers have made of any rows of this table.
     """
 
     values: Any
@@ -71,6 +73,7 @@ class Table(Saveable):
     source: GivenCells | None = None
     texts: dict[str, Corpus] = field(factory=dict)
     memo: Memo | None = None
+    featurized: Featurized = field(factory=Featurized.current)
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -87,7 +90,7 @@ class Table(Saveable):
         values = self.values
         values = values.take(rows, axis=0) if isinstance(values, np.ndarray) else values[rows]
         source = None if self.source is None else self.source.take(rows)
-        return Table(values, self.columns, self.complete, self.fed, source, self.texts, self.memo)
+        return Table(values, self.columns, self.complete, self.fed, source, *self._shared())
 
     def select(self, columns: Sequence[str | int]) -> "Table":
         """Keep only some columns.
@@ -104,7 +107,11 @@ class Table(Saveable):
         if isinstance(values, np.ndarray):
             values = np.ascontiguousarray(values)
         schema = self.columns.select(names)
-        return Table(values, schema, self.complete, 0, self.source, self.texts, self.memo)
+        return Table(values, schema, self.complete, 0, self.source, *self._shared())
+
+    def _shared(self) -> tuple[dict[str, Corpus], Memo | None, Featurized]:
+        """Return what any part of the table has in common with the whole."""
+        return self.texts, self.memo, self.featurized
 
     def used(self) -> "Table":
         """Return the table without its unused columns, unless it has no others."""
@@ -126,8 +133,7 @@ class Table(Saveable):
             self.complete and other.complete,
             other.fed,
             self.source,
-            self.texts,
-            self.memo,
+            *self._shared(),
         )
 
     def with_column(self, donor: "Table") -> "Table":
@@ -164,10 +170,12 @@ class Table(Saveable):
         )
         if self.source is not None:
             parts.append([repr(dtype) for dtype in self.source.frame.dtypes])
-            # Labels that only one row has share a code, and dates lose their spelling.
-            for name in (*self.columns.levels, *self.columns.dates):
-                shared_code = (values[:, self.columns.position(name)] == UNSEEN).any()
-                if name in self.source.positions and (shared_code or name in self.columns.dates):
+            # Rare labels share a code, and whatever was written as text loses its spelling.
+            for name, family in self.columns.dtypes.items():
+                is_exact = family in _NUMERIC and name not in self.columns.levels
+                if name in self.source.positions and not (
+                    is_exact or name in self.columns.verbatim
+                ):
                     parts.append(pd.util.hash_array(self.source.column(name).to_numpy()))
         return [*parts, self.columns]
 
@@ -234,6 +242,21 @@ class Table(Saveable):
             return pd.DataFrame(self.dense(), columns=list(columns.names), copy=True)
         return pd.DataFrame({name: self.column(name) for name in columns.names})
 
+    def own_cells(self) -> pd.DataFrame:
+        """Return the cells exactly as they came, under their rows' labels, and vectors whole."""
+        columns, source = self.columns, self.source
+        given = {} if source is None else source.positions
+        cells = {}
+        parts = {part for name in columns.verbatim for part in columns.vectors.get(name, ())}
+        for name in columns.names:
+            if name not in parts:
+                cells[name] = source.column(name) if source and name in given else self.column(name)
+        frame = pd.DataFrame(cells)
+        if source is not None:
+            labels = source.frame.index
+            frame.index = labels if source.rows is None else labels[source.rows]
+        return frame
+
     def native(self) -> Any:
         """Return a copy in the form in which the table came: DataFrame, array or sparse."""
         if self.columns.named and isinstance(self.values, np.ndarray):
@@ -269,6 +292,7 @@ class Table(Saveable):
             self.values = state.array("values", None, width)
             self.complete = not np.isnan(self.values).any()
         self.fed, self.source, self.memo = 0, None, Memo()
+        self.featurized = Featurized()
         if (frame := state.value("cells")) is not None:
             fits = isinstance(frame, pd.DataFrame) and len(frame) == len(self)
             state.require(fits, "cells", "does not fit the table")

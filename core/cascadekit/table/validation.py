@@ -1,6 +1,7 @@
 """Checks whatever a caller passes as X, and turns it into a `Table`."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from sklearn.utils import check_array
 
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError, ParameterError
-from cascadekit.table import features, single_rows
+from cascadekit.table import features, single_rows, vectors
 from cascadekit.table.cells import DURATIONS, family_of
 from cascadekit.table.columns import UNREAD, Columns
 from cascadekit.table.corpus import Corpus
@@ -37,12 +38,14 @@ class ColumnsRead(NamedTuple):
         untouched: Those that it reads as they are.
         chosen: Those that the user named for a stage, which are features whatever they look like.
         placed: Those among which a stage finds one by its position.
+        verbatim: Those of `untouched` that a featurizer reads, which may hold anything.
     """
 
     encoded: Collection[str] = ()
     untouched: Collection[str] = ()
     chosen: Collection[str] = ()
     placed: Collection[str] = ()
+    verbatim: Collection[str] = ()
 
     @classmethod
     def of_all(cls, readings: Iterable["ColumnsRead"]) -> "ColumnsRead":
@@ -101,15 +104,42 @@ def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = N
     columns = Columns(names, named=named)
     declared = _declared(_kinds_in_attrs(X, names) | dict(kinds or {}), columns)
     reading = reader(columns) if reader is not None and named else ColumnsRead(untouched=names)
+    if named and (matrices := _read_vectors(X, names, reading)):
+        X = vectors.spread(X, matrices, kept=reading.verbatim)
+        names = tuple(map(str, X.columns))
+        _refuse_repeats(names)
+        columns = Columns(names, named=True)
+        reading = ColumnsRead(untouched=names) if reader is None else reader(columns)
     read = {*reading.encoded, *reading.untouched}
     columns.unused = {name: UNREAD for name in names if name not in read}
-    encoded = read - set(reading.untouched)
-    table = _read_frame(X, columns, declared, encoded)
+    table = _read_frame(X, columns, declared, reading)
     if named:
+        encoded = read - set(reading.untouched)
         wanted = {*declared, *reading.chosen}
         features.leave_out_inert(table, encoded, wanted, X.attrs.get("unnamed", ()))
         features.find_numbering(table, declared)
     return table
+
+
+def _read_vectors(
+    frame: pd.DataFrame, names: tuple[str, ...], reading: ColumnsRead
+) -> dict[str, Array]:
+    """Return the numbers of each column of vectors that some stage reads."""
+    matrices = {}
+    for j, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True)):
+        if dtype.kind != "O" or not vectors.holds_vectors(frame.iloc[:, j]):
+            continue
+        if name in reading.verbatim:
+            with suppress(DataError):  # A featurizer takes ragged lists too.
+                matrices[name] = vectors.read_vectors(frame.iloc[:, j], name)
+        elif name in reading.encoded or name in reading.untouched:
+            matrices[name] = vectors.read_vectors(frame.iloc[:, j], name)
+    if matrices and reading.chosen and reading.placed:
+        raise DataError(
+            f"Column {next(iter(matrices))!r} holds vectors, which become several columns, so a "
+            "position could mean two things. Give `columns` by name."
+        )
+    return matrices
 
 
 def _kinds_in_attrs(frame: pd.DataFrame, names: tuple[str, ...]) -> dict[str, str]:
@@ -135,7 +165,7 @@ def _declared(kinds: Kinds, columns: Columns) -> dict[str, str]:
 
 
 def _read_frame(
-    frame: pd.DataFrame, columns: Columns, declared: dict[str, str], encoded: set[str]
+    frame: pd.DataFrame, columns: Columns, declared: dict[str, str], reading: ColumnsRead
 ) -> Table:
     """Fill in the schema of a training frame, and return its table."""
     names, dtypes = columns.names, frame.dtypes.tolist()
@@ -158,10 +188,13 @@ def _read_frame(
         name, column = names[j], frame.iloc[:, j]
         if name in columns.unused:
             by_column[j] = _read_unread(column, name, columns, declared.get(name))
+        elif name in reading.verbatim and name not in declared:
+            is_encoded = name in reading.encoded
+            by_column[j] = _read_for_featurizer(column, name, table, marks, is_encoded)
         else:
             finding = _examine_used(column, name, columns, declared.get(name), marks)
             # An encoder gives an identifier no feature, so its texts need no hashing.
-            is_idle = finding.tokens == "identifier" and name in encoded and columns.named
+            is_idle = finding.tokens == "identifier" and name not in reading.untouched
             by_column[j] = 0.0 if is_idle else _values_of(column, name, finding, table)
     table.values = by_column.T.copy()
     if not columns.all_numbers or (columns.named and set(dtypes) != {np.dtype(float)}):
@@ -191,6 +224,32 @@ def _examine_used(
     _record(finding, name, columns)
     columns.notes += (*doubts, *finding.notes)
     return finding
+
+
+def _read_for_featurizer(
+    column: pd.Series, name: str, table: Table, marks: Callable[[], Marks], is_encoded: bool
+) -> Array:
+    """Read a column as usual if learners can use it too, but merge, refuse and drop nothing."""
+    columns = table.columns
+    is_written = column.dtype.kind == "O"
+    if not is_written or (is_encoded and pd.api.types.is_scalar(vectors.first_cell(column))):
+        try:
+            with unannounced():
+                finding = examine(column, name, None, marks)
+        except (DataError, TypeError) as error:
+            text = f"Only featurizers read column {name!r}. For other stages: {error}"
+            columns.notes += (Note(text, name),)
+        else:
+            is_category = finding.kind == "category"
+            if finding.tokens != "identifier" and (finding.levels or not is_category):
+                # A note on labels tells of spellings that were merged, as "CO" and "Co" would be.
+                declared = "category" if is_category and finding.notes else None
+                finding = _examine_used(column, name, columns, declared, marks)
+                return _values_of(column, name, finding, table)
+    columns.text[name] = "identifier"  # Of which an encoder makes no feature.
+    columns.verbatim += (name,)
+    table.texts[name], keys = columns.read_texts(name, column)
+    return keys
 
 
 def _values_of(column: pd.Series, name: str, finding: Finding, table: Table) -> Array:
@@ -258,6 +317,9 @@ def query_table(X: Any, columns: Columns, owner: str, largest: Largest | None = 
     is_frame = isinstance(X, pd.DataFrame)
     if is_frame and columns.named and not X.attrs.get(_UNNAMED):
         units = declared_units(X)
+        if columns.vectors:
+            read = {name: own for name, own in columns.vectors.items() if _is_read(own, columns)}
+            X = vectors.spread_as_trained(X, read)
         table = _convert(X, _positions_by_name(X, columns), columns, units)
         for name in units.keys() | columns.units.keys():
             if name in columns.used and columns.kind(name) == "number":
@@ -278,6 +340,10 @@ def query_table(X: Any, columns: Columns, owner: str, largest: Largest | None = 
     if isinstance(X, np.ndarray):
         return _checked(Table(np.ascontiguousarray(X, dtype=np.float64), columns))
     return _checked(Table(X.astype(np.float64, copy=False), columns))
+
+
+def _is_read(parts: list[str], columns: Columns) -> bool:
+    return any(columns.unused.get(part) != UNREAD for part in parts)
 
 
 def _matrix_or_frame(X: Any) -> Any:
@@ -330,6 +396,9 @@ def _positions_by_name(frame: pd.DataFrame, columns: Columns) -> dict[str, int]:
         readable = set(columns.readable)
         _refuse_repeats(tuple(name for name in given if name in readable))
     if missing := [name for name in columns.used if name not in position]:
+        whole = {part: name for name, own in columns.vectors.items() for part in own}
+        if not whole.keys() & position.keys():
+            missing = list(dict.fromkeys(whole.get(name, name) for name in missing))
         raise DataError(
             f"The table lacks {', '.join(map(repr, missing))}, which the model was fitted on."
         )
@@ -353,7 +422,9 @@ def _convert(
             table.values = np.array(values, dtype=np.float64, order="C")
             return _checked(table, frame)
     texts = {name: tokens for name, tokens in columns.text.items() if name in positions}
-    if frame.shape[0] * frame.shape[1] <= single_rows.FEW_CELLS:
+    if frame.shape[0] * frame.shape[1] <= single_rows.FEW_CELLS and not (
+        columns.verbatim or columns.vectors
+    ):
         rows = single_rows.cells_of(frame)
         table.values = single_rows.read_cells(rows, positions, columns)
         if table.values is not None:

@@ -10,6 +10,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from cascadekit.adapters.adapter import as_stage
 from cascadekit.arrays import Array
+from cascadekit.engine.featurizer import Featurizer
 from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.errors import DataError, ParameterError
 from cascadekit.graph.fed import FedStage
@@ -208,6 +209,8 @@ def _feeding(subject: Subject) -> None:
 
 
 def _tables(subject: Subject) -> None:
+    if isinstance(subject.given, Featurizer):  # It is written for cells of one kind.
+        return
     if subject.own_data or not isinstance(subject.given, ArrayStage | Selector | Feeder):
         return
     messy = subject.X.assign(same=1.0, text=np.resize(["u", "v", None], len(subject.y)))

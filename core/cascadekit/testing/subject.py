@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import define
+from attrs import define, evolve
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from cascadekit.arrays import Array, Index
 from cascadekit.cascade import Cascade
+from cascadekit.engine.featurizer import Featurizer
 from cascadekit.engine.work import checked
 from cascadekit.folds.splits import split_plan
 from cascadekit.graph.node import Node
@@ -21,6 +22,7 @@ from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.stage import Stage
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.targets import Task
+from cascadekit.table.verbatim import Featurized
 from cascadekit.threads import one_blas_thread
 
 ROWS = 60
@@ -78,7 +80,8 @@ class Subject:
 
     def rows(self, seed: int = 1, cv: Any = 3, **changes: Any) -> Training:
         """Return fresh training rows. `changes` replace X, y, sample_weight or groups."""
-        data = Dataset.read(**{"X": self.X, "y": self.y, **changes}, task=self.task)
+        reader = self.given.reading if isinstance(self.given, Featurizer) else None
+        data = Dataset.read(**{"X": self.X, "y": self.y, **changes}, task=self.task, reader=reader)
         rows = Training.of(data, split_plan(data, cv, 0), seed)
         rng = np.random.default_rng(0)
         for name in self.parents:
@@ -114,6 +117,7 @@ class Subject:
         """Return a stage's output for the rows, or for those at some positions."""
         rows = self.rows() if rows is None else rows
         X = rows.X if at is None else rows.X.take(at)
+        X = evolve(X, featurized=Featurized())  # Remembered features would hide a fault.
         fed = {name: whole if at is None else whole[at] for name, whole in rows.fed.items()}
         query = Query(X, self.parents, lambda n, some: fed[n] if some is None else fed[n][some])
         output = checked(stage.output(query), stage, len(X), rows.y.shape[1])
