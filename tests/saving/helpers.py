@@ -10,7 +10,7 @@ from numpy.lib.format import descr_to_dtype
 
 from cascadekit import Cascade, Feeder, ModelFileError, as_stage, load
 from cascadekit.saving import container
-from cascadekit_plugins import Featurize, Given
+from cascadekit_plugins import Given
 from cascadekit_registry import active_registry
 
 QUICK = {"n_estimators": 3, "max_iter": 5, "max_layers": 1, "trees": 3, "rounds": 5, "networks": 2}
@@ -34,7 +34,8 @@ def release_table(profiles=10):
 
 
 def built_in(kind):
-    return [e.name for e in active_registry().entries(kind) if e.distribution == "cascadekit"]
+    names = [e.name for e in active_registry().entries(kind) if e.distribution == "cascadekit"]
+    return [name for name in names if name != "featurize"]  # It is nothing without a function.
 
 
 def quick(name):
@@ -131,9 +132,6 @@ def special_case(stage):
     if isinstance(stage, Given):
         X, y = table()
         return stage.set_params(columns="guess"), X.assign(guess=2 * X.a), y
-    if isinstance(stage, Featurize):
-        X, y = table()
-        return stage.set_params(function=np.log1p), X[["a"]].abs(), y
     if "time" not in params:
         return None
     return stage.set_params(**{"scale": "fraction"} if "scale" in params else {}), *release_table()
@@ -143,9 +141,7 @@ def cascade_around(name, rows=60):
     """Return a cascade that uses a registered stage, and its data."""
     stage = quick(name)
     if case := special_case(stage):
-        model = Cascade(cv=2).add("it", case[0])
-        is_whole = case[0].kind != "transformer"
-        return model if is_whole else model.add("last", "ridge", "it"), *case[1:]
+        return Cascade(cv=2).add("it", case[0]), *case[1:]
     if isinstance(stage, Feeder):
         return Cascade(cv=2).add("a", "ridge").add("it", "tree", "a", stage), *table(rows=rows)
     kind, task = as_stage(stage).kind, as_stage(stage).task

@@ -40,11 +40,17 @@ FLATTERING = (
 @click.option("--score", is_flag=True, help="Print each stage's held-out scores.")
 @support.metric_option
 @support.keep_data_option
+@click.option(
+    "--intervals/--no-intervals",
+    default=True,
+    help="Whether the file gives prediction intervals. They take one more fit for each fold.",
+)
 @support.folds_option
 @support.seed_option
 @support.jobs_option
 @support.json_option
 @support.report_option
+@support.trust_option
 @support.reading_options
 def fit(
     data: Path,
@@ -57,11 +63,13 @@ def fit(
     score: bool,
     metrics: tuple[str, ...],
     keep_data: bool,
+    intervals: bool,
     folds: int | None,
     seed: int,
     jobs: int | None,
     as_json: bool,
     report: Path | None,
+    trust: tuple[str, ...],
     reading: Reading,
 ) -> None:
     """Fit a model to a table, and save it.
@@ -84,7 +92,7 @@ def fit(
     settings: dict[str, Any] = {"cv": folds, "n_jobs": jobs, "random_state": seed}
     settings = {name: value for name, value in settings.items() if value is not None}
     metric = metrics[0] if metrics else None
-    specs = [] if spec is None else [support.spec_model(spec, **settings)]
+    specs = [] if spec is None else [support.spec_model(spec, trust, **settings)]
     table = support.table_for(specs, choice, sheet, metric)
     table.check_metrics(metrics)
     if spec is not None:
@@ -109,7 +117,9 @@ def fit(
         tables["What each level gained, on the search's folds:"] = model.levels_
         model = cascade  # The graphs that lost are of no use in the file.
     # Before the scores and the report, so that a failure there loses no model.
-    result |= _save(model, output, keep_data)
+    if intervals and cascade.task == "regression":
+        support.note("Fitting the folds for prediction intervals. --no-intervals skips this.")
+    result |= _save(model, output, keep_data, intervals)
     # Metrics that a fixed graph cannot choose by are still worth printing.
     if score or report or metrics:
         scores = _scores(cascade, metrics)
@@ -154,13 +164,13 @@ def _follower(
     return follow
 
 
-def _save(model: Any, output: Path, keep_data: bool) -> dict[str, Any]:
+def _save(model: Any, output: Path, keep_data: bool, intervals: bool) -> dict[str, Any]:
     from cascadekit import read_manifest, save
 
     # The result says which stages hold rows, so the warning would repeat it.
     with support.progress("Saving"), warnings.catch_warnings():
         warnings.simplefilter("ignore", TrainingRowsWarning)
-        save(model, output, keep_data=keep_data)
+        save(model, output, keep_data=keep_data, intervals=intervals)
     holding = read_manifest(output)["holds_rows"]
     return {"output": str(output), "keeps_data": keep_data, "holds_rows": holding}
 

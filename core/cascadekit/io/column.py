@@ -25,6 +25,14 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d?:\d\d[\d:.]* ?(?:Z|[+-][\d:]+)?)?$"
 _FIRST_CELLS = 20
 
 
+def is_vector_type(kind: pa.DataType) -> bool:
+    """Tell whether cells of this type are lists of numbers."""
+    if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return False
+    item = kind.value_type
+    return bool(pa.types.is_floating(item) or pa.types.is_integer(item) or item == pa.bool_())
+
+
 @define(slots=False, eq=False)
 class Column:
     """The cells under one name.
@@ -45,6 +53,9 @@ class Column:
     @cached_property
     def text(self) -> Cells:
         """The cells as text, even if the file stores another type."""
+        if is_vector_type(self.cells.type):
+            texts = [None if cell is None else str(cell) for cell in self.cells.to_pylist()]
+            return pa.chunked_array([texts], pa.string())
         return self.cells if self.cells.type == pa.string() else self.cells.cast(pa.string())
 
     @cached_property

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cascadekit.errors import DataError, ParameterError
+from cascadekit.io.column import is_vector_type
 from cascadekit.io.delimited import find_encoding, read_text
 from cascadekit.io.grid import MAX_BYTES, check_bytes, check_shape
 from cascadekit.io.header import distinct_names, headers_of
@@ -138,8 +139,11 @@ def _parquet(stream: pa.NativeFile, decimal: str | None, notify: Callable[[str],
     names = distinct_names(dict(enumerate(headers)))
     columns = {}
     for name, values in zip(names, table.columns, strict=True):
-        if pa.types.is_nested(values.type):
-            raise DataError(f"Column {name!r} holds {values.type}. Each cell must be one value.")
+        if pa.types.is_nested(values.type) and not is_vector_type(values.type):
+            raise DataError(
+                f"Column {name!r} holds {values.type}. "
+                "Each cell must be one value, or a list of numbers."
+            )
         if pa.types.is_decimal(values.type):
             # As text, whole numbers of too many digits for a float stay the codes that they are.
             values = values.cast(pa.string() if values.type.scale == 0 else pa.float64())

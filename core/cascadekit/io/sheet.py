@@ -13,7 +13,7 @@ import pyarrow as pa
 from attrs import evolve
 
 from cascadekit.errors import DataError
-from cascadekit.io.column import Column
+from cascadekit.io.column import Column, is_vector_type
 from cascadekit.io.grid import Cells, cleaned, matching
 from cascadekit.io.header import Header
 from cascadekit.io.names import find_column, matches
@@ -150,6 +150,9 @@ class Sheet:
         """Return every cell as it was written, but numbers with decimal commas as numbers."""
         table: dict[str, Any] = {}
         for name, column in self._columns.items():
+            if is_vector_type(column.cells.type):  # pandas cannot read Arrow's lists back.
+                table[name] = self._series(name, column.cells.to_pylist())
+                continue
             table[name] = pd.arrays.ArrowExtensionArray(column.cells)
             if column.marks.usual == "," and matching(column.text, r"\d[.,]\d").any():
                 with suppress(DataError):  # A column that is only passed on may hold anything.

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from cascadekit.atomic import replacing
 from cascadekit.errors import ParameterError
 from cascadekit.io.times import duration_text
+from cascadekit.table.vectors import holds_vectors, is_gap
 from cascadekit.text import printable
 
 _FORMULA = r"^(?:\s*[=+@-]|[\t\r])"
@@ -85,6 +87,11 @@ def _as_text(table: pd.DataFrame, delimiter: str, numbers: Collection[str]) -> p
         elif column.dtype.kind == "m":
             spans = [None if pd.isna(span) else duration_text(span) for span in column]
             columns.append(pa.array(spans, pa.string()))
+        elif holds_vectors(column):
+            texts = [
+                None if is_gap(cell) else str(np.asarray(cell).tolist()) for cell in column.tolist()
+            ]
+            columns.append(_escaped(pa.array(texts, pa.string()), delimiter))
         else:
             columns.append(_escaped(pa.array(column.astype("string[pyarrow]")), delimiter))
     names = _escaped(pa.array(list(map(str, table.columns))), delimiter)

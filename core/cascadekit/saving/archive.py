@@ -19,7 +19,9 @@ from cascadekit.saving.reader import Reader
 from cascadekit.saving.writer import Writer
 
 
-def save(model: Any, path: str | os.PathLike[str], keep_data: bool = False) -> None:
+def save(
+    model: Any, path: str | os.PathLike[str], keep_data: bool = False, *, intervals: bool = True
+) -> None:
     """Write a model to one file, without pickle.
 
     The file holds what prediction, intervals and `optimize` need, and not the training table. For
@@ -32,6 +34,8 @@ def save(model: Any, path: str | os.PathLike[str], keep_data: bool = False) -> N
         path: The file, by custom with the suffix `.cascade`.
         keep_data: Whether to keep the training table too, with its index and its folds. Potency,
             `suggest`, `held_out_stages` and plots of held-out predictions need them.
+        intervals: False leaves the intervals out, so that saving fits nothing. With `keep_data`,
+            the loaded model learns them when it is asked for one.
 
     Raises:
         ModelFileError: If part of the model cannot be stored. The message says which part.
@@ -49,7 +53,7 @@ def save(model: Any, path: str | os.PathLike[str], keep_data: bool = False) -> N
             raise ModelFileError(f"The folder {str(target.parent)!r} does not exist.")
         if target.exists() and not target.is_file():
             raise ModelFileError("It is a folder or a device. Name a file.")
-        writer = Writer(model, keep_data)
+        writer = Writer(model, keep_data, intervals)
         members: dict[str, list[Any]] = {
             MANIFEST: [json.dumps(describe(model, writer), indent=2).encode()],
             STATE: [json.dumps(writer.state, separators=(",", ":"), check_circular=False).encode()],

@@ -51,14 +51,14 @@ def schema_to_save(cascade: Cascade, keep_data: bool) -> Columns:
     return cascade.columns_.keeping(columns_read(fold_models.nodes, fold_models.data.X))
 
 
-def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool) -> State:
+def take_apart(cascade: Cascade, keep_data: bool, intervals: bool, is_stage: bool) -> State:
     """Return what a cascade has learned. As a stage of another, it need only predict."""
     fitted = {
         "schema": schema_to_save(cascade, keep_data),
         "graph": tuple(cascade.folded_.nodes),
         "stages": _stages_of(cascade.predictor_),
         "dropped_rows": cascade.dropped_rows_,
-        "folds": folds.take_apart(cascade, keep_data, is_stage, _stages_of),
+        "folds": folds.take_apart(cascade, keep_data, intervals, is_stage, _stages_of),
         "attributes": {
             name: value
             for name, value in vars(cascade).items()

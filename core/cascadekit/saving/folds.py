@@ -25,18 +25,26 @@ WriteModel = Callable[[Predictor], State]
 ReadModel = Callable[[Sequence[Node], SavedState], Predictor]
 
 
-def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool, write: WriteModel) -> State:
-    """Return what `restore` needs. This learns the intervals, if that is still to do."""
+_SKIPPED = (
+    "This model was saved without intervals. Save the fitted model again without "
+    "intervals=False (on the command line, fit it without --no-intervals)."
+)
+
+
+def take_apart(
+    cascade: Cascade, keep_data: bool, intervals: bool, is_stage: bool, write: WriteModel
+) -> State:
+    """Return what `restore` needs. This learns the `intervals`, if that is still to do."""
     folds = cascade.folded_
-    no_intervals = None if is_stage else _learn_intervals(cascade)
+    no_intervals = _learn_intervals(cascade) if intervals and not is_stage else None
     saved: State = {
         "feeding": folds.feeding,
         "seed_keys": folds.seed_keys and dict(folds.seed_keys),
         "domain": None,  # Where the rows are kept, it is found again, with the cells of its ties.
-        "calibration": folds.known_calibration,
+        "calibration": folds.known_calibration if intervals else None,
         "uses_cv_plus": folds.uses_cv_plus,
     }
-    if folds.known_cv_plus is not None and not (keep_data and folds.has_data):
+    if intervals and folds.known_cv_plus is not None and not (keep_data and folds.has_data):
         cv_plus = attrs.asdict(folds.known_cv_plus, recurse=False)
         saved["cv_plus"] = cv_plus | {"models": list(map(write, cv_plus["models"]))}
     if keep_data and folds.has_data:
@@ -47,6 +55,8 @@ def take_apart(cascade: Cascade, keep_data: bool, is_stage: bool, write: WriteMo
     summary = folds.summary or TrainingSummary(
         folds.n_rows, folds.split_words(cascade.cv), _scores(cascade), no_intervals
     )
+    if not intervals:
+        summary = attrs.evolve(summary, no_intervals=_SKIPPED)
     return saved | {"summary": attrs.asdict(summary)}
 
 

@@ -218,7 +218,7 @@ class SpecReader:
         if lacking := untrusted(names, self._trusted):
             raise GraphError(
                 f"Unknown function {path!r}. If you trust the spec's author and this function, "
-                f"pass trusted={lacking!r} to from_spec."
+                f"pass trusted={lacking!r} to from_spec (on the command line, fit --trust)."
             )
         return find_all(names, self._trusted)[0]
 

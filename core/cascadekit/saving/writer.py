@@ -45,8 +45,9 @@ class Writer:
         holding_rows: The names of the stages that hold training rows by their nature.
     """
 
-    def __init__(self, model: Any, keep_data: bool = False) -> None:
+    def __init__(self, model: Any, keep_data: bool = False, intervals: bool = True) -> None:
         self.keep_data = keep_data
+        self.intervals = intervals
         self.has_data = False
         self.holding_rows: dict[str, None] = {}
         self._stage_names: list[str] = []
@@ -108,7 +109,8 @@ class Writer:
         if not cascade.__sklearn_is_fitted__():
             return ["cascade", number, settings, None]
         self.has_data |= self.keep_data and cascade.folded_.has_data
-        fitted = cascades.take_apart(cascade, self.keep_data, is_stage=bool(self._stage_names))
+        is_stage = bool(self._stage_names)
+        fitted = cascades.take_apart(cascade, self.keep_data, self.intervals, is_stage)
         return ["cascade", number, settings, self._attributes(cascade, fitted)]
 
     def _stage(self, stage: cascades.NamedStage) -> Any:

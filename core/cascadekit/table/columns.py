@@ -161,6 +161,11 @@ class Columns(Saveable):
         """For each column of vectors, such as `emb`, its parts: `emb[0]`, `emb[1]` and so on."""
         return parts_by_vector(self.names)
 
+    def as_given(self, names: Sequence[str]) -> list[str]:
+        """Return these names with that of each column of vectors in place of its parts."""
+        whole = {part: name for name, parts in self.vectors.items() for part in parts}
+        return list(dict.fromkeys(whole.get(name, name) for name in names))
+
     @cached_property
     def used(self) -> tuple[str, ...]:
         """The columns that prediction asks for."""

@@ -396,9 +396,8 @@ def _positions_by_name(frame: pd.DataFrame, columns: Columns) -> dict[str, int]:
         readable = set(columns.readable)
         _refuse_repeats(tuple(name for name in given if name in readable))
     if missing := [name for name in columns.used if name not in position]:
-        whole = {part: name for name, own in columns.vectors.items() for part in own}
-        if not whole.keys() & position.keys():
-            missing = list(dict.fromkeys(whole.get(name, name) for name in missing))
+        if not vectors.parts_by_vector(position):
+            missing = columns.as_given(missing)
         raise DataError(
             f"The table lacks {', '.join(map(repr, missing))}, which the model was fitted on."
         )

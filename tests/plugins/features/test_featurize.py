@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from joblib import parallel_config
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
@@ -28,6 +29,7 @@ from cascadekit import (
     save,
     to_spec,
 )
+from cascadekit.cli.main import main
 from cascadekit.search import Candidate
 from cascadekit.testing import CheckError, check_stage
 from cascadekit_plugins import Featurize
@@ -256,3 +258,20 @@ def test_the_kit_finds_a_featurizer_that_learns_from_its_rows():
     check_stage(Featurize(letters), *table(), trusted=[letters])
     with pytest.raises(CheckError, match="depends on the rows asked for with it"):
         check_stage(Centred(), *table())
+
+
+def test_the_command_line_keeps_a_column_that_looks_like_an_identifier(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "codes.py").write_text("def number(cells): return cells.word.str[6:].astype(int)")
+    (tmp_path / "spec.toml").write_text(
+        '[[stages]]\nname = "desc"\nstage = "featurize"\ncolumns = ["word"]\n'
+        'params = {function = {function = "codes:number"}}\n'
+        '[[stages]]\nstage = "linear"\nafter = ["desc"]'
+    )
+    pd.DataFrame({"word": CELLS["serial numbers"], "y": np.arange(40) / 2}).to_csv("t", index=False)
+    fit = "fit t --target y --spec spec.toml -o m"
+    assert "fit --trust" in CliRunner().invoke(main, fit).stderr
+    assert CliRunner().invoke(main, f"{fit} --trust codes.number").exit_code == 0
+    assert CliRunner().invoke(main, "predict m t -o p.csv --trust codes.number").exit_code == 0
+    np.testing.assert_allclose(pd.read_csv("p.csv")["predicted_y"], np.arange(40) / 2, atol=1e-9)

@@ -26,7 +26,11 @@ def read_columns(columns: Columns, sheet: Sheet) -> pd.DataFrame:
     """Read the columns that prediction needs of a schema, under the schema's names."""
     import pandas as pd
 
-    own = _names_in_sheet(columns, sheet)
+    vectors = [name for name in columns.as_given(columns.used) if name in columns.vectors]
+    vectors = [name for name in vectors if sheet.has(name)]
+    read_whole = {*vectors, *(columns.chosen(vectors) if vectors else ())}
+    others = [name for name in columns.names if name not in read_whole]
+    own = _names_in_sheet(columns.select(others), sheet)
     quantities = [
         name for name in own if columns.kind(name) == "number" and not columns.is_duration(name)
     ]
@@ -40,6 +44,8 @@ def read_columns(columns: Columns, sheet: Sheet) -> pd.DataFrame:
         else:
             table[name] = sheet.column(own[name])
     X = pd.DataFrame({name: table[name] for name in own}, sheet.rows, copy=False)
+    for name in vectors:
+        X[name] = sheet.column(name)
     X.attrs["units"] = {
         name: sheet.units[own[name]] for name in quantities if own[name] in sheet.units
     }

@@ -41,11 +41,11 @@ def recipe_model(name: str, task: str, **settings: Any) -> Any:
     return active_registry().load("recipe", name)(task=task, **settings)
 
 
-def spec_model(path: Path, **settings: Any) -> Any:
+def spec_model(path: Path, trusted: Sequence[str] = (), **settings: Any) -> Any:
     """Build a spec's model. Each of `settings` that the user gave replaces the spec's own."""
     from cascadekit import Cascade, CascadeBuilder, from_spec
 
-    model = from_spec(path)
+    model = from_spec(path, trusted=trusted)
     if not isinstance(model, Cascade | CascadeBuilder):
         model = Cascade().add("model", model)
     if click.get_current_context().get_parameter_source("seed") is ParameterSource.DEFAULT:
@@ -76,9 +76,10 @@ def table_for(
     Columns are spelt as the specs spell them. The models lose their `groups`, which are to be
     passed to `fit`.
     """
-    from cascadekit import Cascade, Columns
+    from cascadekit import Cascade, Columns, Featurizer
 
     asked: list[str] = []
+    featurized: list[str] = []
     for model in specs:
         params, roles = model.get_params(deep=False), model.declared_roles()
         task = (model.task if isinstance(model, Cascade) else params.get("task")) or choice.task
@@ -95,9 +96,13 @@ def table_for(
             model.set_params(groups=None)
         asked += roles.measured_columns
         for node in params.get("stages", ()) if isinstance(model, Cascade) else ():
-            asked += [column for column in node.columns or () if isinstance(column, str)]
+            named = [column for column in node.columns or () if isinstance(column, str)]
+            asked += named
+            if isinstance(node.stage, Featurizer):
+                featurized += named
     spelt = {own: name for name in asked for own in matches(sheet.names, name)}
-    table = choice.table(sheet, spelt, metric).renamed(spelt)
+    verbatim = [own for own in spelt if spelt[own] in featurized]
+    table = choice.table(sheet, spelt, metric, verbatim).renamed(spelt)
     # A position in a spec counts among the features, and a pipeline would learn from anything.
     columns = Columns(tuple(table.X.columns), named=True)
     readings = [Cascade().add("spec", model).reading(columns) for model in specs]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -54,7 +54,7 @@ class TrainingTable(NamedTuple):
     @property
     def features(self) -> list[str]:
         """The names of the columns that a prediction may use."""
-        return list(self.schema.used)
+        return _used(self.schema, self.X)
 
     def settings(self) -> dict[str, Any]:
         """Return `measured` and `kinds`, where they are set, as keywords for a model."""
@@ -128,6 +128,8 @@ class TrainingTable(NamedTuple):
 
     def _described(self, name: str) -> str:
         kind = self.schema.kind(name)
+        if name not in self.schema.names:
+            return f"{name} ({counted(len(self.schema.vectors[name]), 'number')})"
         if kind == "category":
             return f"{name} ({counted(len(self.schema.levels[name]), 'label')})"
         return name if kind == "number" else f"{name} ({kind})"
@@ -149,10 +151,17 @@ class Choice(NamedTuple):
         """The target, if exactly one was named."""
         return self.targets[0] if len(self.targets) == 1 else None
 
-    def table(self, sheet: Sheet, needed: Iterable[str] = (), metric: Any = None) -> TrainingTable:
+    def table(
+        self,
+        sheet: Sheet,
+        needed: Iterable[str] = (),
+        metric: Any = None,
+        verbatim: Collection[str] = (),
+    ) -> TrainingTable:
         """Take the chosen columns, and the rows that have a target or a measured value.
 
-        The `needed` columns are features whatever they look like. `metric` may settle the task.
+        The `needed` columns are features whatever they look like, and featurizers read the
+        `verbatim` ones. `metric` may settle the task.
         """
         from cascadekit.evaluation.task import infer_task
 
@@ -181,7 +190,9 @@ class Choice(NamedTuple):
         y = _targets(sheet, y, task)
 
         roles = [*targets, *measured] if groups is None else [*targets, *measured, groups]
-        X, schema, declared = _features(sheet, roles, self.features, self.drop, needed, kinds)
+        X, schema, declared = _features(
+            sheet, roles, self.features, self.drop, needed, kinds, verbatim
+        )
         if measured:
             about = X.attrs
             X = X.join(_read(sheet, measured, kinds))
@@ -264,7 +275,13 @@ def choose_features(
 
     X, schema, _ = _features(sheet, roles, features, drop, needed, kinds or {})
     announce(schema.notes)
-    return X[list(schema.used)]
+    return X[_used(schema, X)]
+
+
+def _used(schema: Columns, X: pd.DataFrame) -> list[str]:
+    """Name the used columns as the table has them, with vectors whole."""
+    used = {*schema.used, *schema.as_given(schema.used)}
+    return [name for name in X if name in used]
 
 
 def _features(
@@ -274,6 +291,7 @@ def _features(
     drop: Sequence[str],
     needed: Iterable[str],
     kinds: Mapping[str, str],
+    verbatim: Collection[str] = (),
 ) -> tuple[pd.DataFrame, Columns, dict[str, str]]:
     """Return the columns that the options leave, what a model makes of them, and their kinds."""
     from cascadekit.table.columns import IDENTIFIER, UNNAMED
@@ -288,8 +306,10 @@ def _features(
     declared = _with_labels(X, sheet, kinds)
 
     def read_schema() -> Columns:
-        reading = ColumnsRead(encoded=list(X), chosen=list(needed))
-        return training_table(X, declared, lambda columns: reading).columns
+        reading = ColumnsRead(untouched=verbatim, chosen=list(needed), verbatim=verbatim)
+        return training_table(
+            X, declared, lambda columns: reading._replace(encoded=columns.names)
+        ).columns
 
     schema = None if X.empty else read_schema()
     if schema is not None and named:
