@@ -17,6 +17,7 @@ from cascadekit import (
     Regressor,
     Selector,
     Stage,
+    Transformer,
     component,
 )
 from cascadekit.testing import CheckError, check_stage
@@ -204,7 +205,64 @@ class FlattensItsTarget(Feeder):
         return y[:, 0]
 
 
+class DropsWeightlessRows(Line):
+    def learn(self, X, y, rows):
+        kept = slice(None) if rows.weights is None else rows.weights > 0
+        super().learn(X[kept], y[kept], rows)
+
+
+class PlainAverage(Stage):
+    task = "regression"
+
+    def train(self, rows):
+        self.level_ = rows.y.mean(axis=0)
+
+    def output(self, query):
+        return np.tile(self.level_, (len(query), 1))
+
+
+class ScoresWithoutWeights(Selector):
+    def weigh(self, losses, rows):
+        return [1 / np.mean((rows.parent(name) - rows.y) ** 2) for name in rows.parents]
+
+
+class MixesTargets(Regressor):
+    def learn(self, X, y, rows):
+        self.levels_ = np.full(y.shape[1], y.mean())
+
+    def infer(self, X):
+        return np.tile(self.levels_, (len(X), 1))
+
+
+class AveragesNeighbours(Transformer):
+    def learn(self, X, y, rows):
+        self.points_, self.targets_ = X, y
+
+    def infer(self, X):
+        distances = ((X[:, None] - self.points_) ** 2).sum(axis=2)
+        return self.targets_[distances.argsort(axis=1)[:, :10]].mean(axis=1)
+
+
+class DeniesItsSplits(Line):
+    uses_splits = False
+
+    def learn(self, X, y, rows):
+        self.folds_ = len(rows.tuning_splits())
+        super().learn(X, y, rows)
+
+
+class DeniesItsTable(Line):
+    reads_table = False
+
+
 FAULTY = [
+    (DropsWeightlessRows, "weights", "Rows of little weight sway it as much as heavy ones"),
+    (PlainAverage, "weights", "Use `rows.weights`"),
+    (ScoresWithoutWeights, "weights", "Use `rows.weights`"),
+    (MixesTargets, "tables", "It mixes two targets up"),
+    (AveragesNeighbours, "leak", "cross_fitted = True"),
+    (DeniesItsSplits, "tags", "`uses_splits = False`, but asks for splits"),
+    (DeniesItsTable, "tags", "`reads_table = False`, but its output depends on `query.X`"),
     (GivesAnArray, "outputs", "GivesAnArray.inputs must return a Table"),
     (FlattensItsTarget, "outputs", "FlattensItsTarget.target must return a matrix like y"),
     (Undecorated, "parameters", "not decorated with @component"),
@@ -237,7 +295,7 @@ def test_a_fault_fails_its_check(stage, check, words):
         check_stage(stage)
     assert words in failed.value.failures[check]
     assert words in str(failed.value)
-    if stage is not AsksADroppedParent:  # The engine refuses this one too.
+    if stage not in (AsksADroppedParent, LearnsOnItsClass):  # These have a second fault.
         assert list(failed.value.failures) == [check]
 
 

@@ -11,6 +11,7 @@ from cascadekit.errors import StageError, blame
 from cascadekit.folds.splits import Rows
 from cascadekit.graph.per_target import PerTarget
 from cascadekit.stages.context import Query, Training
+from cascadekit.stages.guards import as_matrix
 from cascadekit.stages.stage import Stage
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.notes import unannounced
@@ -102,9 +103,7 @@ def shortcut(
 def checked(output: Any, stage: Stage, rows: int, width: int) -> Array:
     """Return an output as a matrix, refusing one of the wrong shape or with NaN or infinity."""
     if stage.kind == "transformer":
-        if output.ndim != 2 or output.shape[0] != rows:
-            raise StageError(f"Its output has the shape {output.shape} for {rows} rows.")
-        return output
+        return as_matrix(output, rows)
     output = np.asarray(output, dtype=np.float64)
     if output.shape != (rows, width):
         if width != 1 or output.shape != (rows,):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from attrs import define, field
+from attrs import define, evolve, field
 
 from cascadekit.arrays import Array, Index
 from cascadekit.encoding.statistics import covering_splits
@@ -70,6 +70,8 @@ class Training:
         other_targets: What each parent predicts, for those that learn another target than `y`.
         measured: These rows' measured columns, or None: for a stage that declares them in its
             `Roles` to learn from. They are never features.
+        may_ignore_weights: True if the weights only refine the fit, so that a learner which does
+            not read them is not refused.
     """
 
     X: Table
@@ -85,6 +87,7 @@ class Training:
     fed_probabilities: bool = True
     other_targets: dict[str, Target] = field(factory=dict)
     measured: pd.DataFrame | None = None
+    may_ignore_weights: bool = False
 
     def __attrs_post_init__(self) -> None:
         # If every row of a fold has weight 0, train on them unweighted rather than on nothing.
@@ -227,20 +230,15 @@ class Training:
         positions = np.arange(len(self))[positions]
         is_subset = (positions[1:] > positions[:-1]).all()
         part = self.data().take(positions)
-        return Training(
-            part.X,
-            part.y,
-            self.target,
-            part.weights,
-            part.groups,
-            self.rows.take(positions) if is_subset else self.rows.resample(positions),
-            self.seed,
-            self.parents,
-            {name: output[positions] for name, output in self.fed.items()},
-            self.shares_cores,
-            self.fed_probabilities,
-            self.other_targets,
-            part.measured,
+        return evolve(
+            self,
+            X=part.X,
+            y=part.y,
+            weights=part.weights,
+            groups=part.groups,
+            measured=part.measured,
+            rows=self.rows.take(positions) if is_subset else self.rows.resample(positions),
+            fed={name: output[positions] for name, output in self.fed.items()},
         )
 
 

@@ -1,7 +1,8 @@
 """Bases for stages that work on plain arrays, in a cascade and on their own."""
 
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, get_args, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,12 @@ from cascadekit.encoding.block import Form
 from cascadekit.encoding.bounds import Explained
 from cascadekit.encoding.encoder import Encoder
 from cascadekit.encoding.statistics import Supervision
-from cascadekit.errors import ParameterError
+from cascadekit.errors import ParameterError, StageError
 from cascadekit.folds.splits import FRESH_FOLDS, split_plan, unsplit
 from cascadekit.metrics.default_score import default_score
 from cascadekit.stages.context import Query, Training, Wiring
-from cascadekit.stages.stage import Stage
+from cascadekit.stages.guards import as_matrix, learn_with_weights, require_probabilities
+from cascadekit.stages.stage import Stage, require_declared
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.features import left_out_notes
 from cascadekit.table.notes import Note
@@ -26,6 +28,8 @@ from cascadekit.table.table import Columns
 from cascadekit.table.targets import Target, Task, guess_task
 from cascadekit.table.validation import ColumnsRead, count_rows, query_table
 from cascadekit.threads import one_blas_thread
+
+_FORMS = get_args(Form)
 
 
 def seed_of(random_state: Any, default: int = 0) -> int:
@@ -146,10 +150,17 @@ class ArrayStage(Stage):
         """
         raise NotImplementedError
 
+    def check(self, wiring: Wiring) -> None:
+        super().check(wiring)
+        require_declared(self, "form", _FORMS)
+
     def train(self, rows: Training) -> None:
         rows.seed = seed_of(getattr(self, "random_state", None), rows.seed)
         self.encoder_, X = self.learn_encoder(rows)
-        self.learn(X, rows.y, rows)
+        if self.kind == "transformer":
+            self.learn(X, rows.y, rows)
+        else:
+            learn_with_weights(self, partial(self.learn, X, rows.y), rows)
         self.describe(rows)
 
     def learn_encoder(self, rows: Training) -> tuple[Encoder, Any]:
@@ -181,7 +192,10 @@ class ArrayStage(Stage):
         describe_inputs(self, rows.X.columns, rows.target)
 
     def output(self, query: Query) -> Array:
-        return self.infer(self.encoder_(query.X))
+        output = as_matrix(self.infer(self.encoder_(query.X)), len(query))
+        if self.task == "classification" and self.kind != "transformer":
+            require_probabilities(output, self)
+        return output
 
     def reading(self, columns: Columns) -> ColumnsRead:
         """Say how the stage reads its columns: through its encoder, unless it takes over.
@@ -288,8 +302,13 @@ class Learner(ArrayStage):
         Returns:
             An array like `y`.
         """
-        query = self.query(X)
-        return self.target_.decode(self.output(query))
+        output = self.output(self.query(X))
+        if output.shape[1:] != (len(self.target_.names),):
+            raise StageError(
+                f"{type(self).__name__} must give a column for each of {list(self.target_.names)}: "
+                f"its output has the shape {output.shape}."
+            )
+        return self.target_.decode(output)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return r2 or, for a classifier, accuracy, over the rows that have a target.

@@ -9,6 +9,7 @@ from cascadekit.arrays import Array
 from cascadekit.errors import GraphError, StageError
 from cascadekit.metrics.metric import Metric, find_metric, task_of_metric
 from cascadekit.stages.context import Query, Training, Wiring
+from cascadekit.stages.guards import as_shares
 from cascadekit.stages.parameters import component
 from cascadekit.stages.stage import Stage
 from cascadekit.state import Saved, SavedState, State
@@ -16,7 +17,7 @@ from cascadekit.state import Saved, SavedState, State
 
 @component
 class Selector(Stage):
-    """Write `weigh`. The output is the weighted sum of the parents; a weight of 0 drops one.
+    """Write `weigh`. The output is the weighted mean of the parents; a weight of 0 drops one.
 
     Attributes:
         metric: A name, a scorer or a function. By default RMSE, or for classes log loss;
@@ -41,7 +42,7 @@ class Selector(Stage):
             rows: The training rows, with the parents' held-out outputs.
 
         Returns:
-            A weight per parent, not all 0.
+            A weight of at least 0 per parent, not all 0. They are scaled to sum to 1.
         """
         raise NotImplementedError
 
@@ -87,9 +88,8 @@ class Selector(Stage):
         return np.array([metric.loss(score) for score in self.scores_.values()])
 
     def train(self, rows: Training) -> None:
-        weights = np.asarray(self.weigh(self.score_parents(rows), rows), dtype=float)
-        if weights.shape != (len(rows.parents),) or not weights.any():
-            raise StageError(f"`weigh` must give a weight per parent, not all 0: got {weights}.")
+        losses = self.score_parents(rows)
+        weights = as_shares(self.weigh(losses, rows), len(rows.parents))
         self.weights_ = dict(zip(rows.parents, weights.tolist(), strict=True))
         self.choice_ = rows.parents[weights.argmax()]
 

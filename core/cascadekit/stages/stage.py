@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sklearn.base import BaseEstimator
 
 from cascadekit.arrays import Array
+from cascadekit.errors import ParameterError
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.parameters import check_params, clone
 from cascadekit.stages.tags import TAG_NAMES, Tags, declared_tags
@@ -74,6 +75,8 @@ class Stage(Saveable, BaseEstimator):
             wiring: The stage's parents and task.
         """
         check_params(self)
+        require_declared(self, "kind", ("learner", "transformer", "selector"))
+        require_declared(self, "task", ("regression", "classification", None))
 
     def check_table(self, X: Table, target: Target) -> None:
         """Raise a `ValueError` if the stage cannot work on this table. Runs before any fit.
@@ -155,3 +158,11 @@ class Stage(Saveable, BaseEstimator):
     def exposed(self) -> Any:
         """Return what `Cascade.stages_` shows for this stage."""
         return self
+
+
+def require_declared(stage: Stage, name: str, accepted: Sequence[str | None]) -> None:
+    """Refuse a misspelt class attribute, which would be taken for one of the other values."""
+    value = getattr(stage, name)
+    if value not in accepted:
+        options = " or ".join(map(repr, accepted))
+        raise ParameterError(f"{type(stage).__name__}.{name} must be {options}: got {value!r}.")

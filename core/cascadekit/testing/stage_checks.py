@@ -5,7 +5,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from attrs import evolve
+from attrs import asdict, evolve
 from sklearn.model_selection import TimeSeriesSplit
 
 from cascadekit.adapters.adapter import as_stage
@@ -13,16 +13,24 @@ from cascadekit.arrays import Array
 from cascadekit.engine.featurizer import Featurizer
 from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.errors import DataError, ParameterError
+from cascadekit.folds.splits import Split
 from cascadekit.graph.fed import FedStage
 from cascadekit.saving.names import registered, untrusted
+from cascadekit.stages.context import Training
 from cascadekit.stages.feeder import Feeder
+from cascadekit.stages.guards import require_probabilities
 from cascadekit.stages.learner import ArrayStage
 from cascadekit.stages.parameters import SCALARS, check_params, clone
 from cascadekit.stages.selector import Selector
 from cascadekit.stages.stage import Stage
 from cascadekit.table.table import Columns, Table
-from cascadekit.testing.subject import Subject
+from cascadekit.testing.subject import Subject, example
 from cascadekit.testing.verdict import Fault, require, require_close, through_a_file
+
+# Enough rows to tell a mean of 15 neighbours' targets from chance.
+_LEAK_ROWS = 400
+_LIGHT = 0.02
+_HEAVY = 1.98
 
 
 def _parameters(subject: Subject) -> None:
@@ -66,7 +74,7 @@ def _with_seed(given: Any, seed: int | None) -> Any:
 
 
 def _inputs(subject: Subject) -> None:
-    weights = None if subject.refusal(weighted=True) else _weights(subject)
+    weights = subject.weights() if subject.takes_weights() else None
     rows = subject.rows(sample_weight=weights)
     arrays = {"X": rows.X.dense(), "y": rows.y, "the weights": rows.weights}
     arrays |= {f"the output of {name}": output for name, output in rows.fed.items()}
@@ -91,10 +99,6 @@ def _inputs(subject: Subject) -> None:
         compare("fitting")
         subject.output(stage, rows)
     compare("predicting")
-
-
-def _weights(subject: Subject) -> Array:
-    return np.random.default_rng(0).uniform(0.5, 2, len(subject.y))
 
 
 def _seed(subject: Subject) -> None:
@@ -129,8 +133,8 @@ def _shortcut(subject: Subject) -> None:
         "groups": {"groups": np.arange(len(subject.y)) // 4},
         "forward splits": {"cv": TimeSeriesSplit(2)},
     }
-    if not subject.refusal(weighted=True):
-        plans["weights"] = {"sample_weight": _weights(subject)}
+    if subject.takes_weights():
+        plans["weights"] = {"sample_weight": subject.weights()}
     for words, plan in plans.items():
         outputs = subject.stage().held_out(subject.rows(**plan))
         if outputs is None:
@@ -153,15 +157,74 @@ def _shortcut(subject: Subject) -> None:
 def _leak(subject: Subject) -> None:
     if subject.stage().cross_fitted:
         return
-    rows = subject.rows()
+    X, y = (subject.X, subject.y) if subject.own_data else example(subject.task, _LEAK_ROWS)
+    rows = subject.rows(X=X, y=y)
     rows.y = np.random.default_rng(1).permutation(rows.y)
     output = subject.output(subject.train(rows), rows)
     match = np.abs(np.corrcoef(rows.y[:, 0], output[:, :200], rowvar=False)[0, 1:])
+    # A plain fit on p columns matches noise by about sqrt(p / n), and a mean of k rows by
+    # sqrt(1 / k).
+    by_chance = min((np.sqrt(len(rows.X.columns.names)) + 3) / np.sqrt(len(rows)), 0.8)
     require(
-        not (match > 0.8).any(),
+        not (match > by_chance).any(),
         "Its output for a training row gives that row's target away, even a shuffled one, and it "
         "is not cross-fitted. Set `cross_fitted = True` on the class.",
     )
+
+
+def _weights(subject: Subject) -> None:
+    """Give each row a twin with a wrong target, which must count for less when it is lighter."""
+    if subject.stage().kind == "transformer" or not subject.takes_weights():
+        return
+    rows = subject.rows()
+    twins = rows.take(np.arange(len(rows)).repeat(2))
+    wrong = twins.y.copy()
+    wrong[1::2] = rows.y[np.nanargmax(rows.y[:, 0])]
+    if subject.parents:  # One parent agrees with the twins, so that a selector may prefer it.
+        twins.fed[subject.parents[-1]] = 0.99 * wrong[1] + 0.01 * twins.fed[subject.parents[-1]]
+
+    def output(y: Array, own_weight: float, twin_weight: float) -> Array:
+        weights = np.tile([own_weight, twin_weight], len(rows))
+        return subject.output(subject.train(evolve(twins, y=y, weights=weights)), twins)
+
+    try:
+        misled = output(wrong, _LIGHT, _HEAVY)
+    except DataError:
+        return  # It refused such rows on purpose, and said why.
+    right = output(twins.y, _HEAVY, _LIGHT)
+    light_shift = np.abs(output(wrong, _HEAVY, _LIGHT) - right).mean()
+    heavy_shift = np.abs(misled - right).mean()
+    rounding = subject.tolerance * np.abs(right).max()
+    if subject.stage().kind == "selector":  # A choice jumps, so any effect of the weights will do.
+        heeds_weights = abs(heavy_shift - light_shift) > rounding
+    else:
+        heeds_weights = light_shift < 0.8 * heavy_shift
+    require(
+        heeds_weights or light_shift <= rounding,
+        "Rows of little weight sway it as much as heavy ones. Use `rows.weights`, or raise a "
+        "ValueError in `check` if `wiring.weighted`.",
+    )
+
+
+class _WithoutSplits(Training):
+    def splits(self) -> list[Split]:
+        raise Fault("It declares `uses_splits = False`, but asks for splits. It would get none.")
+
+
+def _tags(subject: Subject) -> None:
+    """Withhold what a stage says that it does not use, as the engine may."""
+    tags = subject.stage().tags
+    rows = subject.rows()
+    if not tags.uses_splits and not rows.X.columns.has_statistics:
+        subject.train(_WithoutSplits(**asdict(rows, recurse=False)))
+    if not tags.reads_table:
+        other_cells = evolve(rows, X=rows.X.take(np.arange(len(rows))[::-1]))
+        require_close(
+            subject.output(subject.first(), rows),
+            subject.output(subject.first(), other_cells),
+            subject.tolerance,
+            "It declares `reads_table = False`, but its output depends on `query.X`.",
+        )
 
 
 def _state(subject: Subject) -> None:
@@ -189,8 +252,7 @@ def _outputs(subject: Subject) -> None:
     stage, rows = subject.first(), subject.rows()
     output = subject.output(stage, rows)
     if subject.task == "classification" and stage.kind != "transformer":
-        proper = output.min() > -1e-9 and np.allclose(output.sum(axis=1), 1, atol=1e-5)
-        require(proper, "Class probabilities must be at least 0, and sum to 1 in each row.")
+        require_probabilities(output, stage)
     rows.fed = {name: rows.fed[name] for name in stage.reads(subject.parents)}
     try:
         subject.output(stage, rows)
@@ -220,16 +282,20 @@ def _tables(subject: Subject) -> None:
         "three rows": subject.rows().take(np.arange(3)),
     }
     if subject.task == "regression":
-        cases["two targets"] = subject.rows(y=np.column_stack([subject.y, subject.y[::-1]]))
+        larger = subject.y[::-1] + 2 * np.ptp(subject.y)
+        cases["two targets"] = subject.rows(y=np.column_stack([subject.y, larger]))
     else:
         cases["a fold that lacks a class"] = subject.rows().take(np.flatnonzero(subject.y != "low"))
     for words, rows in cases.items():
         try:
-            subject.output(subject.train(rows), rows)
+            output = subject.output(subject.train(rows), rows)
         except DataError:
             continue  # It refused on purpose, and said why.
         except Exception as error:
             raise Fault(f"With {words} it raised {type(error).__name__}: {error}") from error
+        if words == "two targets" and subject.stage().kind != "transformer":
+            first, second = output.mean(axis=0)
+            require(first < second, "It mixes two targets up. Treat each column of y on its own.")
 
 
 def _cascade(subject: Subject) -> None:
@@ -244,6 +310,8 @@ CHECKS = {
     "batch": _batch,
     "shortcut": _shortcut,
     "leak": _leak,
+    "weights": _weights,
+    "tags": _tags,
     "feeding": _feeding,
     "saving": _saving,
     "state": _state,

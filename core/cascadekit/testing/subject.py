@@ -19,6 +19,7 @@ from cascadekit.folds.splits import split_plan
 from cascadekit.graph.node import Node
 from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.feeder import Feeder
+from cascadekit.stages.guards import UnusedWeightsError
 from cascadekit.stages.stage import Stage
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.targets import Task
@@ -28,13 +29,13 @@ from cascadekit.threads import one_blas_thread
 ROWS = 60
 
 
-def example(task: Task) -> tuple[pd.DataFrame, Array]:
+def example(task: Task, rows: int = ROWS) -> tuple[pd.DataFrame, Array]:
     """Return positive features on unequal scales, and a positive target or three classes."""
     rng = np.random.default_rng(0)
-    a, b, c, _ = unit = rng.uniform(0.1, 1, (4, ROWS))
-    y = 3 + 2 * a + np.sin(4 * b) + a * c + rng.normal(0, 0.1, ROWS)
+    a, b, c, _ = unit = rng.uniform(0.1, 1, (4, rows))
+    y = 3 + 2 * a + np.sin(4 * b) + a * c + rng.normal(0, 0.1, rows)
     if task == "classification":
-        y = np.array(["low", "middle", "high"])[y.argsort().argsort() * 3 // ROWS]
+        y = np.array(["low", "middle", "high"])[y.argsort().argsort() * 3 // rows]
     return pd.DataFrame(unit.T * [1, 10, 0.5, 3], columns=list("abcd")), y
 
 
@@ -58,6 +59,7 @@ class Subject:
     tolerance: float
     trusted: Iterable[Any]
     _first: Stage | None = None
+    _takes_weights: bool | None = None
 
     def node(self, given: Any = None) -> Node:
         """Return the stage in its place. A feeder is put before a linear model."""
@@ -77,6 +79,21 @@ class Subject:
         except ValueError as error:
             return error
         return None
+
+    def weights(self) -> Array:
+        """Return uneven weights for the rows."""
+        return np.random.default_rng(0).uniform(0.5, 2, len(self.y))
+
+    def takes_weights(self) -> bool:
+        """Tell whether a fit with weights goes through. A refusal gives no wrong result."""
+        if self._takes_weights is None:
+            self._takes_weights = self.refusal(weighted=True) is None
+            try:
+                if self._takes_weights:
+                    self.train(self.rows(sample_weight=self.weights()))
+            except UnusedWeightsError:
+                self._takes_weights = False
+        return self._takes_weights
 
     def rows(self, seed: int = 1, cv: Any = 3, **changes: Any) -> Training:
         """Return fresh training rows. `changes` replace X, y, sample_weight or groups."""

@@ -38,7 +38,8 @@ class RegressorCurves(CurveStage):
         weights = data.weights / data.group_sizes[data.profile]
         weights /= weights.mean()
         self.learner_ = as_stage(learner).unfitted()
-        self.learner_.train(evolve(data.rows, X=X, y=data.fraction[:, None], weights=weights))
+        rows = evolve(data.rows, X=X, y=data.fraction[:, None], weights=weights)
+        self.learner_.train(evolve(rows, may_ignore_weights=data.rows.weights is None))
 
     def infer(self, X: Array) -> Array:
         asked = self._timed(X.repeat(len(self.knots_), axis=0), np.tile(self.knots_, len(X)))
