@@ -55,7 +55,7 @@ class Formula(Regressor):
     ],
 )
 def test_a_learner_that_never_reads_the_weights_is_refused_them(model):
-    with pytest.raises(StageError, match="Average cannot take sample_weight.*`rows.weights`"):
+    with pytest.raises(StageError, match=r"Average cannot take sample_weight.*`rows.weights`"):
         model.fit(X, y, sample_weight=WEIGHTS)
 
 
@@ -88,7 +88,7 @@ class Fixed(Selector):
 
 def blend(weights):
     model = Cascade().add("line", "ridge").add("level", Average())
-    return model.add("blend", Fixed(weights), after=["line", "level"]).fit(X, y)
+    return model.add("blend", Fixed(given=weights), after=["line", "level"]).fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_transformer_may_return_any_table_of_numbers(form):
 
 
 def test_a_transformer_may_not_return_text():
-    with pytest.raises(StageError, match="Stage 'new'.*must be an array of numbers.*'high'"):
+    with pytest.raises(StageError, match=r"Stage 'new'.*must be an array of numbers.*'high'"):
         Cascade().add("new", Returns("text")).add("line", "ridge", after="new").fit(X, y)
 
 

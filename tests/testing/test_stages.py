@@ -247,7 +247,7 @@ class DeniesItsSplits(Line):
     uses_splits = False
 
     def learn(self, X, y, rows):
-        self.folds_ = len(rows.tuning_splits())
+        self.folds_ = len(rows.splits())
         super().learn(X, y, rows)
 
 

@@ -227,7 +227,13 @@ class FedStage(Stage):
                 for output, skip in zip(outputs, self.skips_, strict=True)
             ]
         complete = "transformer" not in self.parent_kinds
-        return Table(side_by_side(outputs), self.fed_columns_, complete, self.predictions_)
+        values = side_by_side(outputs)
+        if values.shape[1] != len(self.fed_columns_.names):
+            raise StageError(
+                f"Its parents give {values.shape[1]} column(s), but gave "
+                f"{len(self.fed_columns_.names)} in training. A transformer must keep its width."
+            )
+        return Table(values, self.fed_columns_, complete, self.predictions_)
 
     @staticmethod
     def _transformed(y: Array, name: str) -> Array:

@@ -1,11 +1,13 @@
 """The best graph so far: which scored proposals it blends, and whether a new one may join."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from cascadekit.engine.engine import Output
+from cascadekit.errors import CascadeError
 from cascadekit.graph.node import Node
 from cascadekit.search.candidate import Candidate
 from cascadekit.search.graphs import Graphs
@@ -58,7 +60,11 @@ class Ensemble:
         alone = Blend(proposal.trial, [proposal], proposal.output)
         if self.best is None:
             return alone
-        blend = alone if self.selector is None else self._blend_with(proposal, self.selector)
+        try:
+            blend = alone if self.selector is None else self._blend_with(proposal, self.selector)
+        except CascadeError as error:  # A selector's fault must not cost the search its learners.
+            warnings.warn(f"Candidates are compared unblended. {error}", stacklevel=2)
+            return alone if self._gains(self.best, alone, *LEAST_GAIN[proposal.origin]) else None
         if blend is None:
             return None
         # A selector with one parent earns its place only by correcting that parent.

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+from attrs import evolve
 
 from cascadekit.adapters.traits import task_of
 from cascadekit.engine.columns_read import graph_reading
 from cascadekit.errors import ParameterError
-from cascadekit.graph.node import DEFAULT_FEEDER, resolve
-from cascadekit.search.candidate import Candidate
+from cascadekit.graph.node import DEFAULT_FEEDER, Node, resolve
+from cascadekit.search.candidate import Candidate, ParentName, check_candidate
 from cascadekit.search.graphs import Graphs, unique_name
 from cascadekit.search.problem import Problem
+from cascadekit.stages.context import Wiring
 from cascadekit.stages.stage import Stage
 from cascadekit.table.columns import Columns
 from cascadekit.table.targets import Task
@@ -53,8 +57,10 @@ def reading_of(stages: Any, columns: Columns) -> ColumnsRead:
     for _, item in listed(stages):
         if _is_portfolio(item) or _is_function(item) or isinstance(item, type):
             continue
-        nodes = Graphs().nodes(_as_candidate(None, item))
-        readings.append(graph_reading(nodes, columns))
+        # A candidate that cannot be built is reported when its turn comes.
+        with suppress(Exception):
+            nodes = Graphs().nodes(_as_candidate(None, item))
+            readings.append(graph_reading(nodes, columns))
     return ColumnsRead.of_all(readings)
 
 
@@ -64,7 +70,7 @@ def gather(stages: Any, problem: Problem) -> Portfolio:
     own: list[Candidate] = []
     for name, item in items:
         if not _is_portfolio(item):
-            own += _expand(name, item, problem)
+            own += (_checked(name, offered) for offered in _expand(item, problem))
     wants_portfolio = any(_is_portfolio(item) for _, item in items)
     registered: list[Candidate] = []
     faults: list[str] = []
@@ -72,9 +78,11 @@ def gather(stages: Any, problem: Problem) -> Portfolio:
         registered, faults = _registered(problem)
 
     offered = own + registered if wants_portfolio else own
+    by_name = {candidate.name: candidate for candidate in reversed(offered)}  # The first wins.
     learners: list[Candidate] = []
-    for candidate in offered:
-        if not _is_selector(candidate):
+    for unlinked in offered:
+        if not _is_selector(unlinked):
+            candidate = _linked(unlinked, by_name)
             name = unique_name(candidate.name, [other.name for other in learners])
             learners.append(candidate if name == candidate.name else candidate.replace(name=name))
     if not learners:
@@ -97,16 +105,49 @@ def _turn(candidate: Candidate) -> tuple[int, float]:
     return candidate.tier, sum(costs)
 
 
+def _linked(candidate: Candidate, by_name: Mapping[str, Candidate]) -> Candidate:
+    """Put the candidates themselves in place of the parents that are given by name."""
+    if not candidate.after and candidate.cheaper is None:
+        return candidate
+    # No candidate is its own ancestor, so a circle of names ends at an unknown stage.
+    others = {name: other for name, other in by_name.items() if name != candidate.name}
+    parents = []
+    for parent in candidate.after:
+        found = others.get(parent.name, parent) if isinstance(parent, ParentName) else parent
+        parents.append(_linked(found, others))
+    cheaper = None if candidate.cheaper is None else _linked(candidate.cheaper, by_name)
+    return evolve(candidate, after=parents, cheaper=cheaper)
+
+
 def _registered(problem: Problem) -> tuple[list[Candidate], list[str]]:
+    """Return the plugins' candidates. A fault costs only the candidates that it touches."""
     registry = active_registry()
-    candidates, faults = [], []
+    candidates = []
+    faults = []
     for entry in registry.entries("candidate"):
+        errors = []
         try:
-            offered = _expand(None, registry.load("candidate", entry.name), problem)
-            candidates += [one for one in offered if _task(one) in (None, problem.task)]
-        except Exception as error:  # One plugin's fault must not end every search.
-            faults.append(f"The candidates {entry.name!r} of {entry.distribution} failed: {error}")
+            for offered in _expand(registry.load("candidate", entry.name), problem):
+                try:
+                    candidates += _if_it_suits(offered, problem)
+                except Exception as error:
+                    errors.append(error)
+        except Exception as error:
+            errors.append(error)
+        source = f"The candidates {entry.name!r} of {entry.distribution}"
+        faults += [f"{source} failed: {error}" for error in errors]
     return candidates, faults
+
+
+def _if_it_suits(offered: Any, problem: Problem) -> list[Candidate]:
+    candidate = _checked(None, offered)
+    if _task(candidate) not in (None, problem.task):
+        return []
+    Graphs().key(candidate)  # Raises if its parameters cannot be read.
+    if _is_selector(candidate):  # Every blend will depend on it, so it has no trial of its own.
+        selector = Node.of(candidate.name, candidate.make()).stage
+        selector.check(Wiring({"first": "learner", "second": "learner"}, problem.task))
+    return [candidate]
 
 
 def _task(candidate: Candidate) -> Task | None:
@@ -116,14 +157,22 @@ def _task(candidate: Candidate) -> Task | None:
     return stage.task if isinstance(stage, Stage) else task_of(stage)
 
 
-def _expand(name: str | None, item: Any, problem: Problem) -> Iterator[Candidate]:
+def _expand(item: Any, problem: Problem) -> Iterator[Any]:
+    """Yield an item or, if it is a function, all that it offers for this problem."""
+    if isinstance(item, type) or not _is_function(item):
+        yield item
+        return
+    offered = item(problem)
+    for one in [offered] if isinstance(offered, Candidate | str) else offered:
+        yield from _expand(one, problem)
+
+
+def _checked(name: str | None, item: Any) -> Candidate:
     if isinstance(item, type):
         raise ParameterError(f"`stages` holds a class. Pass an instance: {item.__name__}().")
-    if _is_function(item):
-        for offered in item(problem):
-            yield from _expand(None, offered, problem)
-    else:
-        yield _as_candidate(name, item)
+    candidate = _as_candidate(name, item)
+    check_candidate(candidate)
+    return candidate
 
 
 def _is_function(item: Any) -> bool:

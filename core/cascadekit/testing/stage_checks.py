@@ -174,8 +174,11 @@ def _leak(subject: Subject) -> None:
 
 def _weights(subject: Subject) -> None:
     """Give each row a twin with a wrong target, which must count for less when it is lighter."""
-    if subject.stage().kind == "transformer" or not subject.takes_weights():
+    kind = subject.stage().kind
+    if kind == "transformer" or not subject.takes_weights():
         return
+    if kind == "selector" and subject.task == "classification":
+        return  # A cautious one may rightly make the same choice under any weights.
     rows = subject.rows()
     twins = rows.take(np.arange(len(rows)).repeat(2))
     wrong = twins.y.copy()
@@ -195,7 +198,7 @@ def _weights(subject: Subject) -> None:
     light_shift = np.abs(output(wrong, _HEAVY, _LIGHT) - right).mean()
     heavy_shift = np.abs(misled - right).mean()
     rounding = subject.tolerance * np.abs(right).max()
-    if subject.stage().kind == "selector":  # A choice jumps, so any effect of the weights will do.
+    if kind == "selector":  # A choice jumps, so any effect of the weights will do.
         heeds_weights = abs(heavy_shift - light_shift) > rounding
     else:
         heeds_weights = light_shift < 0.8 * heavy_shift
