@@ -94,26 +94,11 @@ class Registry:
                 self.problems.append(PluginFault(distribution, version, message))
 
     def entries(self, kind: str | None = None) -> list[Entry]:
-        """List what is registered, without importing any of it.
-
-        Args:
-            kind: `"stage"`, `"metric"`, `"recipe"` or another kind of name. By default all.
-
-        Returns:
-            The entries, sorted by kind and name.
-        """
+        """List the names of one kind, such as `"stage"`, or all, in order. Imports nothing."""
         return [entry for _, entry in sorted(self._entries.items()) if kind in (None, entry.kind)]
 
     def entry(self, kind: str, name: str) -> Entry:
-        """Look a name up. An unknown one is refused with its near matches.
-
-        Args:
-            kind: `"stage"`, `"metric"`, `"recipe"` or another kind of name.
-            name: The registered name.
-
-        Returns:
-            Its entry.
-        """
+        """Look a name up. An unknown one is refused with its near matches."""
         if (kind, name) in self._entries:
             return self._entries[kind, name]
         known = [entry.name for entry in self.entries(kind)]
@@ -129,15 +114,7 @@ class Registry:
         raise RegistryError(f"Unknown {kind} {name!r}. {hint}{faults}")
 
     def load(self, kind: str, name: str) -> Any:
-        """Return the object behind a name, importing it if need be.
-
-        Args:
-            kind: `"stage"`, `"metric"`, `"recipe"` or another kind of name.
-            name: The registered name.
-
-        Returns:
-            The class, function or object.
-        """
+        """Return the object behind a name, importing it if need be."""
         if (kind, name) not in self._loaded:
             entry = self.entry(kind, name)
             target = entry.target
@@ -199,14 +176,7 @@ def active_registry() -> Registry:
 
 @contextmanager
 def use_registry(registry: Registry) -> Iterator[Registry]:
-    """Resolve names through `registry` inside the block, in every thread.
-
-    Args:
-        registry: The registry to use.
-
-    Returns:
-        A context manager that gives `registry`.
-    """
+    """Resolve names through `registry` inside the block, in every thread."""
     _overrides.append(registry)
     try:
         yield registry

@@ -9,10 +9,11 @@ from typing import Any
 
 import click
 
-from cascadekit.cli.support import note, printable
+from cascadekit.cli.support import note
 from cascadekit.cli.support.terminal import note_once
 from cascadekit.errors import CascadeError, hint
 from cascadekit.table.notes import told_to
+from cascadekit.text import printable
 from cascadekit_registry import RegistryError, active_registry
 
 OWN_COMMANDS = {

@@ -2,6 +2,6 @@
 
 from cascadekit.domain.domain import Domain
 from cascadekit.domain.ratios import RatioRule
-from cascadekit.domain.rules import ConstantSum, Tie
+from cascadekit.domain.rules import ConstantSum
 
-__all__ = ["ConstantSum", "Domain", "RatioRule", "Tie"]
+__all__ = ["ConstantSum", "Domain", "RatioRule"]

@@ -96,16 +96,7 @@ class Training:
 
     @classmethod
     def of(cls, data: Dataset, rows: Rows, seed: int) -> "Training":
-        """Return the training set of a stage without parents.
-
-        Args:
-            data: The whole data set.
-            rows: The rows to train on.
-            seed: The seed for this fit.
-
-        Returns:
-            Those rows of `data`.
-        """
+        """Return the training set of a stage without parents."""
         part = data if len(rows) == len(data) else data.take(rows.index)
         return cls(
             part.X,
@@ -139,14 +130,7 @@ class Training:
         return self.rows.rules.forward
 
     def parent(self, name: str) -> Array:
-        """Return a parent's held-out output for these rows.
-
-        Args:
-            name: The parent.
-
-        Returns:
-            A matrix with a row for each of these rows.
-        """
+        """Return a parent's held-out output for these rows, as a matrix."""
         if name not in self.fed:
             raise GraphError(f"{name!r} is not among the parents that this stage trains on.")
         return self.fed[name]
@@ -170,18 +154,13 @@ class Training:
         """Return as many of `splits` as it takes to test `enough` rows, less the rows of weight 0.
 
         The last split comes first, since with forward splits it has the most training rows.
-
-        Args:
-            enough: The number of test rows after which no split is added.
-
-        Returns:
-            Pairs of training and test positions. Empty if the rows cannot be split.
         """
         chosen: list[Split] = []
         tested = 0
         for train, test in reversed(self.splits()):
             if self.weights is not None:
-                train, test = train[self.weights[train] > 0], test[self.weights[test] > 0]
+                train = train[self.weights[train] > 0]
+                test = test[self.weights[test] > 0]
             if len(train) and len(test) and tested < enough:
                 chosen.append((train, test))
                 tested += len(test)
@@ -202,7 +181,8 @@ class Training:
             The positions of the tested rows, and their entries. Both are empty if the rows cannot
             be split.
         """
-        tested, results = [], []
+        tested = []
+        results = []
         for train, test in self.tuning_splits(enough):
             if len(test) > enough:
                 random = np.random.default_rng(self.seed)
@@ -217,15 +197,12 @@ class Training:
         """Return these rows without their splits and parents."""
         return Dataset(self.X, self.y, self.target, self.weights, self.groups, self.measured)
 
-    def take(self, positions: Index) -> "Training":
+    def take(self, positions: Array) -> "Training":
         """Return some of the rows, with splits of their own.
 
         Args:
             positions: Which rows: their positions, or a flag for each row. Positions may repeat, as
                 in a bootstrap sample, and the copies of a row then share their folds.
-
-        Returns:
-            A new `Training`.
         """
         positions = np.arange(len(self))[positions]
         is_subset = (positions[1:] > positions[:-1]).all()
@@ -275,12 +252,7 @@ class Query:
     def parent(self, name: str, rows: Index | None = None) -> Array:
         """Return a parent's output. The parent runs only on the rows that it is asked for.
 
-        Args:
-            name: The parent.
-            rows: Positions in this query. By default all of its rows.
-
-        Returns:
-            A matrix with a row for each row asked for.
+        `rows` are positions in this query. By default it is asked for all.
         """
         if self._ask is None or name not in self.parents:
             raise GraphError(f"{name!r} is not a parent of this stage.")

@@ -31,47 +31,20 @@ class CurveModel(Protocol):
         """Describe the fitted model's curves."""
 
     def predict_curves(self, formulations: Any, times: ArrayLike) -> Array:
-        """Predict whole curves.
-
-        Args:
-            formulations: A table with a row per formulation.
-            times: The times, in the training table's unit.
-
-        Returns:
-            A row per formulation and a column per time.
-        """
+        """Predict a row per formulation and a column per time, in the training table's unit."""
 
     def draw_curves(self, formulations: Any, times: ArrayLike) -> Array:
-        """Draw equally likely outcomes of a new run.
+        """Draw equally likely outcomes of a new run, in the shape (formulations, draws, times).
 
         Every call must use the same draws of the error, so that a search can compare formulations.
-
-        Args:
-            formulations: A table with a row per formulation.
-            times: The times, in the training table's unit.
-
-        Returns:
-            An array of the shape (formulations, draws, times).
         """
 
     def check_curve(self, times: Array, release: Array, /) -> None:
         """Check a curve that a user asks for.
-
-        Args:
-            times: Its times.
-            release: Its values.
 
         Raises:
             ParameterError: If the values are in another scale, or the times outside the model's.
         """
 
     def similarity(self, reference: ArrayLike, curve: ArrayLike) -> float:
-        """Compare two curves in the model's scale.
-
-        Args:
-            reference: The values of the curve to match.
-            curve: The other's values, at the same times.
-
-        Returns:
-            The similarity factor f2.
-        """
+        """Return the similarity factor f2 of two curves in the model's scale, at the same times."""

@@ -69,15 +69,7 @@ class DiffusionModel:
         return flat.reshape(arrays[0].shape)
 
     def evaluate(self, t: Array, *values: Array) -> Array:
-        """Call `release` on 1-D arrays of one length.
-
-        Args:
-            t: The times.
-            values: The parameters, in their order.
-
-        Returns:
-            The fraction released. Where the equation is undefined at time zero, that is 0.
-        """
+        """Call `release` on 1-D arrays of one length. An undefined value at time zero is 0."""
         # Copies, since `t[t == 0] = tiny` in an equation must not change the caller's data.
         named = {name: value.copy() for name, value in zip(self.parameters, values, strict=True)}
         result = np.asarray(self.release(t.copy(), **named))
@@ -90,18 +82,10 @@ class DiffusionModel:
         return np.where(undefined & (t == 0), 0.0, result) if undefined.any() else result
 
     def bounds(self, replaced: Bounds) -> Bounds:
-        """Check the parameters' bounds.
-
-        Args:
-            replaced: Bounds to use in place of the model's own, by name.
-
-        Returns:
-            Each parameter's lowest and highest value.
-        """
+        """Return each parameter's checked bounds, with `replaced` in place of the model's own."""
         bounds = {name: replaced.get(name, pair) for name, pair in self.parameters.items()}
         for name, pair in bounds.items():
-            numbers = np.shape(pair) == (2,) and all(isinstance(end, Real) for end in pair)
-            if not (numbers and pair[0] <= pair[1] and pair[0] < np.inf and pair[1] > -np.inf):
+            if not _is_range(pair):
                 raise ParameterError(
                     f"The bounds of {name!r} in {self!r} must be two numbers (low, high) in "
                     f"order, with np.inf for no limit: got {pair!r}."
@@ -132,3 +116,10 @@ class DiffusionModel:
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({settings})"
+
+
+def _is_range(pair: tuple[float, float]) -> bool:
+    if np.shape(pair) != (2,) or not all(isinstance(end, Real) for end in pair):
+        return False
+    low, high = pair
+    return low <= high and low < np.inf and high > -np.inf

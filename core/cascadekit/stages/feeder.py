@@ -31,47 +31,19 @@ class Feeder(BaseEstimator):
         return self.reads_table and type(self).inputs is not Feeder.inputs
 
     def inputs(self, X: Table, fed: Table) -> Table:
-        """Return what the learner reads.
-
-        Args:
-            X: The table's own columns.
-            fed: The parents' outputs.
-
-        Returns:
-            A table with the same rows.
-        """
+        """Return the table that the learner reads, with the same rows as `X`."""
         return X.join(fed)
 
     def target(self, y: Array, fed: Table) -> Array:
-        """Return what the learner is to predict.
-
-        Args:
-            y: The true targets.
-            fed: The parents' outputs.
-
-        Returns:
-            A matrix like `y`.
-        """
+        """Return what the learner is to predict: a matrix like `y`."""
         return y
 
     def restore(self, output: Array, fed: Table) -> Array:
-        """Turn the learner's output into a prediction: the inverse of `target`.
-
-        Args:
-            output: What the learner predicted.
-            fed: The parents' outputs.
-
-        Returns:
-            A matrix like `output`.
-        """
+        """Turn the learner's output into a prediction: the inverse of `target`."""
         return output
 
     def check(self, wiring: Wiring) -> None:
-        """Raise a `ValueError` if the feeder cannot work in this place. Runs before any fit.
-
-        Args:
-            wiring: The stage's parents and task.
-        """
+        """Raise a `ValueError` if the feeder cannot work in this place. Runs before any fit."""
         check_params(self)
 
 

@@ -33,17 +33,10 @@ _FORMS = get_args(Form)
 
 
 def seed_of(random_state: Any, default: int = 0) -> int:
-    """Turn a `random_state` into a seed.
-
-    Args:
-        random_state: A whole number, a numpy generator or None.
-        default: The seed for None, so that runs repeat.
-
-    Returns:
-        A whole number from 0 to 2**32 - 1.
+    """Turn a `random_state` into a 32-bit seed. None gives `default`, so runs repeat.
 
     Raises:
-        ParameterError: If `random_state` is anything else.
+        ParameterError: Unless it is a whole number, a numpy generator or None.
     """
     if random_state is None:
         return default
@@ -61,7 +54,8 @@ def seed_of(random_state: Any, default: int = 0) -> int:
 
 def describe_inputs(estimator: Any, columns: Columns, target: Target) -> None:
     """Set the attributes in which a fitted estimator describes its training table."""
-    estimator.columns_, estimator.target_ = columns, target
+    estimator.columns_ = columns
+    estimator.target_ = target
     estimator.n_features_in_ = len(columns.names)
     vars(estimator).pop("feature_names_in_", None)
     if columns.named:
@@ -121,7 +115,8 @@ class ArrayStage(Stage):
         standardize: Whether numeric columns arrive with mean 0 and variance 1.
         clips: Whether far-out cells that the other rows do not explain are clipped, in the dense
             and the sparse form. Turn it off in a stage that must extrapolate without a limit.
-        encoder_: The fitted `Encoder`, which knows the names of the matrix's columns.
+        encoder_: The fitted `Encoder`. Its `names` name the matrix's columns, and its `origin`
+            gives each one's column in the table.
     """
 
     takes_feeder = True
@@ -135,19 +130,13 @@ class ArrayStage(Stage):
         Args:
             X: The encoded table. Its target statistics are held out.
             y: A column per target or class.
-            rows: The weights, splits and seed.
+            rows: The weights, splits and seed. A learner that never reads `rows.weights` is
+                refused a fit with uneven weights.
         """
         raise NotImplementedError
 
     def infer(self, X: Array) -> Array:
-        """Compute the output for encoded rows.
-
-        Args:
-            X: The encoded table.
-
-        Returns:
-            A matrix like `y`: predictions, or a probability for every class.
-        """
+        """Return a matrix like `y` for encoded rows: predictions, or every class's probability."""
         raise NotImplementedError
 
     def check(self, wiring: Wiring) -> None:
@@ -166,9 +155,6 @@ class ArrayStage(Stage):
     def learn_encoder(self, rows: Training) -> tuple[Encoder, Any]:
         """Learn the encoding in this stage's form: for a `train` of one's own to call.
 
-        Args:
-            rows: The training rows.
-
         Returns:
             The encoder, and the matrix to learn from, in which target statistics are held out.
         """
@@ -184,11 +170,7 @@ class ArrayStage(Stage):
         )
 
     def describe(self, rows: Training) -> None:
-        """Record the training table's columns and target: for a `train` of one's own to call.
-
-        Args:
-            rows: The training rows.
-        """
+        """Record the training table's columns and target: for a `train` of one's own to call."""
         describe_inputs(self, rows.X.columns, rows.target)
 
     def output(self, query: Query) -> Array:
@@ -198,14 +180,7 @@ class ArrayStage(Stage):
         return output
 
     def reading(self, columns: Columns) -> ColumnsRead:
-        """Say how the stage reads its columns: through its encoder, unless it takes over.
-
-        Args:
-            columns: The names of the columns that it is given.
-
-        Returns:
-            All of them, as encoded or as untouched.
-        """
+        """Say how the stage reads its columns: through its encoder, unless it takes over."""
         own = type(self)
         if own.train is ArrayStage.train and own.output is ArrayStage.output:
             return ColumnsRead(
@@ -230,12 +205,10 @@ class ArrayStage(Stage):
         data = Dataset.read(X, y, task, sample_weight, groups, reader=self.reading)
         seed = seed_of(getattr(self, "random_state", None))
         cv = getattr(self, "cv", None)
-        needs_plan = self.tags.uses_splits or data.X.columns.has_statistics
-        rows = (
-            split_plan(data, FRESH_FOLDS if cv is None else cv, seed)
-            if needs_plan
-            else unsplit(data)
-        )
+        if self.tags.uses_splits or data.X.columns.has_statistics:
+            rows = split_plan(data, FRESH_FOLDS if cv is None else cv, seed)
+        else:
+            rows = unsplit(data)
         # Train a copy, so that a failure leaves this stage as it was.
         trained = self.unfitted()
         params = dict(vars(trained))
@@ -250,12 +223,6 @@ class ArrayStage(Stage):
     def query(self, X: Any) -> Query:
         """Check a caller's table against the one that the stage was fitted on.
 
-        Args:
-            X: The rows to predict.
-
-        Returns:
-            What `output` takes.
-
         Raises:
             NotFittedError: If the stage is not fitted.
             DataError: If a column is missing, or a cell does not fit its column.
@@ -266,7 +233,8 @@ class ArrayStage(Stage):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.target_tags.multi_output = self.task == "regression"
         return tags
 
@@ -285,23 +253,13 @@ class Learner(ArrayStage):
             sample_weight: A weight per row.
             groups: A label per row. A group stays whole in the learner's own tuning.
 
-        Returns:
-            This learner.
-
         Raises:
             DataError: If the table, the target, the weights or the groups cannot be used.
         """
         return self._fit_alone(X, y, self.task or "regression", sample_weight, groups)
 
     def predict(self, X: Any) -> Array:
-        """Predict the target, or the class, of each row.
-
-        Args:
-            X: Rows with the training table's columns.
-
-        Returns:
-            An array like `y`.
-        """
+        """Predict the target, or the class, of each row."""
         output = self.output(self.query(X))
         if output.shape[1:] != (len(self.target_.names),):
             raise StageError(
@@ -311,16 +269,7 @@ class Learner(ArrayStage):
         return self.target_.decode(output)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return r2 or, for a classifier, accuracy, over the rows that have a target.
-
-        Args:
-            X: Rows with the training table's columns.
-            y: Their true targets.
-            sample_weight: A weight per row.
-
-        Returns:
-            The score. Higher is better, and 1 is perfect.
-        """
+        """Return r2 or, for a classifier, accuracy, over the rows that have a target."""
         return default_score(y, self.predict(X), self.target_, sample_weight)
 
 
@@ -338,14 +287,7 @@ class Classifier(ClassifierMixin, Learner):
     score = Learner.score
 
     def predict_proba(self, X: Any) -> Array:
-        """Predict the probabilities of the classes.
-
-        Args:
-            X: Rows with the training table's columns.
-
-        Returns:
-            A column for each of `classes_`.
-        """
+        """Return each row's probability of each of `classes_`."""
         return self.output(self.query(X))
 
 
@@ -362,21 +304,11 @@ class Transformer(TransformerMixin, ArrayStage):
             X: A DataFrame, an array or a sparse matrix, with a row per observation.
             y: The target: numbers are quantities, and anything else classes. Without one, `learn`
                 gets zeros.
-
-        Returns:
-            This transformer.
         """
         if y is None:
             return self._fit_alone(X, np.zeros(count_rows(X)), "regression")
         return self._fit_alone(X, y, self.task or guess_task(y))
 
     def transform(self, X: Any) -> Array:
-        """Make the new features.
-
-        Args:
-            X: Rows with the training table's columns.
-
-        Returns:
-            A matrix with a row for each of them.
-        """
+        """Make the new features."""
         return self.output(self.query(X))

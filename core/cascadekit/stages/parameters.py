@@ -36,47 +36,25 @@ def _bounded(kind: type, words: str, low: float, high: float, above: bool) -> Ru
         if isinstance(value, bool) or not isinstance(value, kind):
             return False
         size: Any = value
-        return (size > low if above else size >= low) and size <= high and math.isfinite(size)
+        if above and size == low:
+            return False
+        return low <= size <= high and math.isfinite(size)
 
     return Rule(words, test)
 
 
 def integer(low: float = -math.inf, high: float = math.inf) -> Rule:
-    """Accept a whole number from `low` to `high`.
-
-    Args:
-        low: The least value.
-        high: The greatest value.
-
-    Returns:
-        A rule for `param`.
-    """
-    return _bounded(Integral, "a whole number", low, high, False)
+    """Return a rule for `param` that accepts a whole number from `low` to `high`."""
+    return _bounded(Integral, "a whole number", low, high, above=False)
 
 
 def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Rule:
-    """Accept a finite number from `low`, or `above` it, to `high`.
-
-    Args:
-        low: The least value.
-        high: The greatest value.
-        above: Whether `low` itself is refused.
-
-    Returns:
-        A rule for `param`.
-    """
+    """Return a rule for `param`: a finite number from `low`, or `above` it, to `high`."""
     return _bounded(Real, "a number", low, high, above)
 
 
 def one_of(*options: object) -> Rule:
-    """Accept these values.
-
-    Args:
-        options: Text, numbers or None.
-
-    Returns:
-        A rule for `param`.
-    """
+    """Return a rule for `param` that accepts these texts, numbers or None."""
     return Rule(
         " or ".join(map(repr, options)),
         lambda value: (value is None or isinstance(value, str | Real)) and value in options,
@@ -84,14 +62,9 @@ def one_of(*options: object) -> Rule:
 
 
 def param(default: Any, *rules: Rule) -> Any:
-    """Declare a parameter whose value must meet one of `rules` when fitting starts.
+    """Declare a parameter of a `component`, which must meet one of `rules` when fitting starts.
 
-    Args:
-        default: Its value where none is given, which is always accepted.
-        rules: The kinds of value that it accepts.
-
-    Returns:
-        What to assign to an annotated attribute of a `component`.
+    The default is always accepted.
     """
     return attrs.field(default=default, metadata={"rules": rules})
 
@@ -101,12 +74,6 @@ def component(cls: type[T]) -> type[T]:
     """Make a class's annotated attributes its parameters, by scikit-learn's rules.
 
     The constructor only stores them. They are checked when fitting starts.
-
-    Args:
-        cls: The class.
-
-    Returns:
-        The same class, with a constructor.
     """
     if fit := vars(cls).get("fit"):
 
@@ -123,14 +90,7 @@ def component(cls: type[T]) -> type[T]:
 def check_params(estimator: object) -> None:
     """Refuse a parameter that meets none of its rules, and a class that forgot `@component`."""
     cls = type(estimator)
-    if "__attrs_attrs__" not in vars(cls) and "__init__" not in vars(cls):
-        for name, annotation in _own_annotations(cls).items():
-            is_state = name.endswith("_") or name.startswith("_") or "ClassVar" in str(annotation)
-            if not is_state and (attrs.has(cls) or hasattr(cls, "cross_fitted")):
-                raise ParameterError(
-                    f"{cls.__name__} declares the parameter {name!r} but is not decorated with "
-                    "@component, so the parameter would be lost."
-                )
+    _require_constructor(cls)
     for field in getattr(cls, "__attrs_attrs__", ()):
         rules = field.metadata.get("rules")
         value = getattr(estimator, field.name, None)
@@ -138,6 +98,21 @@ def check_params(estimator: object) -> None:
             accepted = " or ".join(rule.words for rule in rules)
             raise ParameterError(
                 f"The parameter {field.name!r} of {cls.__name__} must be {accepted}: got {value!r}."
+            )
+
+
+def _require_constructor(cls: type) -> None:
+    has_constructor = "__attrs_attrs__" in vars(cls) or "__init__" in vars(cls)
+    # In a stranger's estimator, an annotation need not mean a parameter.
+    is_ours = attrs.has(cls) or hasattr(cls, "cross_fitted")
+    if has_constructor or not is_ours:
+        return
+    for name, annotation in _own_annotations(cls).items():
+        is_state = name.endswith("_") or name.startswith("_") or "ClassVar" in str(annotation)
+        if not is_state:
+            raise ParameterError(
+                f"{cls.__name__} declares the parameter {name!r} but is not decorated with "
+                "@component, so the parameter would be lost."
             )
 
 
@@ -177,11 +152,12 @@ def clone(value: T) -> T:
         return cls(map(clone, value))  # type: ignore[call-arg]
     if getattr(cls, "__sklearn_clone__", None) is BaseEstimator.__sklearn_clone__:
         state = vars(value)
-        if hasattr(cls, "__attrs_attrs__") and "__attrs_attrs__" in vars(cls):
+        if "__attrs_attrs__" in vars(cls):
             names = [field.name for field in cls.__attrs_attrs__]  # type: ignore[attr-defined]
             return cls(**{name: clone(state[name]) for name in names})
         only_stores = cls.__module__.startswith("sklearn.") or isinstance(value, Standardized)
-        if only_stores and not any(name[0] == "_" or name[-1] == "_" for name in state):
+        has_state = any(name.startswith("_") or name.endswith("_") for name in state)
+        if only_stores and not has_state:
             copy = object.__new__(cls)
             vars(copy).update({name: clone(item) for name, item in state.items()})
             return copy

@@ -82,15 +82,7 @@ class Roles:
         return present | dict(own or {})
 
     def groups_for(self, X: Any, groups: Any) -> Any:
-        """Choose the groups for a fit.
-
-        Args:
-            X: The caller's table.
-            groups: The caller's groups, or None.
-
-        Returns:
-            Those, or else the ones that `find_groups` finds, or None.
-        """
+        """Return the caller's groups, or else the ones that `find_groups` finds, or None."""
         if groups is None and self.group_column is None and self.find_groups is not None:
             return self.find_groups(X)
         return groups

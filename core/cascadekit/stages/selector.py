@@ -56,25 +56,12 @@ class Selector(Stage):
             find_metric(self.metric, wiring.task)
 
     def metric_for(self, rows: Training) -> Metric:
-        """Resolve `metric`, or choose the default.
-
-        Args:
-            rows: The training rows.
-
-        Returns:
-            The metric to choose by.
-        """
+        """Resolve `metric`, or choose the default."""
         by_labels = rows.target.classes is not None and not rows.fed_probabilities
         return find_metric(self.metric or ("accuracy" if by_labels else None), rows.target)
 
     def score_parents(self, rows: Training) -> Array:
-        """Score the parents' held-out outputs, and set `scores_`.
-
-        Args:
-            rows: The training rows.
-
-        Returns:
-            Each parent's loss.
+        """Score the parents' held-out outputs, set `scores_`, and return each one's loss.
 
         Raises:
             StageError: If a chosen metric is undefined for every parent.
@@ -97,8 +84,9 @@ class Selector(Stage):
         return [name for name in parents if self.weights_[name]]
 
     def stands_for(self, parents: Sequence[str]) -> str | None:
-        only = len(self.reads(parents)) == 1 and type(self).output is Selector.output
-        return self.choice_ if only else None
+        if type(self).output is not Selector.output:
+            return None  # A subclass may change even a single parent's output.
+        return self.choice_ if len(self.reads(parents)) == 1 else None
 
     def output(self, query: Query) -> Array:
         weighted = self.weights_.items()

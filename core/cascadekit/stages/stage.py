@@ -50,30 +50,18 @@ class Stage(Saveable, BaseEstimator):
             return object.__getattribute__(self, name)
 
     def train(self, rows: Training) -> None:
-        """Learn from `rows`, keeping what is learned in attributes that end in `_`.
-
-        Args:
-            rows: This fit's features, targets, weights, splits and seed.
-        """
+        """Learn from `rows`, keeping what is learned in attributes that end in `_`."""
         raise NotImplementedError
 
     def output(self, query: Query) -> Array:
         """Return a matrix with a row for each row of the query.
 
-        Args:
-            query: The rows to predict, with the parents' outputs.
-
-        Returns:
-            A column per target or class or, from a transformer, per new feature.
+        It has a column per target or class or, from a transformer, per new feature.
         """
         raise NotImplementedError
 
     def check(self, wiring: Wiring) -> None:
-        """Raise a `ValueError` if the stage cannot work in this place. Runs before any fit.
-
-        Args:
-            wiring: The stage's parents and task.
-        """
+        """Raise a `ValueError` if the stage cannot work in this place. Runs before any fit."""
         check_params(self)
         require_declared(self, "kind", ("learner", "transformer", "selector"))
         require_declared(self, "task", ("regression", "classification", None))
@@ -87,25 +75,11 @@ class Stage(Saveable, BaseEstimator):
         """
 
     def trains_on(self, parents: Sequence[str]) -> Sequence[str]:
-        """Name the parents whose held-out outputs `train` reads.
-
-        Args:
-            parents: The names of all parents.
-
-        Returns:
-            Some of `parents`. By default all.
-        """
+        """Name the parents whose held-out outputs `train` reads. By default all."""
         return parents
 
     def reads(self, parents: Sequence[str]) -> Sequence[str]:
-        """Name the parents that `output` may ask, once trained.
-
-        Args:
-            parents: The names of all parents.
-
-        Returns:
-            Some of `parents`. By default all.
-        """
+        """Name the parents that `output` may ask, once trained. By default all."""
         return parents
 
     def held_out(self, rows: Training) -> Sequence[Array] | None:
@@ -113,24 +87,11 @@ class Stage(Saveable, BaseEstimator):
 
         It must equal, to rounding, that of a refit on the training part. It is asked only of an
         unfitted stage without parents. Return None to have the engine refit.
-
-        Args:
-            rows: The rows to split.
-
-        Returns:
-            A matrix per split, or None.
         """
         return None
 
     def decide(self, query: Query) -> Array:
-        """Return the position of each row's class.
-
-        Args:
-            query: The rows to predict, with the parents' outputs.
-
-        Returns:
-            An index into the classes for each row.
-        """
+        """Return the position of each row's class among the classes."""
         return self.output(query).argmax(axis=1)
 
     def margins(self, query: Query) -> Array | None:
@@ -141,14 +102,7 @@ class Stage(Saveable, BaseEstimator):
         return None
 
     def stands_for(self, parents: Sequence[str]) -> str | None:
-        """Name the parent whose output this stage only passes on, which then decides the class.
-
-        Args:
-            parents: The names of all parents.
-
-        Returns:
-            One of `parents`, or None.
-        """
+        """Name the parent whose output this stage only passes on, which then decides the class."""
         return None
 
     def unfitted(self) -> Self:

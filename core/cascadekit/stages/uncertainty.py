@@ -32,11 +32,4 @@ class UncertainStage(Protocol):
     """
 
     def uncertainty(self, query: Query) -> Uncertainty:
-        """Say how uncertain `output(query)` is.
-
-        Args:
-            query: The rows to predict.
-
-        Returns:
-            The standard deviations of each row's prediction.
-        """
+        """Say how uncertain `output(query)` is."""

@@ -20,6 +20,16 @@ ROUNDING = 1e-9
 def check_diffusion_model(model: Any, *, skip: Iterable[str] = ()) -> None:
     """Check an equation of release on 40 sets of parameters drawn from within its bounds.
 
+    | Check | Fails when |
+    |---|---|
+    | `declarations` | `parameters`, `amounts` and the arguments of `release` disagree |
+    | `inputs`, `batch`, `saving` | As in `check_stage` |
+    | `defined` | A value is NaN within the bounds |
+    | `start` | Something is released at time zero |
+    | `range` | A curve leaves 0 to 1, and no `amounts` are declared |
+    | `rising` | A curve falls. If `amounts` are declared, only when all 40 curves fall. |
+    | `parameters` | A parameter has no effect |
+
     Args:
         model: A `DiffusionModel`, its class or its registered name.
         skip: The names of checks to leave out.
@@ -27,8 +37,10 @@ def check_diffusion_model(model: Any, *, skip: Iterable[str] = ()) -> None:
     Raises:
         CheckError: An `AssertionError` that gives each failed check with its reason.
     """
-    model = active_registry().load("diffusion model", model) if isinstance(model, str) else model
-    model = model() if isinstance(model, type) else model
+    if isinstance(model, str):
+        model = active_registry().load("diffusion model", model)
+    if isinstance(model, type):
+        model = model()
     if not isinstance(model, DiffusionModel):
         raise ParameterError(f"check_diffusion_model needs a DiffusionModel: got {model!r}.")
     # Nothing else can be tried until the declarations are right.
@@ -51,8 +63,10 @@ def _values(model: DiffusionModel) -> Array:
         step = np.exp(rng.uniform(-3, 1.5, CURVES))
         if np.isfinite(low) and np.isfinite(high):
             rows.append(low + (high - low) * step / np.exp(1.5))
-        elif np.isfinite(low) or np.isfinite(high):
-            rows.append(low + step if np.isfinite(low) else high - step)
+        elif np.isfinite(low):
+            rows.append(low + step)
+        elif np.isfinite(high):
+            rows.append(high - step)
         else:
             rows.append(step * rng.choice([-1, 1], CURVES))
     return np.array(rows)
@@ -80,7 +94,8 @@ def _inputs(model: DiffusionModel) -> None:
 
 
 def _batch(model: DiffusionModel) -> None:
-    together, values = _curves(model), _values(model)
+    together = _curves(model)
+    values = _values(model)
     for curve in range(0, CURVES, 4):
         alone = np.array([model.curve(time, *values[:, curve]) for time in TIMES[::5]])
         fault = "A point's value depends on the other points in the call, or on chance."
@@ -101,7 +116,8 @@ def _start(model: DiffusionModel) -> None:
 
 def _range(model: DiffusionModel) -> None:
     if not model.amounts:
-        wrong = np.abs(_curves(model) - 0.5) > 0.5 + ROUNDING
+        curves = _curves(model)
+        wrong = (curves < -ROUNDING) | (curves > 1 + ROUNDING)
         fault = "Return a fraction, or name in `amounts` the parameters that set the height."
         _everywhere(model, wrong, fault)
 

@@ -41,20 +41,24 @@ def _parameters(subject: Subject) -> None:
     except (ParameterError, AttributeError) as error:
         raise Fault(f"{error} Keep each parameter in an attribute of its own name.") from error
     for name, value in params.items():
-        other = not value if isinstance(value, bool) else _another(value)
+        other = _another(value)
         try:
             kept = type(given)(**{**params, name: other}).get_params(deep=False)[name]
         except Exception as error:
             raise Fault(f"The constructor does more than store {name!r}: {error!r}.") from None
         require(kept is other, f"The constructor was given {name}={other!r}, and kept {kept!r}.")
-    if isinstance(given, Feeder) or not params:
-        return
+    if params and not isinstance(given, Feeder):
+        _fitting_keeps_parameters(subject, params)
+
+
+def _fitting_keeps_parameters(subject: Subject, params: dict[str, Any]) -> None:
     # With a seed of its own, and one thread, the engine leaves a stage's parameters as they are.
-    seeded = _with_seed(given, 3)
+    seeded = _with_seed(subject.given, 3)
     before = {k: fingerprint(v) for k, v in seeded.get_params(deep=False).items()}
-    trained = subject.train(subject.rows(), seeded).exposed()  # A list if fitted once per target.
-    after = (trained[0] if isinstance(trained, list) else trained).get_params(deep=False)
-    for name, value in after.items():
+    trained = subject.train(subject.rows(), seeded).exposed()
+    if isinstance(trained, list):  # It was fitted once per target.
+        trained = trained[0]
+    for name, value in trained.get_params(deep=False).items():
         if type(value) in SCALARS or type(params.get(name)) in SCALARS:
             require(
                 fingerprint(value) == before.get(name),
@@ -64,7 +68,12 @@ def _parameters(subject: Subject) -> None:
 
 
 def _another(value: Any) -> Any:
-    return value + 1 if type(value) in (int, float) else 7 if value is None else value
+    """Return a value that differs from a plain one, to see whether the constructor keeps it."""
+    if isinstance(value, bool):
+        return not value
+    if type(value) in (int, float):
+        return value + 1
+    return 7 if value is None else value
 
 
 def _with_seed(given: Any, seed: int | None) -> Any:
@@ -78,7 +87,8 @@ def _inputs(subject: Subject) -> None:
     rows = subject.rows(sample_weight=weights)
     arrays = {"X": rows.X.dense(), "y": rows.y, "the weights": rows.weights}
     arrays |= {f"the output of {name}": output for name, output in rows.fed.items()}
-    if is_plain := not isinstance(subject.given, Stage | Feeder):
+    is_plain = not isinstance(subject.given, Stage | Feeder)
+    if is_plain:
         # The engine hands a plain estimator copies, which would hide what it does on its own.
         X = deepcopy(subject.X) if subject.own_data else rows.X.dense()
         arrays = {"X": X, "y": np.array(subject.y)}
@@ -93,7 +103,10 @@ def _inputs(subject: Subject) -> None:
         fitted = clone(subject.given)
         fitted.fit(arrays["X"], arrays["y"])
         compare("fitting")
-        (fitted.transform if as_stage(fitted).task is None else fitted.predict)(arrays["X"])
+        if as_stage(fitted).task is None:
+            fitted.transform(arrays["X"])
+        else:
+            fitted.predict(arrays["X"])
     else:
         stage = subject.train(rows)
         compare("fitting")
@@ -105,7 +118,8 @@ def _seed(subject: Subject) -> None:
     def output(seed: int, own: int | None = None) -> Array:
         return subject.output(subject.fitted(seed, _with_seed(subject.given, own)))
 
-    first, close = output(1), subject.tolerance
+    first = output(1)
+    close = subject.tolerance
     remedy = "Draw random numbers only from `rows.seed` or `random_state`."
     require_close(first, output(1), close, f"Two fits with one seed differ. {remedy}")
     if isinstance(subject.given, Stage) and "random_state" in subject.given.get_params(deep=False):
@@ -116,8 +130,10 @@ def _seed(subject: Subject) -> None:
 
 
 def _batch(subject: Subject) -> None:
-    stage, rows = subject.first(), subject.rows()
-    whole, positions = subject.output(stage, rows), np.arange(len(rows))
+    stage = subject.first()
+    rows = subject.rows()
+    whole = subject.output(stage, rows)
+    positions = np.arange(len(rows))
     for at in (positions[:1], positions[-1:], positions[::-3], positions[::-1]):
         part = whole.copy()
         part[at] = subject.output(stage, rows, at)
@@ -142,8 +158,9 @@ def _shortcut(subject: Subject) -> None:
         rows = subject.rows(**plan)
         splits = rows.splits()
         require(len(outputs) == len(splits), "`held_out` must give an output for each split.")
+        _, first_test = splits[0]
         changed = rows.y.copy()
-        changed[splits[0][1]] = changed[splits[0][1]][::-1]
+        changed[first_test] = rows.y[first_test[::-1]]
         again = subject.stage().held_out(evolve(rows, y=changed))
         if again is not None:
             fault = f"With {words}, `held_out` leaks: test rows' outputs depend on their targets."
@@ -252,7 +269,8 @@ def _saving(subject: Subject) -> None:
 
 
 def _outputs(subject: Subject) -> None:
-    stage, rows = subject.first(), subject.rows()
+    stage = subject.first()
+    rows = subject.rows()
     output = subject.output(stage, rows)
     if subject.task == "classification" and stage.kind != "transformer":
         require_probabilities(output, stage)
@@ -264,7 +282,8 @@ def _outputs(subject: Subject) -> None:
 
 
 def _feeding(subject: Subject) -> None:
-    if isinstance(feeder := subject.given, Feeder):
+    feeder = subject.given
+    if isinstance(feeder, Feeder):
         rows = subject.rows()
         values = np.hstack(list(rows.fed.values()))
         fed = Table(values, Columns(tuple(f"fed{j}" for j in range(values.shape[1]))))

@@ -32,10 +32,12 @@ ROWS = 60
 def example(task: Task, rows: int = ROWS) -> tuple[pd.DataFrame, Array]:
     """Return positive features on unequal scales, and a positive target or three classes."""
     rng = np.random.default_rng(0)
-    a, b, c, _ = unit = rng.uniform(0.1, 1, (4, rows))
+    unit = rng.uniform(0.1, 1, (4, rows))
+    a, b, c, _ = unit
     y = 3 + 2 * a + np.sin(4 * b) + a * c + rng.normal(0, 0.1, rows)
     if task == "classification":
-        y = np.array(["low", "middle", "high"])[y.argsort().argsort() * 3 // rows]
+        ranks = y.argsort().argsort()
+        y = np.array(["low", "middle", "high"])[3 * ranks // rows]
     return pd.DataFrame(unit.T * [1, 10, 0.5, 3], columns=list("abcd")), y
 
 
@@ -104,11 +106,10 @@ class Subject:
         for name in self.parents:
             # Each parent is best on other rows, so that a selector has something to choose.
             noise = rng.normal(size=data.y.shape) * rng.uniform(0, 1, (len(data), 1))
-            rows.fed[name] = (
-                data.y * np.exp(0.1 * noise)
-                if self.task == "regression"
-                else softmax(data.y + 2 * noise, axis=1)
-            )
+            if self.task == "regression":
+                rows.fed[name] = data.y * np.exp(0.1 * noise)
+            else:
+                rows.fed[name] = softmax(data.y + 2 * noise, axis=1)
         rows.parents = self.parents
         return rows
 

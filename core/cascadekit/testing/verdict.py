@@ -80,13 +80,18 @@ def run_checks(
                 place = _place_of(cause)
                 if place not in crashes:
                     crashes[place] = cause
-                    raised = f"It raised {type(error).__name__}: {error}"
-                    failures[name] = f"{error if isinstance(error, Fault) else raised} ({place})"
+                    failures[name] = f"{_described(error)} ({place})"
     if failures:
         listed = "".join(f"\n- {name}: {reason}" for name, reason in failures.items())
         failed = CheckError(f"{label} fails {len(failures)} check(s):{listed}")
         failed.failures = failures
         raise failed from next(iter(crashes.values()), None)
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, Fault):
+        return str(error)
+    return f"It raised {type(error).__name__}: {error}"
 
 
 def _first_cause(error: BaseException) -> Any:

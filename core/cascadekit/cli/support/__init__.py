@@ -53,17 +53,14 @@ from cascadekit.cli.support.training import (
     training_options,
 )
 from cascadekit.io.names import find_column, find_columns
-from cascadekit.text import printable
 
 if TYPE_CHECKING:
-    from cascadekit.io.header import Header
     from cascadekit.io.layout import is_statistic
     from cascadekit.io.sheet import Sheet
     from cascadekit.io.writing import write_table
 
 # These need pandas, so they are imported on first use.
 _HEAVY = {
-    "Header": "header",
     "Sheet": "sheet",
     "is_statistic": "layout",
     "write_table": "writing",
@@ -80,7 +77,6 @@ __all__ = [
     "INPUT",
     "OUTPUT",
     "Choice",
-    "Header",
     "Reading",
     "Sheet",
     "TrainingTable",
@@ -105,7 +101,6 @@ __all__ = [
     "print_facts",
     "print_json",
     "print_table",
-    "printable",
     "progress",
     "read_columns",
     "reading_options",
