@@ -109,9 +109,9 @@ class ArrayStage(Stage):
 
     Attributes:
         form: What the matrix is for. `"dense"` suits linear models, kernels and networks, and
-            `"trees"` suits trees. `"native"` is for trees that take missing values as NaN and
-            categories as codes. `"sparse"` is a CSR matrix for linear models. docs/tables.md has
-            the details.
+            `"trees"` suits trees. `"native"` is for trees that take missing values as NaN and, in
+            the columns of `encoder_.is_code`, categories as codes from 0 to 63. `"sparse"` is a
+            CSR matrix for linear models.
         standardize: Whether numeric columns arrive with mean 0 and variance 1.
         clips: Whether far-out cells that the other rows do not explain are clipped, in the dense
             and the sparse form. Turn it off in a stage that must extrapolate without a limit.

@@ -133,11 +133,19 @@ class Subject:
 
     def output(self, stage: Stage, rows: Training | None = None, at: Index | None = None) -> Array:
         """Return a stage's output for the rows, or for those at some positions."""
-        rows = self.rows() if rows is None else rows
-        X = rows.X if at is None else rows.X.take(at)
+        if rows is None:
+            rows = self.rows()
+        X = rows.X
+        fed = rows.fed
+        if at is not None:
+            X = X.take(at)
+            fed = {name: whole[at] for name, whole in fed.items()}
         X = evolve(X, featurized=Featurized())  # Remembered features would hide a fault.
-        fed = {name: whole if at is None else whole[at] for name, whole in rows.fed.items()}
-        query = Query(X, self.parents, lambda n, some: fed[n] if some is None else fed[n][some])
+
+        def ask(name: str, some: Index | None) -> Array:
+            return fed[name] if some is None else fed[name][some]
+
+        query = Query(X, self.parents, ask)
         output = checked(stage.output(query), stage, len(X), rows.y.shape[1])
         return output.toarray() if sparse.issparse(output) else deepcopy(output)  # type: ignore[attr-defined]
 
