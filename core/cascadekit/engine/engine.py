@@ -63,7 +63,7 @@ class Engine:
         return self.work(work.train, vertex.call, vertex.stage, vertex.data, rows, fed)
 
     def _training_feeds(self, vertex: Vertex, names: Sequence[str], rows: Rows) -> list[Job]:
-        count = vertex.stage.tags.trains_on_folds
+        count = vertex.tags.trains_on_folds
         parents = [vertex.parents[name] for name in names]
         if count is None or count >= len(rows.folds):
             return [self.feed(parent, rows) for parent in parents]
@@ -194,7 +194,7 @@ class Engine:
         """Return a job's cache key. It names the splits only if the result can depend on them."""
         if vertex.parents:
             where = f"{rows.key}{scope.key}{self.flat}"
-        elif vertex.stage.tags.uses_splits or self.data.X.columns.has_statistics:
+        elif vertex.tags.uses_splits or self.data.X.columns.has_statistics:
             where = rows.key  # Target statistics are held out by the splits, too.
         else:
             where = rows.positions_key
@@ -214,7 +214,7 @@ def _with_target(vertex: Vertex, index: Index) -> Index:
     if vertex.stage.kind == "transformer":  # Its columns cannot be made one target at a time.
         return index[~np.isnan(data.y[index]).any(axis=1)]
     labelled = index[data.labelled[index]]
-    if vertex.stage.tags.has_own_targets and len(labelled):
+    if vertex.tags.has_own_targets and len(labelled):
         return index  # The stages inside it may learn from the other rows too.
     return labelled
 

@@ -14,6 +14,7 @@ from cascadekit.engine.fingerprint import cache_key, fingerprint, seed_source
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import aims_of
 from cascadekit.stages.stage import Stage
+from cascadekit.stages.tags import Tags
 from cascadekit.table.aims import Aim
 from cascadekit.table.dataset import Dataset
 
@@ -23,6 +24,7 @@ class Vertex:
     """A stage, linked to its parents.
 
     Attributes:
+        tags: The stage's, gathered once for all of its fits.
         data: The training data, with the stage's own target as `y`.
         key: Names its fits in the cache, by its content and its ancestry.
         durable: Whether a later call may use those fits: see `code_versions`.
@@ -32,6 +34,7 @@ class Vertex:
 
     call: work.Call
     stage: Stage
+    tags: Tags
     parents: dict[str, "Vertex"]
     data: Dataset
     key: str
@@ -62,7 +65,7 @@ def link(
             key, durable = _shared_key(node, stage, parents, shared)
         key = digest(call.seed_key, key)
         own_data = data.aimed_at(aims[node.name])
-        vertex = Vertex(call, stage, parents, own_data, key, durable, node.refit)
+        vertex = Vertex(call, stage, stage.tags, parents, own_data, key, durable, node.refit)
         if node.seeds > 1:
             vertex = _with_repeats(vertex, node)
         vertices[node.name] = vertex
@@ -85,7 +88,7 @@ def _call_of(
         node.name,
         node.after,
         seed_key,
-        fed_probabilities=all(parent.stage.tags.has_probabilities for parent in parents.values()),
+        fed_probabilities=all(parent.tags.has_probabilities for parent in parents.values()),
         other_targets=other_targets,
         same_target=tuple(same_target),
     )

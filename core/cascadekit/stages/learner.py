@@ -158,6 +158,7 @@ class ArrayStage(Stage):
         Returns:
             The encoder, and the matrix to learn from, in which target statistics are held out.
         """
+        tags = self.tags
         return Encoder.learn(
             rows.X,
             rows.weights,
@@ -165,8 +166,8 @@ class ArrayStage(Stage):
             form=self.form,
             standardize=self.standardize,
             clip=self.clips and self.form in ("dense", "sparse"),
-            explained=explained_for(self, rows, self.tags.follows),
-            keep_places=self.tags.keeps_places,
+            explained=explained_for(self, rows, tags.follows),
+            keep_places=tags.keeps_places,
         )
 
     def describe(self, rows: Training) -> None:
