@@ -26,7 +26,7 @@ from cascadekit.stages.context import Query, Training, Wiring
 from cascadekit.stages.learner import ReadsColumns
 from cascadekit.stages.parameters import check_params, clone
 from cascadekit.stages.roles import HasRoles
-from cascadekit.stages.stage import UNSEEN_MARGIN, Stage
+from cascadekit.stages.stage import UNSEEN_MARGIN, Stage, as_margins
 from cascadekit.stages.standardized import Standardized
 from cascadekit.state import SavedState, State
 from cascadekit.table.columns import Columns, read_names
@@ -343,9 +343,7 @@ class SklearnAdapter(Stage):
     def margins(self, query: Query) -> Array | None:
         if self.only_class_ is not None or not _scores_classes(self.estimator):
             return None
-        scores = self.estimator.decision_function(self.given(query.X))
-        if scores.ndim == 1:
-            scores = np.column_stack([-scores, scores])
+        scores = as_margins(self.estimator.decision_function(self.given(query.X)))
         margins = np.full((len(query), self.width_), UNSEEN_MARGIN)
         margins[:, self._class_columns()] = scores
         return margins

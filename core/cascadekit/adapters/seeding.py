@@ -38,13 +38,8 @@ def prepare(estimator: Any, rows: Training, path: str = "", tuned: Collection[st
 def shift_seeds(estimator: Any, step: int) -> None:
     """Add `step`, in place, to each seed that the user set, under any of its names."""
     params = traits.deep_params(estimator)
-    shifted = {}
-    for key, value in params.items():
-        owner, _, name = key.rpartition("__")
-        library = boosters.library_for(params.get(owner, estimator))
-        spellings = ["random_state"] if library is None else library.spellings("random_state")
-        if name in spellings and value is not None:
-            shifted[key] = (seed_of(value) + step) % 2**32
+    seeds = boosters.find_parameters(estimator, params, ["random_state"])
+    shifted = {seed.key: (seed_of(seed.value) + step) % 2**32 for seed in seeds}
     if shifted:
         traits.set_params(estimator, shifted)
 

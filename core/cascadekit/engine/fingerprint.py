@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+import re
 import types
 import uuid
 from functools import partial
@@ -34,6 +35,11 @@ def seed_source(value: Any) -> str:
 def fingerprint(value: Any) -> str:
     """Return a text that, within this process, two values share only if they are equal."""
     return _Identity().describe(value)
+
+
+def portable_key(value: Any) -> str:
+    """Hash a value's parameters and the names of its code: the same on any machine."""
+    return digest(_Named().describe(value))
 
 
 def cache_key(value: Any) -> tuple[str, bool]:
@@ -83,6 +89,20 @@ class _Parameters:
 
     def opaque(self, value: Any) -> str:
         return ""
+
+
+class _Named(_Parameters):
+    """Knows code by its name, and other objects by what they show of themselves."""
+
+    def component(self, value: Any, parameters: dict[str, Any]) -> str:
+        local = ("memory", "progress")  # They differ between machines that do the same work.
+        return super().component(value, {k: v for k, v in parameters.items() if k not in local})
+
+    def code(self, code: Any) -> str:
+        return str(code.__qualname__)
+
+    def opaque(self, value: Any) -> str:
+        return re.sub(r" at 0x\w+", "", repr(value))
 
 
 class _Identity(_Parameters):

@@ -74,10 +74,14 @@ class Run:
         self._refuse_bad_plan([train for train, _ in self.rows.folds])
         return self.engine.held_out(self.vertices[name or self.last], self.rows)
 
-    def output(self, train: Rows, test: Rows) -> Job:
-        """The rows of `test`, with the output for them of every stage refitted on `train`."""
-        self._refuse_bad_plan([train])
-        return self.engine.output(self.vertices[self.last], train, test, train)
+    def output(self, train: Rows, test: Rows, name: str | None = None) -> Job:
+        """The rows of `test`, with the output for them of every stage refitted on `train`.
+
+        With `name`, it is the output of that stage, in a graph whose plan has been checked.
+        """
+        if name is None:
+            self._refuse_bad_plan([train])
+        return self.engine.output(self.vertices[name or self.last], train, test, train)
 
     def unfed(self) -> list[Job]:
         """For each stage, how many rows it does not train on."""

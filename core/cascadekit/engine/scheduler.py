@@ -34,11 +34,23 @@ class Job(NamedTuple):
 class _Cost:
     """The seconds of a job's own work, and the costs of the jobs that it needed."""
 
-    __slots__ = ("needs", "seconds")
+    __slots__ = ("key", "needs", "seconds")
 
-    def __init__(self) -> None:
-        self.seconds = 0.0
+    def __init__(self, key: str | None = None, seconds: float = 0.0) -> None:
+        self.key = key
+        self.seconds = seconds
         self.needs: list[_Cost] = []
+
+
+def _all_behind(costs: Iterable[_Cost]) -> set[_Cost]:
+    """Return these costs and all that they needed, each once."""
+    seen = set(costs)
+    waiting = list(seen)
+    while waiting:
+        found = set(waiting.pop().needs) - seen
+        seen |= found
+        waiting += found
+    return seen
 
 
 class _Frame:
@@ -57,7 +69,7 @@ class _Frame:
         self.steps = job.steps(*job.args)
         self.results: Any = None
         self.missing = 0
-        self.cost = _Cost()
+        self.cost = _Cost(job.key)
         self.waiters: list[tuple[_Frame, int]] = []
 
 
@@ -69,6 +81,7 @@ class Scheduler:
         n_jobs: joblib's number of workers. They are threads unless joblib is configured otherwise.
         tolerant: Whether a job that raises gives a `Failure` instead of ending the run.
         before_work: Called before each costly call or batch of them. It may raise to stop the run.
+        keeps_times: Whether the cache keeps, beside each result, the seconds of the work behind it.
     """
 
     def __init__(
@@ -78,12 +91,15 @@ class Scheduler:
         *,
         tolerant: bool = False,
         before_work: Callable[[], None] | None = None,
+        keeps_times: bool = False,
     ) -> None:
         self.cache = cache
         self.tolerant = tolerant
         self._workers = Workers(n_jobs)
         self.before_work = before_work
+        self.keeps_times = keeps_times
         self._costs: dict[str, _Cost] = {}
+        self._paid_earlier: dict[str, _Cost] = {}
 
     def run(self, jobs: Sequence[Job]) -> list[Any]:
         """Return the result of each job."""
@@ -110,16 +126,11 @@ class Scheduler:
     def seconds(self, places: Iterable[int]) -> float:
         """Return the time that these jobs of the last run would take if they ran on their own.
 
-        Work that this scheduler did for other jobs counts. Work found in the cache does not.
+        Work that this scheduler did for other jobs counts. Work found in the cache does only with
+        `keeps_times`.
         """
         asked = self._root.cost.needs[::-1]
-        waiting = [asked[place] for place in places]
-        seen = set(waiting)
-        while waiting:
-            found = set(waiting.pop().needs) - seen
-            seen |= found
-            waiting += found
-        return sum(cost.seconds for cost in seen)
+        return sum(cost.seconds for cost in _all_behind(asked[place] for place in places))
 
     def _advance(self, frame: _Frame) -> None:
         """Resume a job until it yields more jobs or ends. A job fails if one that it needs did."""
@@ -151,7 +162,7 @@ class Scheduler:
                 known = self._failed.get(key) or self.cache.get(key, job.durable)
                 if known is not MISSING:
                     waiter.results[place] = known
-                    waiter.cost.needs.append(self._costs.get(key) or _Cost())
+                    waiter.cost.needs.append(self._costs.get(key) or self._earlier_cost(job))
                     return
             frame = _Frame(job)
             self._ready.append(frame)
@@ -161,6 +172,14 @@ class Scheduler:
         frame.waiters.append((waiter, place))
         waiter.missing += 1
 
+    def _earlier_cost(self, job: Job) -> _Cost:
+        """Return what a result from the cache cost the call that made it."""
+        cost = _Cost()
+        times = self.cache.get(f"seconds{job.key}") if self.keeps_times else MISSING
+        for key, seconds in () if times is MISSING else times.items():
+            cost.needs.append(self._paid_earlier.setdefault(key, _Cost(key, seconds)))
+        return cost
+
     def _finish(self, frame: _Frame, result: Any) -> None:
         """Record a job's result, and wake the jobs that waited only for it."""
         key = frame.job.key
@@ -169,6 +188,9 @@ class Scheduler:
                 raise result.error
             self._failed[key or ""] = result
         elif key is not None:
+            if self.keeps_times and frame.job.durable:
+                times = {one.key: one.seconds for one in _all_behind([frame.cost]) if one.seconds}
+                self.cache.put(f"seconds{key}", times)
             self.cache.put(key, result, frame.job.durable)
         if key is not None:
             del self._active[key]

@@ -1,32 +1,26 @@
 """Scores several models on the same folds."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from numbers import Integral
 from typing import Any
 
 from cascadekit.adapters.roles import roles_of
-from cascadekit.engine.cache import Cache
-from cascadekit.engine.scheduler import Job, Scheduler, Steps
-from cascadekit.engine.workers import Failure
 from cascadekit.errors import ParameterError
+from cascadekit.evaluation.outcomes import StudyTable
 from cascadekit.evaluation.outer_folds import OuterFolds, Splitting
-from cascadekit.evaluation.results import Evaluation, Outcome
+from cascadekit.evaluation.results import Evaluation
+from cascadekit.evaluation.runner import Runner, reason
 from cascadekit.evaluation.task import infer_task
 from cascadekit.evaluation.tested import declared_task
 from cascadekit.graph.node import resolve
-from cascadekit.metrics.metric import (
-    DEFAULT_METRICS,
-    Metric,
-    find_metric,
-    metric_name,
-    task_of_metric,
-)
+from cascadekit.metrics.metric import DEFAULT_METRICS, metric_name, task_of_metric
 from cascadekit.stages.learner import seed_of
 from cascadekit.stages.roles import Roles
 from cascadekit.table.targets import Task
 
-_RESULT_COLUMNS = {"dataset", "model", "fold", "n_train", "n_test", "fit_seconds", "split", "error"}
+_RESULT_COLUMNS = {"dataset", "model", "seed", "fold"}
+_RESULT_COLUMNS |= {"n_train", "n_test", "fit_seconds", "split", "error"}
 
 
 def evaluate(
@@ -42,6 +36,7 @@ def evaluate(
     metrics: Mapping[str, Any] | Sequence[Any] | Any = None,
     task: Task | None = None,
     repeats: int = 1,
+    seeds: int | Sequence[int] | None = None,
     share_folds: bool = False,
     n_jobs: int | None = None,
     memory: Any = None,
@@ -50,8 +45,8 @@ def evaluate(
 ) -> Evaluation:
     """Score each model, as it is configured, on rows that it never saw.
 
-    Cascades share every fit that they have in common. A model that fails gets a row that says
-    why; if all fail, the first error is raised.
+    Cascades share every fit that they have in common. A failure costs one fold of one model, or
+    one data set that cannot be read, and `failures` says why. If all fail, the first is raised.
 
     Args:
         models: Estimators or registered names: a dict by name, a list, or just one.
@@ -69,10 +64,13 @@ def evaluate(
         task: `"regression"` or `"classification"`. By default the models decide, then the
             metrics, then the target.
         repeats: How often a number of folds is drawn.
+        seeds: How many seeds each model runs with on the same folds, or a list of them. A seed is
+            added to each `random_state` in the model, so 0 is the model as it is.
         share_folds: Let the remaining outer folds serve as a cascade's inner ones, in place of
             its own `cv`. It takes fewer fits.
         n_jobs: How many fits run at a time.
-        memory: A folder or a `Cache`, from which a repeated or killed study resumes.
+        memory: A folder or a `Cache`, from which a repeated or killed study resumes. It keeps
+            each finished fold with its time.
         random_state: Seeds the outer folds.
         progress: Called with the number of finished folds and their total.
 
@@ -84,7 +82,8 @@ def evaluate(
         ParameterError: If an argument is not accepted, or a metric does not apply.
         PlanError: If the rows cannot be split as asked.
     """
-    named, wanted = _named_models(models), _named_metrics(metrics)
+    named = _named_models(models)
+    wanted = _named_metrics(metrics)
     if (X is None) == (datasets is None) or (datasets is not None and not datasets):
         raise ParameterError("Give either X and y, or datasets={name: (X, y)}.")
     if datasets is not None and not (sample_weight is None and isinstance(groups, str | None)):
@@ -95,100 +94,69 @@ def evaluate(
         raise ParameterError(f'task must be "regression" or "classification": got {task!r}.')
     cv = list(cv) if isinstance(cv, Iterator) else cv
     splitting = Splitting(cv, seed_of(random_state), repeats, share_folds)
-    roles = Roles(measured_columns=measured) | roles_of(*named.values())
+    estimators = list(named.values())
+    roles = Roles(measured_columns=measured) | roles_of(*estimators)
     task = task or _stated_task(named, wanted)
+    runner = Runner(named, _listed_seeds(seeds), memory, n_jobs, progress)
 
     # Every data set is read and checked before anything is fitted.
-    studies = []
+    tables: dict[StudyTable, OuterFolds | None] = {}
     for name, given in (datasets or {None: (X, y)}).items():
-        table, target, own_groups = (*given, groups)[:3]
-        own_task = task or infer_task(target)
-        outer = OuterFolds(
-            table, target, own_task, own_groups, sample_weight, roles, splitting, named.values()
-        )
-        scores = {
-            label: find_metric(metric, outer.data.target, ranks=False)
-            for label, metric in (wanted or _named_metrics(DEFAULT_METRICS[own_task])).items()
-        }
-        studies.append((name, outer, scores))
+        try:
+            features, target, own_groups = _parts_of(given, groups)
+            own_task = task or infer_task(target)
+            outer = OuterFolds(
+                features, target, own_task, own_groups, sample_weight, roles, splitting, estimators
+            )
+        except Exception as error:
+            runner.errors.append(error)
+            tables[StudyTable(name, error=reason(error))] = None
+        else:
+            tables[outer.record(name, wanted or _named_metrics(DEFAULT_METRICS[own_task]))] = outer
 
-    total = len(named) * sum(len(outer.folds) for _, outer, _ in studies)
-    runner = _Runner(Cache.of(memory), n_jobs, progress, total)
-    outcomes = [outcome for study in studies for outcome in runner.run(named, *study)]
-    if all(outcome.error for outcome in outcomes) and outcomes[0].error:
-        raise outcomes[0].error
+    runner.total = len(runner.entrants) * sum(len(table.folds) for table in tables)
+    outcomes = [one for table, outer in tables.items() for one in runner.run(table, outer)]
+    if not runner.done:
+        raise runner.errors[0]
     if progress is not None:
-        progress(total, total)
+        progress(runner.total, runner.total)
     return Evaluation(outcomes)
 
 
-class _Runner:
-    """Tests the models on one data set after another, and reports the progress."""
+def _parts_of(given: Any, groups: Any) -> tuple[Any, ...]:
+    if not isinstance(given, tuple | list) or len(given) not in (2, 3):
+        raise ParameterError("A data set is given as (X, y) or (X, y, groups).")
+    return (*given, groups)[:3]
 
-    def __init__(
-        self,
-        cache: Cache,
-        n_jobs: int | None,
-        progress: Callable[[int, int], None] | None,
-        total: int,
-    ) -> None:
-        self.cache, self.scheduler = cache, Scheduler(cache, n_jobs, tolerant=True)
-        self.progress = progress
-        self.total = total
-        self.done = count(1)
 
-    def run(
-        self,
-        models: dict[str, Any],
-        dataset: str | None,
-        outer: OuterFolds,
-        metrics: dict[str, Metric],
-    ) -> list[Outcome]:
-        # Fold by fold, so that shared fits are wanted again while they are still in the cache.
-        jobs = [
-            Job(None, self._reported, (outer.job(model, fold, self.cache),))
-            for fold in range(len(outer.folds))
-            for model in models.values()
-        ]
-        results = self.scheduler.run(jobs)
-        labelled = outer.data.labelled
-        folds = [(int(labelled[fold.train.index].sum()), fold.test.index) for fold in outer.folds]
-        outer.folds.clear()  # Each holds a copy of the table.
-        outcomes = []
-        for place, name in enumerate(models):
-            own_jobs = range(place, len(jobs), len(models))
-            tested = [results[job] for job in own_jobs]
-            error = next((one.error for one in tested if isinstance(one, Failure)), None)
-            outcome = Outcome(
-                dataset=dataset,
-                model=name,
-                data=outer.data,
-                folds=folds,
-                tested=[] if error else tested,
-                metrics=metrics,
-                fit_seconds=self.scheduler.seconds(own_jobs) / len(folds),
-                split=outer.split,
-                error=error,
-            )
-            outcomes.append(outcome)
-        return outcomes
-
-    def _reported(self, job: Job) -> Steps:
-        [result] = yield [job]
-        if self.progress is not None:
-            self.progress(next(self.done), self.total)
-        return result
+def _listed_seeds(seeds: Any) -> list[int | None]:
+    if seeds is None:
+        return [None]
+    listed = list(seeds) if isinstance(seeds, Iterable) else []
+    if isinstance(seeds, Integral):
+        listed = list(range(int(seeds)))
+    are_seeds = all(isinstance(seed, Integral) and 0 <= int(seed) < 2**32 for seed in listed)
+    if not listed or not are_seeds or len(set(listed)) < len(listed):
+        raise ParameterError(
+            "seeds must be a count of at least 1, or a list of different whole numbers from 0 "
+            f"up: got {seeds!r}."
+        )
+    return [int(seed) for seed in listed]
 
 
 def _named_models(models: Any) -> dict[str, Any]:
     if not isinstance(models, Mapping):
         listed = models if isinstance(models, list | tuple) else [models]
-        models = {m if isinstance(m, str) else type(m).__name__: m for m in listed}
+        models = {_name_of(model): model for model in listed}
         if len(models) < len(listed):
             raise ParameterError("Two models are of one class. Name them: {name: model}.")
     if not models:
         raise ParameterError("There are no models to evaluate.")
     return {name: resolve(m) if isinstance(m, str) else m for name, m in models.items()}
+
+
+def _name_of(model: Any) -> str:
+    return model if isinstance(model, str) else type(model).__name__
 
 
 def _named_metrics(metrics: Any) -> dict[str, Any]:

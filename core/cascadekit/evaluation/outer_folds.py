@@ -1,6 +1,6 @@
 """One data set with its outer folds, and the jobs that test a model on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
+from scipy import sparse
 
 from cascadekit.adapters.roles import roles_of
 from cascadekit.arrays import Index
 from cascadekit.builder import CascadeBuilder
 from cascadekit.cascade import Cascade
+from cascadekit.digest import digest
 from cascadekit.engine.cache import Cache
+from cascadekit.engine.fingerprint import portable_key
 from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Steps
 from cascadekit.engine.workers import Bulk, Work
 from cascadekit.errors import GraphError, ParameterError, PlanError
-from cascadekit.evaluation.tested import Tested, declared_task, fit_and_test
+from cascadekit.evaluation.outcomes import Fold, StudyTable
+from cascadekit.evaluation.tested import Tested, declared_task, fit_and_test, rivals
 from cascadekit.folds.splits import Rows, describe, forward_cv, inherit_cv, split_plan
 from cascadekit.folds.splitters import is_count, is_splitter
+from cascadekit.graph.node import Node
+from cascadekit.metrics.metric import find_metric
 from cascadekit.stages.learner import Learner, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
@@ -48,15 +54,8 @@ class Splitting:
 class OuterFolds:
     """Splits one data set in the same way for every model.
 
-    Args:
-        X: The caller's table.
-        y: The target, which may have gaps.
-        task: Whether it holds quantities or classes.
-        groups: A label per row, the name of their column, or None.
-        weights: A weight per row, or None.
-        roles: What the caller and all the models declare.
-        splitting: The folds that were asked for.
-        models: The models. A column that none of them reads has no say in the folds.
+    `roles` is what the caller and all the models declare. A column that no model reads has no say
+    in the folds.
 
     Attributes:
         data: The table without its columns of groups and ids. Measured columns are kept apart.
@@ -78,7 +77,10 @@ class OuterFolds:
     ) -> None:
         self._X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
         self.y = Bulk(read_target_cells(y, task)[0])
-        self._hidden = _named_columns(roles) | ({groups} if isinstance(groups, str) else set())
+        self._hidden = _named_columns(roles)
+        if isinstance(groups, str):
+            self._hidden.add(groups)
+        self._declared = sorted(self._hidden)
         self._wrapped: dict[int, Cascade] = {}
         self._tables: dict[frozenset[str], Bulk] = {}
         groups = split_off_groups(self._X, roles.groups_for(self._X, groups), roles.group_column)[1]
@@ -101,6 +103,9 @@ class OuterFolds:
         unused = self.data.X.columns.unused
         self._hidden |= {name for name in unused if unused[name] == IDENTIFIER}
 
+        self._split(splitting, roles)
+
+    def _split(self, splitting: Splitting, roles: Roles) -> None:
         cv = inherit_cv(splitting.cv, roles.splitters, self.data)
         if splitting.repeats > 1 and not isinstance(cv, Integral):
             raise ParameterError(
@@ -150,6 +155,41 @@ class OuterFolds:
         """Names the data set in a cache."""
         return self.data.key()
 
+    @cached_property
+    def data_key(self) -> str:
+        """Names the data set in a study's file, where `key` would depend on the models."""
+        data = self.data
+        targets = (data.y, data.target.names)
+        return digest(_cells_key(self._X), self._declared, *targets, data.weights, data.groups)
+
+    def fold_key(self, number: int) -> str:
+        """Name all that a model's result on a fold depends on, besides the model."""
+        fold = self.folds[number]
+        rules = (self.forward, self.share_folds, fold.train.key)
+        return digest(self.key, self.data_key, fold.train.index, fold.test.index, rules)
+
+    def record(self, name: Any, metrics: Mapping[str, Any]) -> StudyTable:
+        """Return what a study keeps of this data set, to be scored by these metrics."""
+        data = self.data
+        labelled = data.labelled
+        folds = [Fold(int(labelled[one.train.index].sum()), one.test.index) for one in self.folds]
+        parts = (part.index for fold in self.folds for part in (fold.train, fold.test))
+        return StudyTable(
+            name=name,
+            y=data.y,
+            target=data.target,
+            weights=data.weights,
+            folds=folds,
+            split=self.split,
+            data_key=self.data_key,
+            folds_key=digest(*parts),
+            metrics={
+                label: find_metric(metric, data.target, ranks=False)
+                for label, metric in metrics.items()
+            },
+            metric_keys={label: portable_key(metric) for label, metric in metrics.items()},
+        )
+
     def job(self, model: Any, fold: int, cache: Cache) -> Job:
         """The job whose result is the `Tested` of a model on a fold."""
         return Job(None, self.folds[fold].test_model, (model, cache))
@@ -163,8 +203,10 @@ class _Fold:
         self._plans: dict[Any, Rows] = {}
 
     def test_model(self, model: Any, cache: Cache) -> Steps:
-        outer, roles = self.outer, roles_of(model)
-        task, wanted = declared_task(model), outer.data.target.task
+        outer = self.outer
+        roles = roles_of(model)
+        task = declared_task(model)
+        wanted = outer.data.target.task
         if task not in (None, wanted):
             raise GraphError(f"The model is for {task}, and this target for {wanted}.")
         if not self._fits_by_itself(model, roles):
@@ -179,7 +221,8 @@ class _Fold:
         if "kinds" in params and outer.data.X.columns.named:
             # Decided from a fold alone, the kinds could come out differently.
             settings["kinds"] = outer.data.X.columns.declared() | dict(params["kinds"] or {})
-        X, split = outer.table_for(roles), (self.train.index, self.test.index)
+        X = outer.table_for(roles)
+        split = (self.train.index, self.test.index)
         return Work(fit_and_test, (model, settings, X, outer.y, outer.data, split))
 
     def _fits_by_itself(self, model: Any, roles: Roles) -> bool:
@@ -193,8 +236,10 @@ class _Fold:
     def _test_cascade(self, model: Cascade, roles: Roles, cache: Cache) -> Steps:
         seed = seed_of(clone(model.random_state))
         if self.outer.share_folds:
-            data, key = self.outer.data, self.outer.key
-            train, test = self.train, self.test
+            data = self.outer.data
+            key = self.outer.key
+            train = self.train
+            test = self.test
             classes = np.arange(data.y.shape[1])
         else:
             data, key, classes = self.own_table
@@ -202,17 +247,13 @@ class _Fold:
             test = Rows(np.arange(len(train), len(data)), train.rules, train.inherited)
         run = Run(model.stages, data, train, seed, model.feeding, cache, key)
         if data.target.classes is None and run.refits:
-            [(covered, output)] = yield [run.output(train, test)]
-            if len(covered) < len(test):
-                raise PlanError(f"Stage {run.last!r} is fed no rows. Use fewer levels.")
-            return Tested(output)
+            return (yield from _shared_outputs(run, model.stages, train, test))
         [predictor] = yield [run.model(train)]
-        table = data.X.take(test.index)
+        tested = Tested.of(predictor, model.stages, data.X.take(test.index))
         if data.target.classes is None:
-            return Tested(predictor.output(table))
+            return tested
         has_probabilities = run.vertices[run.last].stage.tags.has_probabilities
-        output, decisions = predictor.output(table), predictor.decide(table)
-        tested = Tested(output, decisions, has_probabilities, predictor.margins(table))
+        tested = tested._replace(has_probabilities=has_probabilities)
         return tested.widened(classes, self.outer.data.y.shape[1])
 
     @cached_property
@@ -242,13 +283,44 @@ class _Fold:
         return forward_cv(training, folds, self.train.rules.gap)
 
 
+def _shared_outputs(run: Run, nodes: Sequence[Node], train: Rows, test: Rows) -> Steps:
+    """Test a regressor through the engine, so that graphs share their predictions too."""
+    names = rivals(nodes, {name: vertex.stage for name, vertex in run.vertices.items()})
+    jobs = [run.output(train, test), *(run.output(train, test, name) for name in names)]
+    (covered, output), *by_stage = yield jobs
+    if len(covered) < len(test):
+        raise PlanError(f"Stage {run.last!r} is fed no rows. Use fewer levels.")
+    stages = {
+        name: own_output
+        for name, (own_rows, own_output) in zip(names, by_stage, strict=True)
+        if len(own_rows) == len(test)
+    }
+    return Tested(output, stages=stages)
+
+
+def _cells_key(X: Any) -> str:
+    """Hash a caller's table as it came, so that no model's way of reading it has a say."""
+    if sparse.issparse(X):
+        rows = sparse.csr_matrix(X)
+        return digest(rows.shape, rows.data, rows.indices, rows.indptr)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return digest(X)
+    parts: list[Any] = []
+    for name, column in pd.DataFrame(X).items():
+        if column.dtype == object:  # A cell may be a list, which has no hash.
+            column = column.map(lambda cell: digest(cell) if np.ndim(cell) else repr(cell))
+        parts += [str(name), pd.util.hash_pandas_object(column, index=False).to_numpy()]
+    return digest(*parts)
+
+
 def _rearranged(train: Index, test: Index, columns: Index, whole: Dataset) -> Dataset:
     """Return the training rows as a fit on them alone would see them, then the test rows.
 
     The test rows keep none of their targets: `y` is 0, and the measured columns repeat a training
     row, which adds no class to them.
     """
-    data, target = whole.take(np.r_[train, test]), whole.target
+    data = whole.take(np.r_[train, test])
+    target = whole.target
     data.y[len(train) :] = 0.0
     if whole.measured is not None:
         data.measured = whole.measured.take(np.r_[train, np.full(len(test), train[0])])

@@ -1,162 +1,164 @@
 """What `evaluate` returns."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from attrs import frozen
 
 from cascadekit.arrays import Array, Index
-from cascadekit.engine.engine import average
-from cascadekit.errors import CascadeError, ParameterError, hint
-from cascadekit.evaluation import statistics
+from cascadekit.errors import ParameterError, hint
+from cascadekit.evaluation import diversity, statistics, study_file
+from cascadekit.evaluation.merging import merge_outcomes
+from cascadekit.evaluation.outcomes import Outcome, StudyTable, readable_table
 from cascadekit.evaluation.statistics import overlap_of
 from cascadekit.evaluation.tested import Tested
 from cascadekit.metrics.metric import Metric, metric_name
-from cascadekit.table.dataset import Dataset
-
-
-@frozen(eq=False)
-class Outcome:
-    """One model on one data set. `folds` has each fold's training size and test rows."""
-
-    dataset: str | None
-    model: str
-    data: Dataset
-    folds: list[tuple[int, Index]]
-    tested: list[Tested]
-    metrics: dict[str, Metric]
-    fit_seconds: float
-    split: str
-    error: Exception | None
-
-    @property
-    def label(self) -> dict[str, Any]:
-        """The columns that name this outcome in a table."""
-        return ({} if self.dataset is None else {"dataset": self.dataset}) | {"model": self.model}
-
-    def scores(self, folds: slice) -> dict[str, float]:
-        """Score the test rows of these folds together."""
-        if self.error:
-            return dict.fromkeys(self.metrics, np.nan)
-        rows = np.concatenate([test for _, test in self.folds[folds]])
-        y = self.data.y[rows]
-        weights = None if self.data.weights is None else self.data.weights[rows]
-        output = decided = np.concatenate([tested.output for tested in self.tested[folds]])
-        if self.data.target.classes is not None:
-            decided = np.concatenate([self.decided(tested) for tested in self.tested[folds]])
-        has_probabilities = self.tested[0].has_probabilities
-        margins = [one.margins for one in self.tested[folds] if one.margins is not None]
-        has_margins = len(margins) == len(self.tested[folds])
-        has_scores = not np.array_equal(output, decided)
-        scores = {}
-        for name, metric in self.metrics.items():
-            if not metric.needs_probabilities:
-                scores[name] = metric(y, decided, weights)
-            elif has_margins and (of_margins := metric.for_margins(has_probabilities)):
-                scores[name] = of_margins(y, np.concatenate(margins), weights)
-            elif has_probabilities or (metric.takes_scores and has_scores):
-                scores[name] = metric(y, output, weights)
-            else:
-                scores[name] = np.nan
-        return scores
-
-    def by_fold(self) -> Iterator[dict[str, Any]]:
-        """Yield each fold's scores, and how many of its rows have a target."""
-        for fold, (n_train, test) in enumerate(self.folds):
-            sizes = {"fold": fold, "n_train": n_train, "n_test": self.data.labelled[test].sum()}
-            yield self.label | sizes | self.scores(slice(fold, fold + 1))
-
-    def held_out(self) -> Iterator[pd.DataFrame]:
-        """Yield, for each fold and target, the known values beside their predictions."""
-        target = self.data.target
-        names = target.names if target.classes is None else ["class"]
-        for fold, ((_, rows), tested) in enumerate(zip(self.folds, self.tested, strict=True)):
-            y = self.data.y[rows]
-            actual = target.decode(y).reshape(len(rows), -1)
-            predicted = target.decode(self.decided(tested)).reshape(len(rows), -1)
-            for column, name in enumerate(names):
-                known = ~np.isnan(y[:, column])
-                place = {"fold": fold, "row": rows[known], "target": name}
-                values = {"actual": actual[known, column], "predicted": predicted[known, column]}
-                yield pd.DataFrame(self.label | place | values)
-
-    def decided(self, tested: Tested) -> Array:
-        """Return the output of a regressor, or a 1 in the column of each predicted class."""
-        decisions = tested.decisions
-        return tested.output if decisions is None else np.eye(self.data.y.shape[1])[decisions]
-
-    def merged(self, outputs: Sequence[Array]) -> Array:
-        """Return a row per row of the table: repeats averaged, and NaN where never tested."""
-        pairs = [(test, output) for (_, test), output in zip(self.folds, outputs, strict=True)]
-        rows, values = average(np.arange(len(self.data)), pairs)
-        whole = np.full(self.data.y.shape, np.nan)
-        whole[rows] = values
-        return whole
-
-    def predictions(self) -> Array:
-        """Return the held-out predictions in the form of the caller's `y`."""
-        merged = self.merged([self.decided(tested) for tested in self.tested])
-        decoded, untested = self.data.target.decode(merged), np.isnan(merged[:, 0])
-        if self.data.target.classes is not None and untested.any():
-            return np.where(untested, np.array(None), decoded)
-        return decoded
 
 
 class Evaluation:
-    """Held-out scores and predictions, as tidy DataFrames.
-
-    Args:
-        outcomes: What each model gave on each data set. `evaluate` makes them.
+    """Held-out scores and predictions, as tidy DataFrames. `evaluate` and `load` make one.
 
     Attributes:
         table: A row per model, or per data set and model. Each metric is taken over all held-out
-            rows together, and is NaN where it is undefined. `fit_seconds` is the time per fold
-            as if no fit were shared, `split` says how the rows were split, and `error` why a
-            model failed.
+            rows together, and then averaged over the seeds. It is NaN where it is undefined or a
+            fold failed. `fit_seconds` is the time per fold as if no fit were shared, `split` says
+            how the rows were split, and `error` why a model failed.
         metrics: The `Metric` behind each column of scores.
     """
 
     def __init__(self, outcomes: Sequence[Outcome]) -> None:
         self._outcomes = outcomes
-        self._keys = list(outcomes[0].label)
-        self.metrics = {name: m for outcome in outcomes for name, m in outcome.metrics.items()}
-        rows = []
+        self._keys = list(outcomes[0].names)
+        self.metrics: dict[str, Metric] = {}
+        by_row: dict[tuple[Any, ...], list[Outcome]] = {}
         for outcome in outcomes:
-            facts = {
-                "fit_seconds": outcome.fit_seconds,
-                "split": outcome.split,
-                "error": _reason(outcome.error),
-            }
-            rows.append(outcome.label | outcome.scores(slice(None)) | facts)
+            self.metrics.update(outcome.table.metrics)
+            by_row.setdefault(tuple(outcome.names.values()), []).append(outcome)
+        self._rows = list(by_row.values())
+        rows = [seeded[0].names | self._summary(seeded) for seeded in self._rows]
         self.table = pd.DataFrame(rows).set_index(self._keys)
+
+    def _summary(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        """Return the mean scores and times of one model on one data set, and its first error."""
+        scores = {
+            name: np.mean([outcome.scores.get(name, np.nan) for outcome in outcomes])
+            for name in self.metrics
+        }
+        cells = [cell for outcome in outcomes for cell in outcome.cells]
+        seconds = [cell.seconds for cell in cells if cell.tested is not None]
+        errors = [error for outcome in outcomes for error in outcome.errors]
+        error = errors[0] if errors else None
+        if errors and seconds:
+            error = f"In {len(cells) - len(seconds)} of {len(cells)} folds: {error}"
+        mean_seconds = np.mean(seconds) if seconds else np.nan
+        split = readable_table(outcomes).split
+        return scores | {"fit_seconds": mean_seconds, "split": split, "error": error}
+
+    @cached_property
+    def by_seed(self) -> pd.DataFrame:
+        """As `table`, with a row for each seed."""
+        rows = [
+            outcome.names | {"seed": outcome.seed or 0} | self._summary([outcome])
+            for outcome in self._outcomes
+        ]
+        return pd.DataFrame(rows).set_index([*self._keys, "seed"])
 
     @cached_property
     def folds(self) -> pd.DataFrame:
-        """A row per model and fold, with the fold's sizes and scores."""
-        return pd.DataFrame(row for _, outcome in self._succeeded() for row in outcome.by_fold())
+        """A row per model, seed and finished fold, with the fold's sizes, scores and time."""
+        return pd.DataFrame(row for outcome in self._outcomes for row in outcome.by_fold())
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """A row per model, seed and failed fold, with its `error`. An unread table has no fold."""
+        rows = [row for outcome in self._outcomes for row in outcome.failures()]
+        return pd.DataFrame(rows, columns=[*self._outcomes[0].label, "fold", "error"])
 
     @cached_property
     def predictions(self) -> dict[Any, Array]:
-        """For each row of `table`, what `cross_val_predict` returns. Untested rows are NaN."""
-        return {key: outcome.predictions() for key, outcome in self._succeeded()}
+        """For each row of `table`, what `cross_val_predict` returns. Untested rows are NaN.
+
+        Repeats and seeds are averaged, or for classes put to a vote.
+        """
+        predictions = {}
+        for key, table, finished in self._finished():
+            merged = table.by_row([(rows, tested.decided()) for rows, tested in finished])
+            decoded = table.target.decode(merged)
+            untested = np.isnan(merged[:, 0])
+            if table.target.classes is not None and untested.any():
+                decoded = np.where(untested, np.array(None), decoded)
+            predictions[key] = decoded
+        return predictions
 
     @cached_property
     def probabilities(self) -> dict[Any, Array]:
         """As `predictions`, with a column per class in sorted order."""
         return {
-            key: outcome.merged([tested.output for tested in outcome.tested])
-            for key, outcome in self._succeeded()
-            if outcome.data.target.classes is not None and outcome.tested[0].has_probabilities
+            key: table.by_row([(rows, tested.output) for rows, tested in finished])
+            for key, table, finished in self._finished()
+            if table.target.classes is not None and finished[0][1].has_probabilities
         }
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
-        """A row per model, fold, test row and target: `actual` beside `predicted`."""
-        blocks = [block for _, outcome in self._succeeded() for block in outcome.held_out()]
+        """A row per model, seed, fold, test row and target: `actual` beside `predicted`."""
+        blocks = [block for outcome in self._outcomes for block in outcome.held_out()]
         return pd.concat(blocks, ignore_index=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a zip file with the targets, predictions, scores and times, but no features."""
+        study_file.write(self._outcomes, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a study that `save` wrote. That runs no code, and needs none of its models.
+
+        Raises:
+            ModelFileError: If the file is damaged, or is no study.
+        """
+        return cls(study_file.read(path))
+
+    def merge(self, *others: "Evaluation") -> Self:
+        """Return one study of this one and others, which add models, data sets or seeds.
+
+        Where two hold the same model, data set and seed, the one with fewer failures counts.
+
+        Raises:
+            ParameterError: If a name stands for two models, data sets or metrics, if the folds or
+                the metrics differ, or if two complete runs of the same thing disagree.
+        """
+        outcomes = list(self._outcomes)
+        for other in others:
+            if not isinstance(other, Evaluation):
+                raise ParameterError(f"merge takes studies, as Evaluation.load gives: {other!r}.")
+            outcomes += other._outcomes
+        return type(self)(merge_outcomes(outcomes))
+
+    def diversity(self, of: Literal["stages", "models"] | None = None) -> pd.DataFrame:
+        """Measure how differently each pair errs on held-out rows. Blending gains from difference.
+
+        Args:
+            of: `"stages"` pairs the stages within each cascade or search, and `"models"` the
+                models. By default stages, unless no model has several.
+
+        Returns:
+            A row per pair. `error_correlation` is that of their residuals or, for classes, of the
+            probabilities that they deny the true class. `disagreement` is the root mean square of
+            their difference or, for classes, the share of rows on which they differ.
+            `double_fault` is the share of rows whose class both get wrong.
+        """
+        if of not in (None, "stages", "models"):
+            raise ParameterError(f'of must be "stages" or "models": got {of!r}.')
+        rows = [] if of == "models" else diversity.between_stages(self._rows)
+        if rows or of == "stages":
+            empty = [*self._keys, "stage", "other"]
+        else:
+            rows = diversity.between_models(self._outcomes)
+            empty = [*self._keys, "other"]
+        return pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*empty, *diversity.MEASURES])
 
     def intervals(self, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """Give each model's mean fold score an interval that allows for shared training rows.
@@ -169,17 +171,17 @@ class Evaluation:
             A row per model, with `mean`, `lower` and `upper`.
         """
         name = self.metric_column(metric)
-        rows = [
-            dict(zip(self._keys, key, strict=True))
-            | statistics.corrected_interval(folds[name], overlap_of(folds), level)
-            for key, folds in self.folds.groupby(self._keys, sort=False)
-        ]
+        rows = []
+        for key, folds in self.folds.groupby(self._keys, sort=False):
+            scores = statistics.fold_scores(folds, name).iloc[:, 0]
+            interval = statistics.corrected_interval(scores, overlap_of(folds), level)
+            rows.append(dict(zip(self._keys, key, strict=True)) | interval)
         return pd.DataFrame(rows).drop(columns="p_value")
 
     def differences(
         self, baseline: str | None = None, metric: str | None = None, level: float = 0.95
     ) -> pd.DataFrame:
-        """Compare each model with a baseline, fold by fold.
+        """Compare each model with a baseline on the folds that both finished, seeds averaged.
 
         Args:
             baseline: A model's name. By default, the first.
@@ -204,13 +206,7 @@ class Evaluation:
         others = [model for model in models if model != baseline]
         rows = []
         for dataset, folds in by_dataset:
-            wide = folds.pivot(index="fold", columns="model", values=name).reindex(columns=models)
-            tests = [
-                statistics.corrected_interval(
-                    wide[model] - wide[baseline], overlap_of(folds), level
-                )
-                for model in others
-            ]
+            tests = [statistics.paired_test(folds, name, one, baseline, level) for one in others]
             adjusted = statistics.holm(np.array([test["p_value"] for test in tests]))
             place = {"dataset": dataset} if several else {}
             for model, test, p_holm in zip(others, tests, adjusted, strict=True):
@@ -221,53 +217,50 @@ class Evaluation:
     def ranking(self, metric: str | None = None, alpha: float = 0.05) -> statistics.Ranking:
         """Rank the models across data sets. A model that failed ranks last.
 
+        A data set on which no model has a score says nothing, and is left out.
+
         Args:
             metric: A column of `table`. By default, the first.
             alpha: The level of significance.
 
         Returns:
-            The mean ranks, with Friedman's and Nemenyi's tests.
+            The mean ranks, with Friedman's, Nemenyi's and Wilcoxon's tests.
 
         Raises:
-            ParameterError: If there is only one data set, or the metric has no known direction.
+            ParameterError: If there is only one data set, a model was not run on one, or the
+                metric has no known direction.
         """
         name = self.metric_column(metric)
         if "dataset" not in self._keys:
             raise ParameterError("A ranking needs several data sets: pass datasets= to evaluate.")
         losses = self.table[name].map(self.metrics[name].loss).unstack("model", sort=False)
+        scored = self.table[name].notna().groupby("dataset", sort=False).any()
+        losses = losses.loc[scored.index[scored]]
+        for row, column in np.argwhere(losses.isna()):
+            raise ParameterError(
+                f"The model {losses.columns[column]!r} was not run on the data set "
+                f"{losses.index[row]!r}. Evaluate it there, and merge that study too."
+            )
         return statistics.rank(losses, alpha)
 
     def metric_column(self, metric: Any = None) -> str:
-        """Find a metric among the columns of `table`.
-
-        Args:
-            metric: The metric as it was given, or its column's name. By default, the first.
-
-        Returns:
-            The column's name.
-
-        Raises:
-            ParameterError: If it was not evaluated.
-        """
+        """Return the column of `table` for a metric as it was given. By default, the first."""
         name = next(iter(self.metrics)) if metric is None else metric_name(metric)
         if name not in self.metrics:
             known = hint(name, self.metrics)
             raise ParameterError(f"The metric {name!r} was not evaluated. {known}")
         return name
 
-    def _succeeded(self) -> list[tuple[Any, Outcome]]:
-        pairs = zip(self.table.index, self._outcomes, strict=True)
-        return [(key, outcome) for key, outcome in pairs if not outcome.error]
+    def _finished(self) -> Iterator[tuple[Any, StudyTable, list[tuple[Index, Tested]]]]:
+        """Yield each row of `table` that has predictions, with its folds' rows and outputs."""
+        for key, seeded in zip(self.table.index, self._rows, strict=True):
+            finished = [(rows, tested) for one in seeded for _, rows, tested in one.finished()]
+            if finished:
+                yield key, readable_table(seeded), finished
 
     def __repr__(self) -> str:
-        splits = "; ".join(dict.fromkeys(self.table["split"]))
+        splits = "; ".join(filter(None, dict.fromkeys(self.table["split"])))
         shown = self.table.drop(columns="split").dropna(axis=1, how="all").fillna({"error": ""})
         undefined = [name for name in self.table if name not in (*shown, "split", "error")]
         note = f"\nUndefined: {', '.join(undefined)}" if undefined else ""
         return f"{shown.to_string(float_format='{:.4g}'.format)}\nSplit: {splits}{note}"
-
-
-def _reason(error: Exception | None) -> str | None:
-    if error is None:
-        return None
-    return str(error) if isinstance(error, CascadeError) else f"{type(error).__name__}: {error}"

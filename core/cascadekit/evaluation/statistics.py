@@ -1,5 +1,7 @@
 """Tests for differences between models: within one data set, and across several."""
 
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,16 +22,41 @@ def corrected_interval(values: Any, overlap: float, level: float) -> dict[str, A
     if not 0 < level < 1:
         raise ParameterError(f"level must lie between 0 and 1, such as 0.95: got {level!r}.")
     values = np.asarray(values, dtype=float)
-    mean, count = values.mean(), len(values)
+    count = len(values)
+    mean = values.mean() if count else np.nan
     error = np.sqrt((1 / count + overlap) * values.var(ddof=1)) if count > 1 else np.nan
     half = stats.t.ppf((1 + level) / 2, count - 1) * error
-    p_value = float(mean == 0) if error == 0 else 2 * stats.t.sf(abs(mean) / error, count - 1)
+    p_value = float(mean == 0)  # Without any spread, the mean is certain.
+    if error != 0:
+        p_value = 2 * stats.t.sf(abs(mean) / error, count - 1)
     return {"mean": mean, "lower": mean - half, "upper": mean + half, "p_value": p_value}
 
 
 def overlap_of(folds: pd.DataFrame) -> float:
     """Return the test size over the training size, from rows of `Evaluation.folds`."""
     return folds["n_test"].mean() / folds["n_train"].mean()
+
+
+def fold_scores(folds: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return a row per fold and a column per model, from one data set's `Evaluation.folds`.
+
+    Seeds are averaged: they share their test rows, so they are no further samples of the data.
+    """
+    by_cell = folds.groupby(["fold", "model"], sort=False)[metric]
+    is_defined = by_cell.count() == by_cell.size()
+    return by_cell.mean().where(is_defined).unstack("model").sort_index()
+
+
+def paired_test(
+    folds: pd.DataFrame, metric: str, model: Any, baseline: Any, level: float
+) -> dict[str, Any]:
+    """Test a model's scores less the baseline's, on the folds that both have."""
+    own, others = (folds[folds["model"] == name] for name in (model, baseline))
+    shared = np.intersect1d(own["fold"], others["fold"])
+    scores = fold_scores(pd.concat([own, others]), metric).reindex(
+        shared, columns=[model, baseline]
+    )
+    return corrected_interval(scores[model] - scores[baseline], overlap_of(folds), level)
 
 
 def holm(p_values: Array) -> Array:
@@ -41,7 +68,7 @@ def holm(p_values: Array) -> Array:
     return adjusted
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Ranking:
     """Models ranked across data sets.
 
@@ -51,7 +78,11 @@ class Ranking:
         p_value: The chance of so large a statistic if all models are alike.
         critical_difference: Mean ranks further apart than this differ at `alpha` (Nemenyi).
         pairs: A row per pair of models: `model`, `other`, `difference` and Nemenyi's `p_value`.
+        pairwise: The same pairs by Wilcoxon's signed-rank test of their scores, which does not
+            depend on the other models. `wins`, `ties` and `losses` count the data sets for `model`,
+            and `p_holm` is `p_value` corrected for the number of pairs.
         alpha: The level of significance.
+        losses: What was ranked, a row per data set. Less is better, and a failure is infinite.
     """
 
     ranks: pd.Series
@@ -60,14 +91,38 @@ class Ranking:
     critical_difference: float
     pairs: pd.DataFrame
     alpha: float
+    losses: pd.DataFrame
+
+    @cached_property
+    def pairwise(self) -> pd.DataFrame:
+        """Wilcoxon's test of each pair, with Holm's correction."""
+        rows = [
+            {"model": model, "other": other} | _wilcoxon(self.losses[model], self.losses[other])
+            for model, other in combinations(self.ranks.index, 2)
+        ]
+        table = pd.DataFrame(rows)
+        return table.assign(p_holm=holm(table["p_value"].to_numpy()))
+
+
+def _wilcoxon(losses: pd.Series, others: pd.Series) -> dict[str, float]:
+    """A failure has an infinite loss: it loses by more than any score does, and two of them tie."""
+    gains = (others - losses).fillna(0.0).to_numpy()
+    counts = {"wins": np.sum(gains > 0), "ties": np.sum(gains == 0), "losses": np.sum(gains < 0)}
+    if not gains.any():
+        return counts | {"statistic": 0.0, "p_value": 1.0}
+    beyond_all = 2 * np.abs(gains[np.isfinite(gains)]).max(initial=1.0)
+    test = stats.wilcoxon(gains.clip(-beyond_all, beyond_all))
+    return counts | {"statistic": test.statistic, "p_value": test.pvalue}
 
 
 def rank(losses: pd.DataFrame, alpha: float) -> Ranking:
     """Rank the columns of `losses`, which has a row per data set."""
+    if not 0 < alpha < 1:
+        raise ParameterError(f"alpha must lie between 0 and 1, such as 0.05: got {alpha!r}.")
     sets, models = losses.shape
     if sets < 2 or models < 2:
         raise ParameterError(
-            f"A ranking needs at least 2 models and 2 data sets: got {models} and {sets}."
+            f"A ranking needs at least 2 models and 2 scored data sets: got {models} and {sets}."
         )
     centred = losses.rank(axis=1) - (models + 1) / 2
     spread = (centred**2).to_numpy().sum()
@@ -80,10 +135,11 @@ def rank(losses: pd.DataFrame, alpha: float) -> Ranking:
     p_values = stats.studentized_range.sf(distinct / error, models, np.inf)[back]
     pairs = {"model": ranks.index[first], "other": ranks.index[second], "difference": difference}
     return Ranking(
-        ranks,
-        float(statistic),
-        float(stats.chi2.sf(statistic, models - 1)),
-        float(stats.studentized_range.ppf(1 - alpha, models, np.inf) * error),
-        pd.DataFrame(pairs | {"p_value": p_values}),
-        alpha,
+        ranks=ranks,
+        statistic=float(statistic),
+        p_value=float(stats.chi2.sf(statistic, models - 1)),
+        critical_difference=float(stats.studentized_range.ppf(1 - alpha, models, np.inf) * error),
+        pairs=pd.DataFrame(pairs | {"p_value": p_values}),
+        alpha=alpha,
+        losses=losses,
     )

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cascadekit.errors import ParameterError, hint
 from cascadekit.evaluation.results import Evaluation
-from cascadekit.evaluation.statistics import Ranking, corrected_interval, overlap_of
+from cascadekit.evaluation.statistics import Ranking, corrected_interval, fold_scores, overlap_of
 from cascadekit.plots.drawing import (
     AS_TEXT,
     BLUE,
@@ -75,7 +75,7 @@ def plot_comparison(
     for panel, name in zip(axes, names, strict=True):
         rows = table[table["dataset"] == name]
         own_folds = folds[folds["dataset"] == name]
-        scores = own_folds.pivot(index="fold", columns="model", values=metric)
+        scores = fold_scores(own_folds, metric)
         scores = scores.reindex(columns=rows["model"])
         if baseline is not None:
             scores = scores.sub(scores[baseline], axis=0)
@@ -86,7 +86,7 @@ def plot_comparison(
         failed = set(rows.loc[rows["error"].notna(), "model"])
         _draw_scores(panel, scores, failed, overlap_of(own_folds), level)
         panel.set_xlabel(caption, **AS_TEXT)
-        headings = [name, "; ".join(dict.fromkeys(rows["split"]))]
+        headings = [name, "; ".join(filter(None, dict.fromkeys(rows["split"])))]
         lines = [line for text in headings for line in _wrapped(text, _CAPTION_WIDTH).splitlines()]
         title(panel, *lines)
     return figure

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from cascadekit.arrays import Array
@@ -16,6 +17,13 @@ from cascadekit.table.targets import Target, Task
 
 UNSEEN_MARGIN = -1e30
 """The margin of a class that a fit never saw. Metrics refuse an infinite one."""
+
+
+def as_margins(decision_values: Array) -> Array:
+    """Give the result of a `decision_function` a column per class."""
+    if decision_values.ndim == 1:
+        return np.column_stack([-decision_values, decision_values])
+    return decision_values
 
 
 class Stage(Saveable, BaseEstimator):

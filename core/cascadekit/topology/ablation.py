@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from cascadekit.cascade import Cascade
+from cascadekit.digest import digest
+from cascadekit.engine.fingerprint import fingerprint
 from cascadekit.errors import GraphError
 from cascadekit.evaluation.evaluate import evaluate
 from cascadekit.topology.edit import remove_stage, rewire
@@ -13,9 +15,6 @@ from cascadekit.topology.edit import remove_stage, rewire
 
 def ablations(model: Cascade) -> dict[str, Cascade]:
     """Take each stage and each edge out of a cascade in turn, wherever a cascade remains.
-
-    Args:
-        model: The cascade.
 
     Returns:
         Unfitted cascades by what they lack. A measured column never becomes a feature of one.
@@ -46,7 +45,7 @@ def ablate(
 
     Returns:
         The result of `Evaluation.differences`. An ablation that cannot be fitted has its reason
-        under `error`.
+        under `error`. Ablations that leave the same graph count once in `p_holm`.
 
     Raises:
         GraphError: If nothing can be taken out.
@@ -54,7 +53,24 @@ def ablate(
     variants = ablations(model)
     if not variants:
         raise GraphError("The cascade has no stage or edge that could be taken out.")
+    # Taking out a stage and taking out its only edge leave one graph, which is one hypothesis.
+    first_name: dict[str, str] = {}
+    same_as = {name: first_name.setdefault(_shape(one), name) for name, one in variants.items()}
+    models = {"whole": model} | {name: variants[name] for name in first_name.values()}
     metrics = None if metric is None else [metric]
-    result = evaluate({"whole": model, **variants}, X, y, metrics=metrics, **options)
+    result = evaluate(models, X, y, metrics=metrics, **options)
+
     reasons = result.table[["split", "error"]].reset_index().query("model != 'whole'")
-    return result.differences("whole").merge(reasons, how="right")
+    distinct = result.differences("whole").merge(reasons, how="right")
+    names = pd.DataFrame({"model": list(same_as.values()), "ablation": list(same_as)})
+    table = distinct.merge(names, on="model")
+    return table.assign(model=table.pop("ablation"))
+
+
+def _shape(model: Cascade) -> str:
+    """Describe a graph by its stages and edges, whatever their names."""
+    lineage: dict[str, str] = {}
+    for node in model.stages:
+        parents = [lineage[name] for name in node.after]
+        lineage[node.name] = digest(fingerprint([node.stage, node.options()]), parents)
+    return digest(sorted(lineage.values()))
