@@ -126,7 +126,7 @@ class CurveStage(Stage):
         # Rounded, so that the last digit of a release breaks no tie in a tree.
         fraction = (rows.y[:, 0] / self.whole_).round(10)
         profile, first = profiles_of(X, rows.groups)
-        measured = grid.Measured(profile, times, fraction)
+        measured = grid.Measured(profile, times, fraction, weights)
         X = X.take(first)  # From here on, a row for each profile.
         self.early_ = Early.of(X, measured, knots, self.early)
         X = self.early_.features(X)

@@ -63,14 +63,15 @@ def unangle(angles: Array) -> Array:
 class Measured:
     """Measured profiles, each made a possible curve that can be read at any time."""
 
-    def __init__(self, profile: Index, times: Array, fraction: Array) -> None:
+    def __init__(self, profile: Index, times: Array, fraction: Array, weights: Array) -> None:
         self.points = []
         order = np.argsort(profile, kind="stable")
         for rows in np.split(order, np.cumsum(np.bincount(profile))[:-1]):
             rows = rows[times[rows] > 0]
-            own, slot, counts = np.unique(times[rows], return_inverse=True, return_counts=True)
-            means = np.bincount(slot, fraction[rows]) / counts
-            rising = isotonic_regression(means, weights=counts).x.clip(0, 1)
+            own, slot = np.unique(times[rows], return_inverse=True)
+            totals = np.bincount(slot, weights[rows])
+            means = np.bincount(slot, weights[rows] * fraction[rows]) / totals
+            rising = isotonic_regression(means, weights=totals).x.clip(0, 1)
             self.points.append((np.r_[0.0, own], np.r_[0.0, rising]))
 
     def at(self, times: Array) -> Array:
