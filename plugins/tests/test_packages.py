@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from cascadekit import save
@@ -19,8 +20,15 @@ STAGES = {
     "classic": "decision_table decision_table_classifier dtnb lwr m5p nbtree via_regression",
     "cocluster": "module_membership",
     "imaging": "convnet feature_images soft_vote",
+    "molecules": "descriptors fingerprints",
 }
-PUBLIC = {"cascadekit", "cascadekit.plots", "cascadekit_plugins", "cascadekit_registry"}
+PUBLIC = {
+    "cascadekit",
+    "cascadekit.plots",
+    "cascadekit.search",
+    "cascadekit_plugins",
+    "cascadekit_registry",
+}
 each_package = pytest.mark.parametrize("name", STAGES)
 
 
@@ -77,6 +85,8 @@ def test_the_entry_point_registers_its_stages(name):
 @pytest.mark.parametrize("stage", " ".join(STAGES.values()).split())
 def test_a_file_names_no_helper_class_and_damage_is_refused(stage, tmp_path):
     model, X, y = cascade_around(stage)
+    if stage in STAGES["molecules"].split():
+        X = pd.DataFrame({"smiles": ["C" * (1 + row % 9) + "O" for row in range(len(y))]})
     save(model.fit(X, y), path := tmp_path / "model.cascade")
     names = {entry["name"] for entry in unpack(path)[0]["code"] if entry["kind"] == "imported"}
     assert names <= {"cascadekit_cocluster:SCoC", "sklearn.linear_model:RidgeClassifier"}
@@ -87,7 +97,7 @@ def test_listing_plugins_imports_nothing_heavy():
     code = "import sys, cascadekit_registry as r; r.active_registry(); print(*sys.modules)"
     loaded = set(python("-c", code).split())
     assert {f"cascadekit_{name}.hooks" for name in STAGES} <= loaded
-    assert not loaded & {"numpy", "numba", "sklearn", "torch", "matplotlib"}
+    assert not loaded & {"numpy", "numba", "sklearn", "torch", "rdkit", "matplotlib"}
 
 
 @each_package

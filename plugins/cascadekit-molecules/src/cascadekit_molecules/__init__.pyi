@@ -1,0 +1,2 @@
+from .featurizers import Descriptors as Descriptors
+from .featurizers import Fingerprints as Fingerprints
