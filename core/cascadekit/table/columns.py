@@ -120,9 +120,12 @@ class Columns(Saveable):
         for key in keys:
             parts = self.vectors.get(str(key), [])
             # A featurizer reads vectors whole, so their column may stand beside its parts.
-            if key in self.names or not parts:
+            if key in self.verbatim:
+                chosen += [str(key), *parts]
+            elif parts and key not in self.names:
+                chosen += parts
+            else:
                 chosen.append(self.names[self.position(key)])
-            chosen += parts
         return chosen
 
     def kind(self, name: str) -> Kind:

@@ -109,7 +109,9 @@ def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = N
         names = tuple(map(str, X.columns))
         _refuse_repeats(names)
         columns = Columns(names, named=True)
-        reading = ColumnsRead(untouched=names) if reader is None else reader(columns)
+        whole = tuple(name for name in matrices if name in names)
+        schema = Columns(names, named=True, verbatim=whole)
+        reading = ColumnsRead(untouched=names) if reader is None else reader(schema)
     read = {*reading.encoded, *reading.untouched}
     columns.unused = {name: UNREAD for name in names if name not in read}
     table = _read_frame(X, columns, declared, reading)
@@ -421,9 +423,7 @@ def _convert(
             table.values = np.array(values, dtype=np.float64, order="C")
             return _checked(table, frame)
     texts = {name: tokens for name, tokens in columns.text.items() if name in positions}
-    if frame.shape[0] * frame.shape[1] <= single_rows.FEW_CELLS and not (
-        columns.verbatim or columns.vectors
-    ):
+    if frame.shape[0] * frame.shape[1] <= single_rows.FEW_CELLS and not columns.verbatim:
         rows = single_rows.cells_of(frame)
         table.values = single_rows.read_cells(rows, positions, columns)
         if table.values is not None:

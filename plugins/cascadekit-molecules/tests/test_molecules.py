@@ -9,7 +9,6 @@ from cascadekit_molecules import Descriptors, Fingerprints, featurizers
 from cascadekit_molecules.smiles import holds_molecules
 from rdkit import Chem
 from rdkit.Chem import Crippen
-from rdkit.Chem.Descriptors import descList
 
 from cascadekit import Cascade, CascadeSearch, StageError, from_spec, load, save, to_spec
 from cascadekit.testing import check_stage
@@ -33,10 +32,15 @@ def test_the_contract(stage):
 def test_descriptors_have_known_values_and_heed_letter_case():
     cells = pd.DataFrame({"a": ["C1CCCCC1", "c1ccccc1", None], "b": ["O", " O ", ""]})
     features = Descriptors(compress=False).fit_transform(cells).reshape(3, 2, -1)
-    weights = features[:, :, [name for name, _ in descList].index("MolWt")]
+    weights = features[:, :, list(featurizers.DESCRIPTORS).index("MolWt")]
     np.testing.assert_allclose(weights, [[84.16, 18.02], [78.11, 18.02], [np.nan] * 2], atol=0.01)
     compressed = Descriptors().fit_transform(cells)
     np.testing.assert_allclose(np.sinh(compressed), features.reshape(3, -1))
+
+
+def test_salts_metals_and_radicals_have_descriptors():
+    cells = pd.DataFrame({"smiles": ["[Na+].[Cl-]", "C[Hg]C", "[CH3]", "[H][H]", "[U]", "*C"]})
+    assert np.isfinite(Descriptors().fit_transform(cells)).mean(axis=1).min() > 0.8
 
 
 def test_fingerprints_count_atoms_whatever_the_spelling():

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from cascadekit.search import Candidate, Problem
 
-_SECONDS_PER_MOLECULE = 0.002
+_SECONDS_PER_MOLECULE = 0.001
+_PROCESS_SECONDS_PER_ROW = 0.0005
 _PROCESS = {"kernel": "matern32", "spread": 0.7, "tuning_rows": 400, "steps": 30}
 _BOOSTING = {"rounds": 800, "learning_rate": 0.06, "leaves": 8, "column_share": 0.25}
 
@@ -23,7 +24,11 @@ def candidates(problem: Problem) -> Iterator[Candidate]:
         stage = stage if problem.task == "regression" else f"{stage}_classifier"
         return Candidate(f"molecule_{name}", stage, after=parents, feeder="append")
 
-    yield learner("process", "gaussian_process", descriptors).with_params(**_PROCESS)
+    process = learner("process", "gaussian_process", descriptors).with_params(**_PROCESS)
+    # The stated times keep a short search from describing molecules that it cannot learn from.
+    seconds = _PROCESS_SECONDS_PER_ROW * problem.rows
+    one_scale = process.with_params(spread=0.0).replace(seconds=seconds / 3)
+    yield process.replace(seconds=seconds, cheaper=one_scale)
     yield learner("network", "ann", descriptors).replace(tier=1)
     boosting = learner("boosting", "leafwise_boosting", descriptors, fingerprints)
     yield boosting.with_params(**_BOOSTING).replace(tier=1)

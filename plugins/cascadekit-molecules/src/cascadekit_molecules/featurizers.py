@@ -1,15 +1,19 @@
 """Stages that turn columns of SMILES into numbers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from rdkit import Chem, rdBase
 from rdkit.Chem import rdFingerprintGenerator
-from rdkit.Chem.Descriptors import CalcMolDescriptors, descList
+from rdkit.Chem.Descriptors import descList
 
 from cascadekit import Array, Featurizer, component, integer, one_of, param
 from cascadekit_molecules.smiles import read_molecules
+
+# "qed" only combines other descriptors, and takes over a quarter of the time of all.
+DESCRIPTORS = {name: function for name, function in descList if name != "qed"}
 
 
 @component
@@ -25,7 +29,7 @@ class Descriptors(Featurizer):
 
     def featurize(self, cells: pd.DataFrame) -> Array:
         with rdBase.BlockLogs():
-            features = _each_molecule(cells, _descriptors, len(descList))
+            features = _each_molecule(cells, _descriptors, len(DESCRIPTORS))
         features[np.isinf(features)] = np.nan  # Partial charges diverge for some elements.
         return np.arcsinh(features) if self.compress else features
 
@@ -48,7 +52,11 @@ class Fingerprints(Featurizer):
 
 
 def _descriptors(molecule: Chem.Mol) -> Array:
-    return np.array(list(CalcMolDescriptors(molecule, missingVal=np.nan).values()))
+    values = np.full(len(DESCRIPTORS), np.nan)
+    for j, function in enumerate(DESCRIPTORS.values()):
+        with suppress(ValueError, RuntimeError, ArithmeticError):  # It is undefined here.
+            values[j] = function(molecule)
+    return values
 
 
 def _each_molecule(cells: pd.DataFrame, describe: Callable[[Chem.Mol], Array], width: int) -> Array:
