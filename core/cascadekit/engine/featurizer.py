@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,9 @@ RowKey = tuple[str | None, ...]
 
 # A file per row would be slow to read, and a single file slow to add one row to.
 _SHELVES = 64
+# The fingerprint of each featurizer in a graph. Its copies inherit it, since a worker process would
+# give a function another one. It is no attribute, or model files would keep it.
+_fingerprints: WeakKeyDictionary["Featurizer", str | None] = WeakKeyDictionary()
 
 
 class Featurizer(Transformer):
@@ -49,7 +53,6 @@ class Featurizer(Transformer):
     uses_splits = False
     uses_names = False
     saved_fields = Saved(width_=Saved.integer())
-    _key: str | None = None
 
     def featurize(self, cells: pd.DataFrame) -> Any:
         """Make the features of each row, from that row alone.
@@ -68,20 +71,26 @@ class Featurizer(Transformer):
         return ColumnsRead(untouched=columns.names, verbatim=columns.names)
 
     def check_table(self, X: Table, target: Target) -> None:
-        # Copies inherit the key, since a worker process would give a function another one.
-        self._key = fingerprint(self)
-        features = self._features(X)
+        _fingerprints[self] = fingerprint(self)
+        features = self.unfitted()._features(X)
         if isinstance(features, np.ndarray) and np.isnan(features).all():
             raise StageError("The featurizer returned no numbers: all of its values are missing.")
 
     def unfitted(self) -> Self:
         other = super().unfitted()
-        other._key = self._key
+        _fingerprints[other] = _fingerprints.get(self)
         return other
 
     def set_params(self, **params: Any) -> Self:
-        self._key = None
+        _fingerprints.pop(self, None)
         return super().set_params(**params)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_fingerprint": _fingerprints.get(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _fingerprints[self] = state.pop("_fingerprint")
+        super().__setstate__(state)
 
     def train(self, rows: Training) -> None:
         self.width_ = self._features(rows.X).shape[1]
@@ -97,7 +106,7 @@ class Featurizer(Transformer):
         cells = X.own_cells()
         keys = list(zip(*(cell_texts(column) for _, column in cells.items()), strict=True))
         names = list(cells.columns)
-        own_key = digest(self._key or fingerprint(self), names)
+        own_key = digest(_fingerprints.get(self) or fingerprint(self), names)
         known = X.featurized.by_featurizer.setdefault(own_key, _Known())
         with known.lock:  # Threads that want the same rows wait for the first.
             shelves = None

@@ -131,6 +131,8 @@ def _read_vectors(
     for j, (name, dtype) in enumerate(zip(names, frame.dtypes, strict=True)):
         if dtype.kind != "O" or not vectors.holds_vectors(frame.iloc[:, j]):
             continue
+        if name in reading.verbatim and f"{name}[0]" in names:
+            continue  # An outer cascade has spread it.
         if name in reading.verbatim:
             with suppress(DataError):  # A featurizer takes ragged lists too.
                 matrices[name] = vectors.read_vectors(frame.iloc[:, j], name)

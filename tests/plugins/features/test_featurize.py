@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from joblib import parallel_config
+from matplotlib.text import Text
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
@@ -30,6 +31,7 @@ from cascadekit import (
     to_spec,
 )
 from cascadekit.cli.main import main
+from cascadekit.plots import plot_graph
 from cascadekit.search import Candidate
 from cascadekit.testing import CheckError, check_stage
 from cascadekit_plugins import Featurize
@@ -187,6 +189,13 @@ def test_cells_arrive_as_they_were_written(kind, feeder):
         fitted.predict(X[["dose"]])
 
 
+def test_a_nested_featurizer_gets_vectors_whole_and_its_learner_their_numbers():
+    vectors = np.random.default_rng(0).normal(size=(40, 3))
+    X, y = pd.DataFrame({"word": list(vectors)}), np.linalg.norm(vectors, axis=1) + vectors[:, 0]
+    inner = model(lambda cells: cells.word.map(np.linalg.norm), LinearRegression())
+    np.testing.assert_allclose(Cascade().add("inner", inner).fit(X, y).predict(X), y)
+
+
 def test_the_interval_of_a_new_label_passes_no_gap_to_the_featurizer():
     X, y = table(200, 40)
     X.iloc[:3, 0] = ["OOOO", "OOO", "OO"]
@@ -247,6 +256,12 @@ def test_files_and_specs_name_a_function_that_must_be_trusted(keep_data, tmp_pat
     refitted = from_spec(to_spec(fitted), trusted=[letters]).fit(X, y)
     for other in (load(path, trusted=[letters]), refitted, pickle.loads(pickle.dumps(fitted))):
         np.testing.assert_array_equal(other.predict_interval(X), fitted.predict_interval(X))
+
+
+def test_its_drawing_names_the_stage_and_its_column():
+    labels = " ".join(text.get_text() for text in plot_graph(model()).findobj(Text))
+    assert "Featurize transformer" in labels
+    assert "columns word" in labels
 
 
 def test_the_kit_finds_a_featurizer_that_learns_from_its_rows():
