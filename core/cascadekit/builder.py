@@ -62,6 +62,15 @@ class CascadeBuilder(Saveable, BaseEstimator):
         """What `fit` left out, converted or doubts: see `Cascade.notes_`."""
         return fitted_cascade(self).notes_
 
+    @property
+    def threshold_(self) -> Any:
+        """The probability at which a class is predicted, to read or set: see `Cascade`."""
+        return fitted_cascade(self).threshold_
+
+    @threshold_.setter
+    def threshold_(self, value: Any) -> None:
+        fitted_cascade(self).threshold_ = value
+
     def outside_range(self, X: Any) -> pd.Series:
         """Name the columns in which each row lies outside the training data: see `Cascade`."""
         return fitted_cascade(self).outside_range(X)

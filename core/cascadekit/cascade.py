@@ -25,6 +25,7 @@ from cascadekit.graph import wiring
 from cascadekit.graph.fed import claim_names, output_names
 from cascadekit.graph.node import SETTINGS, Node
 from cascadekit.intervals.fold_models import FoldModels
+from cascadekit.metrics import threshold
 from cascadekit.metrics.default_score import default_score
 from cascadekit.stages.feeder import Feeder
 from cascadekit.stages.learner import describe_inputs, not_fitted, seed_of
@@ -74,6 +75,7 @@ class Cascade(BaseEstimator):
     columns_: Columns
     target_: Target
     row_labels_: pd.Index | None = None
+    given_thresholds_: Array | None = None
 
     def __init__(
         self,
@@ -286,6 +288,7 @@ class Cascade(BaseEstimator):
     def set_predictor(self, predictor: Predictor, columns: Columns) -> None:
         """Answer with these trained stages from now on: the last step of fitting and loading."""
         self.predictor_ = predictor
+        vars(self).pop("given_thresholds_", None)
         self.stages_ = {name: stage.exposed() for name, stage in predictor.stages.items()}
         describe_inputs(self, columns, predictor.targets[predictor.last])
 
@@ -352,7 +355,33 @@ class Cascade(BaseEstimator):
         table = self.table(X)
         if self.target_.classes is None:
             return self.target_.decode(self.predictor_.output(table))
-        return self.target_.classes[self.predictor_.decide(table)]
+        if self.given_thresholds_ is None:
+            return self.target_.classes[self.predictor_.decide(table)]
+        return self.target_.decode(self.predictor_.output(table) / self.given_thresholds_)
+
+    @property
+    def threshold_(self) -> Any:
+        """The probability above which the second of two classes is predicted. It can be set.
+
+        With more classes, each has a threshold, and the largest probability over threshold wins.
+        """
+        classes = self._classes_to_decide(AttributeError)
+        thresholds = self.given_thresholds_
+        if thresholds is None:
+            thresholds = self.predictor_.thresholds()
+        return threshold.shown(thresholds, len(classes))
+
+    @threshold_.setter
+    def threshold_(self, value: Any) -> None:
+        classes = self._classes_to_decide(ParameterError)
+        self.given_thresholds_ = threshold.read(value, len(classes))
+
+    def _classes_to_decide(self, refusal: type[Exception]) -> Array:
+        if not self.__sklearn_is_fitted__():
+            raise not_fitted(self)
+        if self.target_.classes is None or not self._has_probabilities():
+            raise refusal("Only a classifier with probabilities has a threshold.")
+        return self.target_.classes
 
     def _has_probabilities(self) -> bool:
         return (

@@ -46,10 +46,17 @@ class Predictor:
         """Return the decision values of the stage that decides, if it has any."""
         return self._ask_decider(X, lambda stage, query: stage.margins(query))
 
-    def _ask_decider(self, X: Table, ask: Callable[[Stage, Query], T]) -> T:
-        name = self.last
+    def thresholds(self, name: str | None = None) -> Array | None:
+        """Return the thresholds by which a stage decides, by default the last, if it has any."""
+        return self.stages[self._decider(name or self.last)].thresholds()
+
+    def _decider(self, name: str) -> str:
         while chosen := self.stages[name].stands_for(self.parents[name]):
             name = chosen
+        return name
+
+    def _ask_decider(self, X: Table, ask: Callable[[Stage, Query], T]) -> T:
+        name = self._decider(self.last)
         prediction = self._started(X, name)
         try:
             return ask(self.stages[name], Query(X, self.parents[name], prediction.ask))

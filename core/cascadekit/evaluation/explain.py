@@ -9,8 +9,9 @@ import pandas as pd
 from cascadekit.arrays import Array, Index
 from cascadekit.builder import fitted_cascade
 from cascadekit.encoding.calendar import DAY
+from cascadekit.engine.predictor import Predictor
 from cascadekit.errors import DataError, ParameterError, hint
-from cascadekit.metrics.metric import find_metric
+from cascadekit.metrics.metric import Metric, find_metric
 from cascadekit.stages.learner import seed_of
 from cascadekit.table.table import UNSEEN, Table
 from cascadekit.table.validation import query_table
@@ -52,18 +53,28 @@ def potency(
     worsening = np.zeros((len(names), len(folded.tests), repeats))
     for k, (predictor, test) in enumerate(zip(folded.models, folded.tests, strict=True)):
         test = _at_most(test, max(max_rows // len(folded.tests), 2), random)
-        y, weights = data.y[test], None if data.weights is None else data.weights[test]
-        base = score.loss(score(y, predictor.output(data.X.take(test)), weights))
+        y = data.y[test]
+        weights = None if data.weights is None else data.weights[test]
+        base = score.loss(score(y, _scored(predictor, data.X.take(test), score), weights))
         tiled = data.X.take(np.tile(test, repeats))
         # Cells come from all rows: within a fold of few groups, a column may be constant.
         drawn = [random.choice(len(data), len(test), replace=False) for _ in range(repeats)]
         donors = data.X.take(np.concatenate(drawn))
         for j in map(data.X.columns.position, data.X.columns.used):
-            outputs = np.split(predictor.output(tiled.with_column(donors.select([j]))), repeats)
+            shuffled = tiled.with_column(donors.select([j]))
+            outputs = np.split(_scored(predictor, shuffled, score), repeats)
             worsening[j, k] = [score.loss(score(y, output, weights)) - base for output in outputs]
     columns = {"potency": worsening.mean(axis=(1, 2)), "spread": worsening.std(axis=(1, 2))}
     table = pd.DataFrame(columns, index=pd.Index(names, name="column"))
     return table.sort_values("potency", ascending=False, kind="stable")
+
+
+def _scored(predictor: Predictor, X: Table, metric: Metric) -> Array:
+    """Return what a metric reads: the model's output, or a 1 for the class that it predicts."""
+    classes = predictor.targets[predictor.last].classes
+    if classes is None or metric.needs_probabilities:
+        return predictor.output(X)
+    return np.eye(len(classes))[predictor.decide(X)]
 
 
 def partial_dependence(

@@ -25,6 +25,7 @@ from cascadekit.intervals.cv_plus import CVPlus
 from cascadekit.intervals.novelty import Novelty
 from cascadekit.intervals.sampled_folds import MANY_ROWS, sample_folds
 from cascadekit.metrics.metric import DEFAULT_METRICS, find_metric
+from cascadekit.stages.stage import against_thresholds
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.table import Table
 
@@ -202,8 +203,18 @@ class FoldModels:
                 weights = None if data.weights is None else data.weights[rows]
                 for by_stage, metric in zip(scores, metrics, strict=True):
                     score = find_metric(metric, data.target, ranks=False)
-                    by_stage[name] = score(data.y[rows], output, weights)
+                    scored = output if score.needs_probabilities else self._decisive(name)
+                    by_stage[name] = score(data.y[rows], scored, weights)
         return scores
+
+    def _decisive(self, name: str) -> Array:
+        """Return a stage's held-out output against each fold model's own thresholds."""
+        folds = zip(self.tests, self._outputs_by_stage(), self.models, strict=True)
+        outputs = [
+            (test, against_thresholds(by_stage[name], model.thresholds(name)))
+            for test, by_stage, model in folds
+        ]
+        return average(self.rows.index, outputs)[1]
 
     def intervals(
         self, model: Predictor, X: Table, level: float, memory: Any, n_jobs: int | None

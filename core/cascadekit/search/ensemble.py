@@ -58,13 +58,16 @@ class Ensemble:
         if not in_portfolio and not self._beats_its_parts(proposal):
             return None
         alone = Blend(proposal.trial, [proposal], proposal.output)
-        if self.best is None:
+        # For a metric of labels, even one learner needs the selector: it sets the threshold.
+        has_classes = self.runner.data.target.classes is not None
+        by_labels = has_classes and not self.runner.metric.needs_probabilities
+        if self.best is None and not by_labels:
             return alone
         try:
             blend = alone if self.selector is None else self._blend_with(proposal, self.selector)
         except CascadeError as error:  # A selector's fault must not cost the search its learners.
             warnings.warn(f"Candidates are compared unblended. {error}", stacklevel=2)
-            return alone if self._gains(self.best, alone, *LEAST_GAIN[proposal.origin]) else None
+            return self._if_better(alone, proposal)
         if blend is None:
             return None
         # A selector with one parent earns its place only by correcting that parent.
@@ -73,7 +76,12 @@ class Ensemble:
         # Within the portfolio the selector decides: it may trade a little score for caution.
         if in_portfolio and self.selector is not None:
             return blend
-        return blend if self._gains(self.best, blend, *LEAST_GAIN[proposal.origin]) else None
+        return self._if_better(blend, proposal)
+
+    def _if_better(self, blend: Blend, proposal: Proposal) -> Blend | None:
+        if self.best is None or self._gains(self.best, blend, *LEAST_GAIN[proposal.origin]):
+            return blend
+        return None
 
     def _beats_its_parts(self, proposal: Proposal) -> bool:
         # A mere copy of a good graph can seem to help a blend, by drawing weight from the others.

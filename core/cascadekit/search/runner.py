@@ -21,6 +21,7 @@ from cascadekit.folds.splits import Rows
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import task_of_graph
 from cascadekit.metrics.metric import Metric
+from cascadekit.stages.stage import against_thresholds
 from cascadekit.table.dataset import Dataset
 
 _LATENCY_REPEATS = 2
@@ -110,7 +111,10 @@ class Runner:
         kept = stage.reads(vertex.call.parents)
         index = reduce(np.intersect1d, [outputs[name][0] for name in kept])
         fed = {name: outputs[name][1][np.searchsorted(outputs[name][0], index)] for name in kept}
-        return kept, work.apply(False, vertex.call, stage, vertex.data, index, fed, True)
+        index, output = work.apply(False, vertex.call, stage, vertex.data, index, fed, True)
+        if not self.metric.needs_probabilities:
+            output = against_thresholds(output, stage.thresholds())
+        return kept, (index, output)
 
     def sample(self, size: int) -> tuple[Rows, Rows]:
         """Return `size` of the pilot's training rows, and as large a share of its test rows."""

@@ -19,6 +19,11 @@ UNSEEN_MARGIN = -1e30
 """The margin of a class that a fit never saw. Metrics refuse an infinite one."""
 
 
+def against_thresholds(output: Array, thresholds: Array | None) -> Array:
+    """Return a matrix that is largest in the column of each row's predicted class."""
+    return output if thresholds is None else output / thresholds
+
+
 def as_margins(decision_values: Array) -> Array:
     """Give the result of a `decision_function` a column per class."""
     if decision_values.ndim == 1:
@@ -100,7 +105,11 @@ class Stage(Saveable, BaseEstimator):
 
     def decide(self, query: Query) -> Array:
         """Return the position of each row's class among the classes."""
-        return self.output(query).argmax(axis=1)
+        return against_thresholds(self.output(query), self.thresholds()).argmax(axis=1)
+
+    def thresholds(self) -> Array | None:
+        """Return what `decide` divides each class's probability by, or None. They sum to 1."""
+        return None
 
     def margins(self, query: Query) -> Array | None:
         """Return a classifier's decision values, a column per class, or None if it has none.

@@ -10,6 +10,7 @@ from cascadekit import (
     Saved,
     SavedState,
     Selector,
+    State,
     Training,
     component,
     integer,
@@ -17,6 +18,7 @@ from cascadekit import (
     param,
 )
 from cascadekit_plugins.selectors.cautious import averaging, pooling
+from cascadekit_plugins.selectors.cautious.thresholds import thresholds_for
 
 _EARLIEST_WEIGHT = 0.15
 _CAUTION_OF_QUANTITIES = 30.0
@@ -32,8 +34,8 @@ class CautiousBlend(Selector):
     `metric`, each parent is first shifted to that quantile.
 
     Classes are blended by their log-probabilities, with weights of any sum, which calibrates the
-    result as well. For a `metric` of labels, such as F1, the probabilities of rare classes are
-    raised by as much as serves it. Under forward folds, later rows count for more.
+    result as well. A `metric` of labels, such as F1, moves the threshold at which a class is
+    predicted, and leaves the probabilities alone. Under forward folds, later rows count for more.
 
     Args:
         metric: What the blend should be good at. By default RMSE, or log loss for classes.
@@ -45,7 +47,8 @@ class CautiousBlend(Selector):
 
     Attributes:
         weights_: Each parent's weight.
-        shifts_: What is added to each parent's prediction, or to each class's log-probability.
+        shifts_: What is added to each parent's prediction. For classes, only older files have any.
+        thresholds_: What each class's probability is divided by before the largest is taken.
         reach_: For each target, how far a parent may lie from the parents' weighted median.
         floor_: What is added to probabilities before their logarithm, or 0 if they are averaged.
     """
@@ -71,6 +74,7 @@ class CautiousBlend(Selector):
         weights = weights / weights[weights > 0].mean()
         metric = self.metric_for(rows)
         self.floor_ = 0.0
+        self.thresholds_: Array | None = None
         self.reach_ = np.full(rows.y.shape[1], np.inf)
         if rows.target.task == "regression":
             usual = _CAUTION_OF_QUANTITIES if self.caution is None else self.caution
@@ -89,9 +93,12 @@ class CautiousBlend(Selector):
         shares = pooling.fit(logs, rows.y, weights, strength)
         self.shifts_ = np.zeros((1, rows.y.shape[1]))
         if self.metric is not None and not metric.needs_probabilities:
-            scores = np.tensordot(shares, logs, 1)
-            self.shifts_[0] = pooling.shifts_for(metric, scores, rows.y, weights)
+            chances = pooling.pool(logs, shares, self.shifts_)
+            self.thresholds_ = thresholds_for(metric, chances, rows.y, weights)
         return shares
+
+    def thresholds(self) -> Array | None:
+        return self.thresholds_
 
     def output(self, query: Query) -> Array:
         kept = self.reads(query.parents)
@@ -101,8 +108,15 @@ class CautiousBlend(Selector):
             return pooling.pool(np.log(outputs.clip(0) + self.floor_), shares, self.shifts_)
         return averaging.average(outputs + self.shifts_[:, None], shares, self.reach_)
 
+    def write_state(self) -> State:
+        return super().write_state() | {"thresholds": self.thresholds_}
+
     def read_state(self, state: SavedState) -> None:
         super().read_state(state)
+        self.thresholds_ = None
+        if state.value("thresholds", None) is not None:
+            self.thresholds_ = state.array("thresholds", len(self.reach_))
+            state.require((self.thresholds_ > 0).all(), "thresholds", "are not all above 0")
         kept = sum(weight != 0 for weight in self.weights_.values())
         rows = 1 if self.floor_ else kept
         state.require(len(self.shifts_) == rows, "shifts", "does not fit the parents")
