@@ -48,6 +48,7 @@ class CautiousBlend(Selector):
     Attributes:
         weights_: Each parent's weight.
         shifts_: What is added to each parent's prediction. For classes, only older files have any.
+        sharpness_: The factor on the weighted log-probabilities, which calibrates them.
         thresholds_: What each class's probability is divided by before the largest is taken.
         reach_: For each target, how far a parent may lie from the parents' weighted median.
         floor_: What is added to probabilities before their logarithm, or 0 if they are averaged.
@@ -74,6 +75,7 @@ class CautiousBlend(Selector):
         weights = weights / weights[weights > 0].mean()
         metric = self.metric_for(rows)
         self.floor_ = 0.0
+        self.sharpness_ = 1.0
         self.thresholds_: Array | None = None
         self.reach_ = np.full(rows.y.shape[1], np.inf)
         if rows.target.task == "regression":
@@ -91,6 +93,7 @@ class CautiousBlend(Selector):
         logs = np.log(outputs.clip(0) + self.floor_)
         strength = _CAUTION_OF_CLASSES if self.caution is None else self.caution
         shares = pooling.fit(logs, rows.y, weights, strength)
+        self.sharpness_ = float(shares.sum())  # `weights_` will sum to 1.
         self.shifts_ = np.zeros((1, rows.y.shape[1]))
         if self.metric is not None and not metric.needs_probabilities:
             chances = pooling.pool(logs, shares, self.shifts_)
@@ -105,14 +108,17 @@ class CautiousBlend(Selector):
         outputs = np.array([query.parent(name) for name in kept])
         shares = np.array([self.weights_[name] for name in kept])
         if self.floor_:
-            return pooling.pool(np.log(outputs.clip(0) + self.floor_), shares, self.shifts_)
+            logs = np.log(outputs.clip(0) + self.floor_)
+            return pooling.pool(logs, self.sharpness_ * shares, self.shifts_)
         return averaging.average(outputs + self.shifts_[:, None], shares, self.reach_)
 
     def write_state(self) -> State:
-        return super().write_state() | {"thresholds": self.thresholds_}
+        own = {"sharpness": self.sharpness_, "thresholds": self.thresholds_}
+        return super().write_state() | own
 
     def read_state(self, state: SavedState) -> None:
         super().read_state(state)
+        self.sharpness_ = state.number("sharpness") if "sharpness" in state.values else 1.0
         self.thresholds_ = None
         if state.value("thresholds", None) is not None:
             self.thresholds_ = state.array("thresholds", len(self.reach_))
