@@ -407,11 +407,13 @@ class Cascade(BaseEstimator):
 
     def _has_margins(self) -> bool:
         last = self.stages[-1].stage if self.task == "classification" else None
-        return not isinstance(last, Stage) and hasattr(last, "decision_function")
+        has_margins = not isinstance(last, Stage) and hasattr(last, "decision_function")
+        # scikit-learn's wrappers would prefer them to the probabilities that they were fitted on.
+        return has_margins and not self._has_probabilities()
 
     @available_if(_has_margins)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
-        """Return the output stage's decision values: for two classes, those of the second."""
+        """Return the decision values of an output stage that has no probabilities."""
         table = self.table(X)
         margins = self.predictor_.margins(table)
         if margins is None:  # It scores pairs of classes, or a feeder changes its output.

@@ -33,7 +33,9 @@ from cascadekit.table.columns import Columns, read_names
 from cascadekit.table.table import Table, side_by_side
 from cascadekit.table.validation import ColumnsRead
 
-_PCA, _ICA = "sklearn.decomposition.PCA", "sklearn.decomposition.FastICA"
+_PCA = "sklearn.decomposition.PCA"
+_ICA = "sklearn.decomposition.FastICA"
+_CASCADE = "cascadekit.cascade.Cascade"
 
 
 def as_stage(estimator: Any) -> Stage:
@@ -352,7 +354,7 @@ class SklearnAdapter(Stage):
         output = np.zeros((len(query), self.width_))
         if self.only_class_ is None and self.has_probabilities:
             scores = self.estimator.predict_proba(self.given(query.X))
-        elif self.only_class_ is None and _scores_classes(self.estimator):
+        elif self.only_class_ is None and self._feeds_scores():
             scores = self.estimator.decision_function(self.given(query.X))
             if scores.ndim == 1:
                 scores = np.column_stack([np.zeros(len(scores)), scores])
@@ -362,6 +364,11 @@ class SklearnAdapter(Stage):
             return output
         output[:, self._class_columns()] = scores
         return output
+
+    def _feeds_scores(self) -> bool:
+        # A cascade without probabilities feeds its classes: stored children learned from those.
+        holds_cascade = any(traits.instance_of(part, _CASCADE) for part in self.needs.parts)
+        return _scores_classes(self.estimator) and not holds_cascade
 
     def _class_columns(self) -> Index:
         """Return the class of each column of the estimator's scores."""
