@@ -44,11 +44,7 @@ class CascadeBuilder(Saveable, BaseEstimator):
         return bool(self.declared_roles().measured_columns)
 
     def adopt(self, cascade: Cascade) -> None:
-        """Keep a fitted cascade as the result of `fit`.
-
-        Args:
-            cascade: The fitted cascade, which becomes `best_cascade_`.
-        """
+        """Keep a fitted cascade as `best_cascade_`, the result of `fit`."""
         self.best_cascade_ = cascade
         describe_inputs(self, cascade.columns_, cascade.target_)
 
@@ -76,14 +72,7 @@ class CascadeBuilder(Saveable, BaseEstimator):
         return fitted_cascade(self).outside_range(X)
 
     def predict(self, X: Any) -> Array:
-        """Predict the target, or the class, of each row.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-
-        Returns:
-            A value or class per row, or a row of values if there are several targets.
-        """
+        """Predict the target, or the class, of each row."""
         return fitted_cascade(self).predict(X)
 
     def _task(self) -> str | None:
@@ -92,25 +81,11 @@ class CascadeBuilder(Saveable, BaseEstimator):
 
     @available_if(lambda self: self._task() == "classification")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
-        """Return each row's probability of each of `classes_`.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-
-        Returns:
-            A row per row of `X`, and a column per class.
-        """
+        """Return each row's probability of each of `classes_`."""
         return fitted_cascade(self).predict_proba(X)
 
     def predict_stages(self, X: Any) -> pd.DataFrame:
-        """Return every stage's output.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-
-        Returns:
-            A row per row of `X`. Each stage has a column per target, class or transformed feature.
-        """
+        """Return every stage's output: see `Cascade.predict_stages`."""
         return fitted_cascade(self).predict_stages(X)
 
     def held_out_stages(self) -> pd.DataFrame:
@@ -118,28 +93,11 @@ class CascadeBuilder(Saveable, BaseEstimator):
         return fitted_cascade(self).held_out_stages()
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
-        """Return conformal prediction intervals: see `Cascade.predict_interval`.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-            level: The share of new rows whose target should lie within their interval.
-
-        Returns:
-            Lower and upper bounds, of shape (rows, 2) or (rows, targets, 2).
-        """
+        """Return conformal prediction intervals: see `Cascade.predict_interval`."""
         return fitted_cascade(self).predict_interval(X, level)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return r2 or, for a classifier, accuracy.
-
-        Args:
-            X: The rows to predict, with the training table's columns.
-            y: Their true targets.
-            sample_weight: A weight per row.
-
-        Returns:
-            The score. Higher is better, and 1 is perfect.
-        """
+        """Return r2 or, for a classifier, accuracy."""
         return fitted_cascade(self).score(X, y, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -150,14 +108,7 @@ class CascadeBuilder(Saveable, BaseEstimator):
 
 
 def fitted_cascade(model: Any) -> Cascade:
-    """Return a fitted cascade itself, or the one that a `CascadeBuilder` chose.
-
-    Args:
-        model: A fitted cascade, search or recipe.
-
-    Returns:
-        The fitted `Cascade`.
-    """
+    """Return a fitted cascade itself, or the one that a `CascadeBuilder` chose."""
     if not isinstance(model, Cascade | CascadeBuilder):
         raise ParameterError(
             f"This needs a cascade, not a {type(model).__name__}. "

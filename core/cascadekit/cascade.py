@@ -288,7 +288,7 @@ class Cascade(BaseEstimator):
     def set_predictor(self, predictor: Predictor, columns: Columns) -> None:
         """Answer with these trained stages from now on: the last step of fitting and loading."""
         self.predictor_ = predictor
-        vars(self).pop("given_thresholds_", None)
+        self.__dict__.pop("given_thresholds_", None)
         self.stages_ = {name: stage.exposed() for name, stage in predictor.stages.items()}
         describe_inputs(self, columns, predictor.targets[predictor.last])
 

@@ -39,14 +39,7 @@ _CASCADE = "cascadekit.cascade.Cascade"
 
 
 def as_stage(estimator: Any) -> Stage:
-    """Give any estimator the interface of a stage.
-
-    Args:
-        estimator: A stage, or a scikit-learn estimator.
-
-    Returns:
-        A stage as it is, and anything else in an adapter.
-    """
+    """Give any estimator the interface of a stage."""
     return estimator if isinstance(estimator, Stage) else SklearnAdapter(estimator)
 
 
@@ -54,9 +47,6 @@ class SklearnAdapter(Stage):
     """Fits an estimator through its own `fit`, with our seeds, weights, groups and splits.
 
     `Inputs` decides what it is given of the table, and `TargetCoding` of the target.
-
-    Args:
-        estimator: The estimator.
     """
 
     takes_feeder = True
@@ -85,7 +75,7 @@ class SklearnAdapter(Stage):
     def check(self, wiring: Wiring) -> None:
         check_params(self.estimator)
         needs_weights = wiring.weighted and self.kind == "learner" and not self.frozen
-        if needs_weights and not traits.fit_keywords(self.estimator, "sample_weight")[1]:
+        if needs_weights and not traits.fit_keywords(self.estimator, "sample_weight").reach_last:
             raise GraphError(
                 f"{type(self.estimator).__name__} cannot take sample_weight. "
                 "Fit without weights, or use a learner that takes them."
@@ -107,10 +97,13 @@ class SklearnAdapter(Stage):
             placed = columns.names if self.needs.goes_by_places else ()
             return ColumnsRead(encoded=columns.names, placed=placed)
         named = traits.columns_named(self.estimator)
-        return ColumnsRead(untouched=[n for n in columns.names if named is None or n in named])
+        if named is None:
+            return ColumnsRead(untouched=columns.names)
+        return ColumnsRead(untouched=[name for name in columns.names if name in named])
 
     def train(self, rows: Training) -> None:
-        self.classes_, self.width_ = rows.target.classes, rows.y.shape[1]
+        self.classes_ = rows.target.classes
+        self.width_ = rows.y.shape[1]
         self.only_class_: int | None = None
         self.per_target_: list[Any] = []
         self.own_output_: Any = None
@@ -131,10 +124,12 @@ class SklearnAdapter(Stage):
         if split is None:
             self._set_on_last(self.estimator, early_stopping.turned_off(self.needs.last))
             self._train(rows)
-        elif early_stopping.takes_validation(self.needs.last):
-            self._train(rows.take(split[0]), validation=rows.take(split[1]))
+            return
+        train, test = map(rows.take, split)
+        if early_stopping.takes_validation(self.needs.last):
+            self._train(train, validation=test)
         else:
-            self._train(rows, trial=(rows.take(split[0]), rows.take(split[1])))
+            self._train(rows, trial=(train, test))
 
     def _set_on_last(self, estimator: Any, params: dict[str, Any]) -> None:
         estimator.set_params(**{self.needs.prefix + name: value for name, value in params.items()})
@@ -145,13 +140,9 @@ class SklearnAdapter(Stage):
         validation: Training | None = None,
         trial: tuple[Training, Training] | None = None,
     ) -> None:
-        """Fit the estimator.
+        """Fit the estimator, stopping early on `validation` if it takes such rows.
 
-        Args:
-            rows: The training rows.
-            validation: Rows to stop early on, for an estimator that takes a validation set.
-            trial: For one that takes none, training and test rows on which to find the best
-                number of iterations first.
+        If it takes none, the training and test rows of `trial` find its number of iterations first.
         """
         self.inputs_, X, settings = Inputs.learn(self.needs, rows, self)
         self.coding_ = TargetCoding.learn(self.needs, rows, self.task)
@@ -163,9 +154,8 @@ class SklearnAdapter(Stage):
         originals = self._configure(rows, X, settings)
         with self._routing(rows) as keywords:
             for estimator, column in self._estimators_by_target():
-                own = FitRows(
-                    X.copy() if self.per_target_ else X, self._y(rows, column), rows.weights
-                )
+                own_X = X.copy() if self.per_target_ else X  # A fit may write to its input.
+                own = FitRows(own_X, self._y(rows, column), rows.weights)
                 extras = {}
                 if validation is not None:
                     held_out = self._fit_rows(validation, column)
@@ -207,17 +197,20 @@ class SklearnAdapter(Stage):
         if routed or (rows.weights is not None and inner_folds.hides_pipeline(self.estimator)):
             with config_context(enable_metadata_routing=True):
                 inner_folds.request_weights(self.estimator)
-                yield ({"groups": rows.groups} if routed else {}) | self._keywords(rows)
+                keywords = self._keywords(rows)
+                if routed:
+                    keywords.setdefault("groups", rows.groups)
+                yield keywords
         else:
             yield self._keywords(rows)
 
     def _keywords(self, rows: Training) -> dict[str, Any]:
-        return {
-            keyword: values.copy()
-            for argument, values in (("sample_weight", rows.weights), ("groups", rows.groups))
-            if values is not None
-            for keyword in traits.fit_keywords(self.estimator, argument)[0]
-        }
+        keywords = {}
+        for argument, values in {"sample_weight": rows.weights, "groups": rows.groups}.items():
+            if values is not None:
+                for keyword in traits.fit_keywords(self.estimator, argument).names:
+                    keywords[keyword] = values.copy()
+        return keywords
 
     @cached_property
     def _threaded(self) -> list[str]:
@@ -234,16 +227,23 @@ class SklearnAdapter(Stage):
         return threaded
 
     def _configure(self, rows: Training, X: Any, settings: dict[str, Any]) -> dict[str, Any]:
-        """Set the estimator's parameters: `settings` and seeds for good, others for this fit only.
-
-        Returns:
-            The original values of the temporary parameters, to restore after the fit.
-        """
-        params, columns = self.needs.params, rows.X.columns
+        """Set the estimator's parameters, and return the values to put back after the fit."""
+        params = self.needs.params
         seeding.prepare(self.estimator, rows)
         if self.coding_.numbered and rows.target.classes is not None:
             settings |= self.coding_.class_parameters(params, rows.target.classes)
-        temporary: dict[str, Any] = dict.fromkeys(self._threaded if rows.shares_cores else (), 1)
+        temporary = self._for_this_fit(rows, X)
+        if settings or temporary:
+            traits.set_params(self.estimator, settings | temporary)
+        return {key: params[key] for key in temporary}
+
+    def _for_this_fit(self, rows: Training, X: Any) -> dict[str, Any]:
+        """Return the parameters that suit only these rows."""
+        params = self.needs.params
+        columns = rows.X.columns
+        temporary: dict[str, Any] = {}
+        if rows.shares_cores:
+            temporary |= dict.fromkeys(self._threaded, 1)
         if isinstance(self.estimator, HasRoles) and "kinds" in params and columns.named:
             # Pass the kinds down: inferred from a fold alone, they could come out differently.
             temporary["kinds"] = columns.declared() | dict(params["kinds"] or {})
@@ -258,9 +258,7 @@ class SklearnAdapter(Stage):
         if self._needs_full_rank() and isinstance(X, np.ndarray):
             rank = _rank(X)
             temporary["n_components"] = min(params["n_components"] or rank, rank)
-        if settings or temporary:
-            traits.set_params(self.estimator, settings | temporary)
-        return {key: params[key] for key in temporary}
+        return temporary
 
     def _needs_full_rank(self) -> bool:
         """Tell whether directions without variance, as one-hot columns have, must be left out.
@@ -274,40 +272,54 @@ class SklearnAdapter(Stage):
 
     def _fits_at_once(self) -> bool:
         """Tell whether one fit serves all targets."""
-        takes_numbers = self.task == "regression" or self.encodes_target
-        is_binary = self.classes_ is not None and self.width_ == 2
-        if not takes_numbers or self.width_ == 1 or (self.encodes_target and is_binary):
+        if not self._takes_numbers() or self.width_ == 1 or self._encodes_two_classes():
             return True
         *_, (_, last) = traits.steps_of(self.estimator)
         tags = traits.tags_of(last)
         return tags is not None and tags.target_tags.multi_output
 
+    def _takes_numbers(self) -> bool:
+        return self.task == "regression" or self.encodes_target
+
+    def _encodes_two_classes(self) -> bool:
+        """The share of the second class then says it all."""
+        return self.encodes_target and self.classes_ is not None and self.width_ == 2
+
     def _y(self, rows: Training, column: int | None) -> Any:
         """Return the target in the form that the estimator takes, as a copy."""
-        takes_numbers = self.task == "regression" or self.encodes_target
-        if self.classes_ is not None and not takes_numbers:
+        if self.classes_ is not None and not self._takes_numbers():
             return self.coding_.labels(rows.y, self.classes_)
-        is_untouched = self.inputs_.route == "untouched"
-        y = self.coding_.scaled(rows.y)
-        y = y.astype(np.float32 if is_untouched and rows.X.columns.float32 else np.float64)
-        if self.has_own_targets and column is None and self.width_ > 1:
-            return pd.DataFrame(y, columns=list(rows.target.names))
-        if is_untouched and set(roles_of(self.estimator).measured_columns) & {*rows.target.names}:
+        is_float32 = self.inputs_.route == "untouched" and rows.X.columns.float32
+        y = self.coding_.scaled(rows.y).astype(np.float32 if is_float32 else np.float64)
+        if self._reads_target_names(rows, column):
             return pd.DataFrame(y, columns=list(rows.target.names))
         if column is not None:
             return y[:, column].copy()
+        if self._encodes_two_classes():
+            return y[:, 1].copy()
         # skorch needs y in the shape that the user gave: a column must not become a vector.
         keeps_shape = not rows.target.flat and traits.library_of(self.needs.last) == "skorch"
-        is_binary = self.encodes_target and self.classes_ is not None and self.width_ == 2
-        return y[:, -1].copy() if (self.width_ == 1 and not keeps_shape) or is_binary else y
+        if self.width_ == 1 and not keeps_shape:
+            return y[:, 0].copy()
+        return y
+
+    def _reads_target_names(self, rows: Training, column: int | None) -> bool:
+        """Tell whether a stage inside the estimator picks its own target by name."""
+        if self.has_own_targets and column is None and self.width_ > 1:
+            return True
+        if self.inputs_.route != "untouched":
+            return False
+        return not set(rows.target.names).isdisjoint(roles_of(self.estimator).measured_columns)
 
     def _absorb_scaling(self) -> None:
         """Fold the standardisation into a linear model's coefficients, giving them real units."""
-        encoder, coding = self.inputs_.encoder, self.coding_
+        encoder = self.inputs_.encoder
+        coding = self.coding_
         if not isinstance(self.estimator, Standardized) or encoder is None or self.per_target_:
             return
-        of_y = (np.zeros(1), np.ones(1)) if coding.scale is None else (coding.centre, coding.scale)
-        if self.estimator.absorb_scaling(encoder.centre, encoder.scale, *of_y):
+        y_centre = np.zeros(1) if coding.centre is None else coding.centre
+        y_scale = np.ones(1) if coding.scale is None else coding.scale
+        if self.estimator.absorb_scaling(encoder.centre, encoder.scale, y_centre, y_scale):
             encoder.stop_scaling()
             coding.centre = coding.scale = None
 
@@ -390,7 +402,8 @@ class SklearnAdapter(Stage):
         }
 
     def read_state(self, state: SavedState) -> None:
-        self.width_, self.only_class_ = state.number("width"), state.value("only_class")
+        self.width_ = state.number("width")
+        self.only_class_ = state.value("only_class")
         in_range = self.only_class_ is None or self.only_class_ in range(self.width_)
         state.require(in_range, "only_class", "is no class")
         self.per_target_ = state.instance("per_target", list)

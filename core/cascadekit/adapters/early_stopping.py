@@ -1,6 +1,7 @@
 """Gives an estimator that stops early a validation set from the split plan."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _BY_EPOCH = (
     "sklearn.neural_network._multilayer_perceptron.BaseMultilayerPerceptron",
     "sklearn.linear_model._stochastic_gradient.BaseSGD",
 )
+_DRAW_THEIR_OWN = (_GRADIENT_BOOSTING, *_BY_EPOCH, *boosters.HistogramBoosting.classes)
 
 
 def may_stop_early(learner: Any) -> bool:
@@ -33,9 +35,7 @@ def may_stop_early(learner: Any) -> bool:
 
 def needs_validation(learner: Any, rows: Training) -> bool:
     """Tell whether an estimator that may stop early needs a validation set from us."""
-    if traits.library_of(learner) != "sklearn" and not traits.instance_of(
-        learner, _GRADIENT_BOOSTING, *_BY_EPOCH, *boosters.HistogramBoosting.classes
-    ):
+    if not traits.instance_of(learner, *_DRAW_THEIR_OWN):
         return True
     # scikit-learn draws one at random, which is sound unless rows have groups or an order.
     is_off = vars(learner).get("early_stopping") == "auto" and len(rows) <= _AUTO_ROWS
@@ -59,7 +59,9 @@ def validation_split(learner: Any, rows: Training) -> Split | None:
     for train, test in reversed(disjoint_splits(rows.rows)):
         if rows.target.classes is not None:  # No loss is defined for a class that is not learned.
             learned = rows.y[train].any(axis=0)
-            test = test[rows.y[test][:, learned].any(axis=1)] if learned.sum() > 1 else test[:0]
+            if learned.sum() < 2:
+                continue
+            test = test[rows.y[test][:, learned].any(axis=1)]
         if weights[train].any() and weights[test].any():
             return train, test
     return None
@@ -88,15 +90,14 @@ def _through(wrappers: list[Any], train: FitRows, test: FitRows) -> tuple[FitRow
     for wrapper in wrappers:
         if traits.instance_of(wrapper, traits.PIPELINE) and len(wrapper) > 1:
             head = clone(wrapper[:-1])
-            keywords = traits.fit_keywords(head, "sample_weight")[0]
+            keywords = traits.fit_keywords(head, "sample_weight").names
             weights = {} if train.weights is None else dict.fromkeys(keywords, train.weights)
             train = train._replace(X=head.fit_transform(train.X, train.y, **weights))
             test = test._replace(X=head.transform(test.X))
         elif traits.instance_of(wrapper, traits.TARGET_TRANSFORMER):
             fitted = clone(wrapper).set_params(regressor=DummyRegressor()).fit(train.X, train.y)
-            train, test = (
-                part._replace(y=_transformed(fitted.transformer_, part.y)) for part in (train, test)
-            )
+            train = train._replace(y=_transformed(fitted.transformer_, train.y))
+            test = test._replace(y=_transformed(fitted.transformer_, test.y))
     return train, test
 
 
@@ -121,21 +122,20 @@ def validation_keywords(estimator: Any, train: FitRows, test: FitRows) -> dict[s
 
 
 def best_length(estimator: Any, train: FitRows, test: FitRows) -> dict[str, Any]:
-    """Find how long to train an estimator whose `fit` takes no validation set.
-
-    Returns:
-        The parameters, without their prefix, with which it trains for just that long.
-    """
+    """Return the parameters that give an estimator its best length, without early stopping."""
     wrappers, _, learner = traits.wrappers_of(estimator)
     train, test = _through(wrappers, train, test)
-    patience, off = learner.n_iter_no_change, turned_off(learner)
+    patience = learner.n_iter_no_change
+    off = turned_off(learner)
     length = "n_estimators" if traits.instance_of(learner, _GRADIENT_BOOSTING) else "max_iter"
     trial = clone(learner).set_params(**off)
     grow = _by_epoch if traits.instance_of(learner, *_BY_EPOCH) else _by_tree
-    best, lowest = 1, np.inf
+    best = 1
+    lowest = np.inf
     for count, predicted in enumerate(grow(trial, length, train, test), start=1):
         if (loss := _loss(trial, predicted, test)) < lowest:
-            best, lowest = count, loss
+            best = count
+            lowest = loss
         if count - best >= patience:
             break
     return off | {length: best}
@@ -155,16 +155,16 @@ def _by_epoch(trial: Any, length: str, train: FitRows, test: FitRows) -> Iterato
 
 
 def _by_tree(trial: Any, length: str, train: FitRows, test: FitRows) -> Iterator[Array]:
-    most, grown = trial.get_params()[length], 0
+    most = trial.get_params()[length]
+    grown = 0
     classifies = traits.task_of(trial) == "classification"
     while grown < most:
         # Doubling keeps the cost of predicting all stages again in proportion.
         wanted = min(most, max(2 * grown, 20))
-        trial.set_params(warm_start=True, **{length: wanted}).fit(
-            train.X, train.y, **_weights(train)
-        )
+        trial.set_params(warm_start=True, **{length: wanted})
+        trial.fit(train.X, train.y, **_weights(train))
         stages = trial.staged_predict_proba(test.X) if classifies else trial.staged_predict(test.X)
-        yield from (predicted for j, predicted in enumerate(stages) if j >= grown)
+        yield from islice(stages, grown, None)
         grown = wanted
 
 
@@ -179,6 +179,8 @@ def _loss(trial: Any, predicted: Array, test: FitRows) -> float:
     if params.get("loss") == "quantile":
         level = params.get("quantile") or params["alpha"]
         losses = np.maximum(level * errors, (level - 1) * errors)
+    elif params.get("loss") == "absolute_error":
+        losses = np.abs(errors)
     else:
-        losses = np.abs(errors) if params.get("loss") == "absolute_error" else errors**2
+        losses = errors**2
     return float(np.average(losses.mean(axis=1), weights=test.weights))

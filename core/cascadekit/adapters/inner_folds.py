@@ -24,7 +24,8 @@ def make_safe(estimator: Any, rows: Training) -> bool:
 
     Returns whether it must be fitted with metadata routing, for groups to get past a wrapper.
     """
-    grouped, routed = rows.groups is not None, False
+    grouped = rows.groups is not None
+    routed = False
     steps = {id(step) for _, step in traits.steps_of(estimator)}
     for part, same_rows in _walk(estimator, True):
         takes_groups = grouped and traits.keeps_groups_whole(part)
@@ -135,7 +136,10 @@ def _own_splits(part: Any, rows: Training) -> Any:
         return part.cv
     splits = rows.splits()
     tested = sum(len(test) for _, test in splits)
-    if tested != len(rows) and isinstance(part, _testing_every_row()):
+    needs_every_row = isinstance(part, _testing_every_row())
+    if needs_every_row and tested != len(rows):
         # Forward splits cannot test every row. Its own folds still stay within this fit's rows.
-        splits = [] if rows.groups is None else split_plan(rows.data(), FRESH_FOLDS, 0).splits()
+        if rows.groups is None:
+            return part.cv
+        splits = split_plan(rows.data(), FRESH_FOLDS, 0).splits()
     return splits or part.cv

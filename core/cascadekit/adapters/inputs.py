@@ -34,11 +34,12 @@ _TREES_BY_DEFAULT = (
     "sklearn.ensemble._weight_boosting.BaseWeightBoosting",
 )
 _PENALISED_LINES = (
-    *(f"sklearn.linear_model.{name}" for name in ("Ridge", "RidgeClassifier", "ElasticNet")),
-    *(
-        f"sklearn.linear_model.{name}"
-        for name in ("LogisticRegression", "SGDRegressor", "SGDClassifier")
-    ),
+    "sklearn.linear_model.ElasticNet",
+    "sklearn.linear_model.LogisticRegression",
+    "sklearn.linear_model.Ridge",
+    "sklearn.linear_model.RidgeClassifier",
+    "sklearn.linear_model.SGDClassifier",
+    "sklearn.linear_model.SGDRegressor",
     "sklearn.svm.LinearSVC",
     "sklearn.svm.LinearSVR",
 )
@@ -113,9 +114,8 @@ class Needs:
         if not takes_sparse and not self.takes_counts:
             return "dense"
         has_text = any(tokens != "identifier" for tokens in columns.text.values())
-        return (
-            "sparse" if has_text or any(map(columns.has_many_levels, columns.levels)) else "dense"
-        )
+        has_many_levels = any(map(columns.has_many_levels, columns.levels))
+        return "sparse" if has_text or has_many_levels else "dense"
 
 
 def _is_trees(part: Any) -> bool:
@@ -194,17 +194,20 @@ class Inputs:
 
     def _set_categories_aside(self, needs: Needs, X: Table) -> Table:
         """Choose the booster's own categories, and return a table in which they pass as numbers."""
-        library, columns = needs.library, X.columns
+        library = needs.library
+        columns = X.columns
         assert library is not None
         declared = library.declared_categories(needs.last.get_params())
         if declared is None:
-            unordered = (name for name in columns.used if name not in columns.ordered)
-            sizes = {name: len(columns.levels.get(name, ())) for name in unordered}
-            small = (name for name, size in sizes.items() if 0 < size <= library.max_levels)
-            positions = [columns.position(name) for name in small]
+            positions = []
+            for name in columns.used:
+                levels = len(columns.levels.get(name, ()))
+                if 0 < levels <= library.max_levels and name not in columns.ordered:
+                    positions.append(columns.position(name))
         else:
             positions = boosters.positions_of(declared, columns)
-        self.categories, self.labels_as_text = tuple(sorted(positions)), library.labels_as_text
+        self.categories = tuple(sorted(positions))
+        self.labels_as_text = library.labels_as_text
         names = {columns.names[j] for j in positions}
         others = columns.select([name for name in columns.names if name not in names])
         return evolve(X, columns=evolve(others, names=columns.names))
@@ -212,15 +215,16 @@ class Inputs:
     def _arrange(self, needs: Needs, columns: Columns) -> dict[str, Any]:
         """Keep each column's first feature in that column's place, with all others after them.
 
-        Returns:
-            The parameters that point at columns, restated for that layout.
+        Return the parameters that point at columns, restated for that layout.
         """
         assert self.encoder is not None
-        origin, given = self.encoder.origin, needs.column_parameters
+        origin = self.encoder.origin
+        given = needs.column_parameters
         if self.route != "frame" and not given:
             return {}
-        first = np.flatnonzero(np.diff(origin, prepend=-1))
-        extra = np.flatnonzero(np.diff(origin, prepend=-1) == 0)
+        starts_column = np.diff(origin, prepend=-1) != 0
+        first = np.flatnonzero(starts_column)
+        extra = np.flatnonzero(~starts_column)
         # Calendar parts or a missing-value flag could break a monotone constraint.
         extra = extra[~np.isin(origin[extra], constraints.monotone_columns(given, columns))]
         layout = np.concatenate([first, extra])
@@ -269,12 +273,13 @@ class Inputs:
             if not self.labels_as_text:
                 return cells
             spell = "{:.15g}".format if X.columns.kind(name) == "number" else str
-            return (
-                cells.astype(object).map(spell, na_action="ignore").fillna(_GAP_LABEL).astype(str)
-            )
+            texts = cells.astype(object).map(spell, na_action="ignore")
+            return texts.fillna(_GAP_LABEL).astype(str)
         if j not in self._dtypes:
             are_whole = all(type(level) is int for level in levels) and not self.labels_as_text
-            labels = [*map(str, levels), *[_GAP_LABEL] * self.labels_as_text]
+            labels = [str(level) for level in levels]
+            if self.labels_as_text:
+                labels.append(_GAP_LABEL)
             distinct = boosters.allowed_names(labels, boosters.BoosterLibrary())
             self._dtypes[j] = pd.CategoricalDtype(list(levels) if are_whole else distinct)
         codes = np.fmax(X.values[:, j], -1).astype(np.intp)
@@ -310,10 +315,13 @@ class Inputs:
 
 def given_to_frozen(estimator: Any, X: Table) -> Any:
     """Return the columns that an estimator was fitted on before it came into the cascade."""
-    names, columns = getattr(estimator, "feature_names_in_", None), X.columns
+    names = getattr(estimator, "feature_names_in_", None)
+    columns = X.columns
     if names is None:
         return X.native() if columns.levels or columns.text else X.values.copy()
-    return (X.select(list(names)) if columns.named else X).native()
+    if columns.named:
+        X = X.select(list(names))
+    return X.native()
 
 
 def _booster_settings(needs: Needs, categories: list[int]) -> dict[str, Any]:

@@ -15,11 +15,7 @@ def roles_of(*estimators: Any) -> Roles:
     An estimator without `declared_roles` is read by scikit-learn's conventions: its parameter `cv`
     is its splitter, and the estimators among its parameters are asked in turn.
 
-    Args:
-        estimators: Stages or estimators. Anything else, such as a registered name, has no roles.
-
-    Returns:
-        Their roles, joined.
+    Anything that is no estimator, such as a registered name, has no roles.
 
     Raises:
         DataError: If two of them name different columns of groups.

@@ -64,7 +64,8 @@ class TargetCoding:
             centre, spread = weighted_moments(rows.y, rows.weights, constant_scale=0.0)
             troubles = is_extreme(centre, spread) | ((spread > 0) & (spread < _LEAST_SPREAD))
             if is_standardized or (troubles.any() and _is_free_of_units(needs)):
-                coding.centre, coding.scale = centre, np.where(spread > 0, spread, 1.0)
+                coding.centre = centre
+                coding.scale = np.where(spread > 0, spread, 1.0)
         return coding
 
     def labels(self, y: Array, classes: Array) -> Array:
@@ -72,7 +73,9 @@ class TargetCoding:
         positions = y.argmax(axis=1)
         labels = np.searchsorted(self.present, positions) if self.numbered else classes[positions]
         gaps = np.isnan(y[:, 0])
-        return np.where(gaps, np.nan, labels.astype(object)) if gaps.any() else labels
+        if gaps.any():
+            return np.where(gaps, np.nan, labels.astype(object))
+        return labels
 
     def positions(self, labels: Any, classes: Array) -> Index:
         """Return the position among `classes` of each label that the estimator gives."""
@@ -122,7 +125,8 @@ class TargetCoding:
         """Make a coding of a saved state, for `width` targets or classes."""
         coding = cls(state.indices("present", None, below=width), bool(state.value("numbered")))
         if state.value("scale") is not None:
-            coding.centre, coding.scale = state.array("centre", width), state.array("scale", width)
+            coding.centre = state.array("centre", width)
+            coding.scale = state.array("scale", width)
         return coding
 
 

@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -44,6 +44,11 @@ _HAND_ON = (
     SEARCH,
     TARGET_TRANSFORMER,
     "sklearn.ensemble._base._BaseHeterogeneousEnsemble",
+)
+_HOLD_ONE = (
+    FROZEN,
+    "sklearn.calibration.CalibratedClassifierCV",
+    "sklearn.multiclass.OneVsRestClassifier",
 )
 _VECTORISERS = (
     "sklearn.feature_extraction.text.CountVectorizer",
@@ -126,8 +131,11 @@ def children(estimator: Any) -> list[Any]:
     if instance_of(estimator, FROZEN):
         return []
     state = getattr(estimator, "__dict__", {})
-    params = {name for name in state if name[0] != "_" and name[-1] != "_"} - {"cv"}
-    waiting = [value for name, value in state.items() if name in params]
+    waiting = []
+    for name, value in state.items():
+        is_parameter = name[0] != "_" and name[-1] != "_"
+        if is_parameter and name != "cv":
+            waiting.append(value)
     found = []
     while waiting:
         item = waiting.pop()
@@ -161,24 +169,22 @@ def reads_cells(parts: list[Any]) -> bool:
 
 def first_readers(estimator: Any) -> list[Any]:
     """Return the parts to which wrappers hand the table as it is."""
+    held = []
     if instance_of(estimator, PIPELINE):
         held = [step for _, step in steps_of(estimator)][:1]
     elif instance_of(estimator, TARGET_TRANSFORMER):
-        held = [estimator.regressor] if estimator.regressor is not None else []
+        held = [estimator.regressor]
     elif instance_of(estimator, FEATURE_UNION, *_HAND_ON):
         # The last estimator of a stack reads the others' predictions.
         final = vars(estimator).get("final_estimator")
         held = [part for part in children(estimator) if part is not final]
-    elif instance_of(
-        estimator,
-        FROZEN,
-        "sklearn.calibration.CalibratedClassifierCV",
-        "sklearn.multiclass.OneVsRestClassifier",
-    ):
-        held = [estimator.estimator] if estimator.estimator is not None else []
-    else:
-        held = []
-    return [reader for part in held for reader in first_readers(part)] or [estimator]
+    elif instance_of(estimator, *_HOLD_ONE):
+        held = [estimator.estimator]
+    readers = []
+    for part in held:
+        if part is not None:
+            readers += first_readers(part)
+    return readers or [estimator]
 
 
 def reads_documents(estimator: Any) -> bool:
@@ -201,10 +207,10 @@ def columns_named(estimator: Any) -> set[str] | None:
                 return None
             named.update(chosen)
     # A search may swap in other steps, which read other columns.
-    searches = any(
-        instance_of(part, SEARCH) for part in parts_of(estimator, deep_params(estimator))
-    )
-    return None if searches else named
+    parts = parts_of(estimator, deep_params(estimator))
+    if any(instance_of(part, SEARCH) for part in parts):
+        return None
+    return named
 
 
 def takes(parts: list[Any], tag: str) -> bool:
@@ -229,25 +235,34 @@ def steps_of(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield prefix, estimator
 
 
-def wrappers_of(estimator: Any) -> tuple[list[Any], str, Any]:
-    """Follow pipelines, searches and target transforms to the estimator that predicts.
+class Wrapping(NamedTuple):
+    """Wrappers from the outside in, the estimator within them, and its parameters' prefix."""
 
-    Returns:
-        Those wrappers from the outside in, the prefix of the last estimator's parameters, and it.
-    """
+    wrappers: list[Any]
+    prefix: str
+    last: Any
+
+
+def wrappers_of(estimator: Any) -> Wrapping:
+    """Follow pipelines, searches and target transforms to the estimator that predicts."""
     wrappers: list[Any] = []
     prefix = ""
-    while True:
-        if instance_of(estimator, PIPELINE) and is_estimator(estimator.steps[-1][1]):
-            name, inner = estimator.steps[-1]
-        elif instance_of(estimator, SEARCH):
-            name, inner = "estimator", estimator.estimator
-        elif instance_of(estimator, TARGET_TRANSFORMER) and estimator.regressor is not None:
-            name, inner = "regressor", estimator.regressor
-        else:
-            return wrappers, prefix, estimator
+    while (inner := _wrapped_by(estimator)) is not None:
         wrappers.append(estimator)
-        prefix, estimator = f"{prefix}{name}__", inner
+        name, estimator = inner
+        prefix += f"{name}__"
+    return Wrapping(wrappers, prefix, estimator)
+
+
+def _wrapped_by(wrapper: Any) -> tuple[str, Any] | None:
+    if instance_of(wrapper, PIPELINE):
+        name, last = wrapper.steps[-1]
+        return (name, last) if is_estimator(last) else None
+    if instance_of(wrapper, SEARCH):
+        return "estimator", wrapper.estimator
+    if instance_of(wrapper, TARGET_TRANSFORMER) and wrapper.regressor is not None:
+        return "regressor", wrapper.regressor
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -267,14 +282,21 @@ def _accepts(estimator: Any, argument: str) -> bool:
     return inner is None or _accepts(inner, argument)
 
 
-def fit_keywords(estimator: Any, argument: str) -> tuple[list[str], bool]:
-    """Return the keywords that carry `argument` to every step that takes it.
+class Keywords(NamedTuple):
+    """Keywords of `fit`, and whether they reach the last step, the one that predicts."""
 
-    The flag says whether the last step, the one that predicts, is among them.
-    """
-    steps = list(steps_of(estimator))
-    keywords = [prefix + argument for prefix, step in steps if _accepts(step, argument)]
-    reaches_last = bool(steps) and steps[-1][0] + argument in keywords
-    if keywords and get_config()["enable_metadata_routing"]:
-        return [argument], reaches_last
-    return keywords, reaches_last
+    names: list[str]
+    reach_last: bool
+
+
+def fit_keywords(estimator: Any, argument: str) -> Keywords:
+    """Return the keywords that carry `argument` to every step that takes it."""
+    names = []
+    reach_last = False
+    for prefix, step in steps_of(estimator):
+        reach_last = _accepts(step, argument)
+        if reach_last:
+            names.append(prefix + argument)
+    if names and get_config()["enable_metadata_routing"]:
+        names = [argument]
+    return Keywords(names, reach_last)

@@ -129,7 +129,8 @@ def partial_dependence(
 
 def _default_values(one: Table, points: int) -> Any:
     """Choose the values to try for a table of one column."""
-    columns, cells = one.columns, one.dense()[:, 0]
+    columns = one.columns
+    cells = one.dense()[:, 0]
     [name] = columns.names
     cells = cells[~np.isnan(cells)]
     if name in columns.text:

@@ -21,11 +21,8 @@ class TrainingRecord:
     first call that needs the fold models fits them. A model that was saved without `keep_data=True`
     has neither those nor its rows, and what needs them raises a `DataError` that says so.
 
-    Args:
-        model: A fitted cascade, search or recipe.
-
     Attributes:
-        cascade: Its fitted `Cascade`.
+        cascade: The fitted `Cascade` of the cascade, search or recipe that it was given.
     """
 
     def __init__(self, model: Any) -> None:

@@ -51,7 +51,8 @@ def paired_test(
     folds: pd.DataFrame, metric: str, model: Any, baseline: Any, level: float
 ) -> dict[str, Any]:
     """Test a model's scores less the baseline's, on the folds that both have."""
-    own, others = (folds[folds["model"] == name] for name in (model, baseline))
+    own = folds[folds["model"] == model]
+    others = folds[folds["model"] == baseline]
     shared = np.intersect1d(own["fold"], others["fold"])
     scores = fold_scores(pd.concat([own, others]), metric).reindex(
         shared, columns=[model, baseline]

@@ -117,7 +117,7 @@ def fit_and_test(
     if data.weights is not None:
         extras["sample_weight"] = data.weights[train]
     if data.groups is not None and roles.group_column is None:
-        extras |= dict.fromkeys(traits.fit_keywords(model, "groups")[0], data.groups[train])
+        extras |= dict.fromkeys(traits.fit_keywords(model, "groups").names, data.groups[train])
     table = X.value.tocsr() if sparse.issparse(X.value) else X.value
     rows = _safe_indexing(table, test)
     if isinstance(rows, pd.DataFrame):

@@ -66,9 +66,11 @@ class Metric:
         # A row of classes is known or unknown as a whole, and its columns must stay together.
         if (gaps == gaps[:, :1]).all():
             return self._score_known(y, predicted, weights)
-        metric, shares = self, np.ones(y.shape[1])
-        if isinstance(self.function, Adapted) and (split := self.function.by_target()):
-            metric, shares = evolve(self, function=split[0]), split[1]
+        metric = self
+        shares = np.ones(y.shape[1])
+        if isinstance(self.function, Adapted) and (by_target := self.function.by_target()):
+            function, shares = by_target
+            metric = evolve(self, function=function)
         known = np.flatnonzero(~gaps.all(axis=0))
         scores = [metric._score_known(y[:, [j]], predicted[:, [j]], weights) for j in known]
         return float(np.dot(scores, shares[known]) / shares[known].sum())
@@ -92,17 +94,7 @@ class Metric:
         return None if function is None else evolve(self, function=function)
 
     def loss(self, score: float) -> float:
-        """Turn a score into a number that is lower when better, and infinite when undefined.
-
-        Args:
-            score: A value of this metric.
-
-        Returns:
-            The loss.
-
-        Raises:
-            ParameterError: If the direction is unknown.
-        """
+        """Turn a score into a number that is lower when better, and infinite when undefined."""
         if self.greater_is_better is None:
             raise _no_direction(self)
         if np.isnan(score):
