@@ -74,6 +74,7 @@ from .stages.uncertainty import Uncertainty as Uncertainty
 from .state import Saved as Saved
 from .state import SavedState as SavedState
 from .state import State as State
+from .table.frames import as_frame as as_frame
 from .table.kinds import kind_of as kind_of
 from .table.laws import Law as Law
 from .table.strays import clip_strays as clip_strays
@@ -82,7 +83,6 @@ from .table.table import Columns as Columns
 from .table.table import Table as Table
 from .table.targets import Target as Target
 from .table.validation import ColumnsRead as ColumnsRead
-from .table.validation import as_frame as as_frame
 from .text import display as display
 from .text import listed as listed
 from .topology.ablation import ablate as ablate

@@ -35,9 +35,10 @@ from cascadekit.stages.stage import Stage
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.features import left_out_notes
 from cascadekit.table.notes import Note
+from cascadekit.table.queries import query_table
 from cascadekit.table.table import Columns, Table
 from cascadekit.table.targets import Target, Task
-from cascadekit.table.validation import ColumnsRead, query_table
+from cascadekit.table.validation import ColumnsRead
 from cascadekit_registry import active_registry
 
 _BESIDES_STAGES = tuple(name for name in SETTINGS if name != "stages")
@@ -513,7 +514,7 @@ class Cascade(BaseEstimator):
         Returns:
             The score. Higher is better, and 1 is perfect.
         """
-        return default_score(y, self.predict(X), self.target_, sample_weight)
+        return default_score(X, y, self.predict(X), self.target_, sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings and, if `deep`, what `set_params` takes for each stage."""

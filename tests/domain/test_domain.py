@@ -10,7 +10,7 @@ from cascadekit import ModelFileError
 from cascadekit.domain.domain import Domain
 from cascadekit.state import SavedState
 from cascadekit.table.dataset import Dataset
-from cascadekit.table.validation import query_table
+from cascadekit.table.queries import query_table
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ from cascadekit import (
 from cascadekit.encoding import choice
 from cascadekit.encoding.block import FORMS
 from cascadekit.table import corpus
-from cascadekit.table.validation import query_table, training_table
+from cascadekit.table.queries import query_table
+from cascadekit.table.validation import training_table
 from cascadekit_plugins import KNN, MRM
 from tests.saving.helpers import unpack
 from tests.spies import mixed_data

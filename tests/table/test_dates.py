@@ -12,7 +12,8 @@ from dateutil import tz
 
 from cascadekit import Cascade, DataError, DataWarning, load, read_table, save
 from cascadekit.table.dates import DateStyle, is_stored_style, seconds_of_text
-from cascadekit.table.validation import query_table, training_table
+from cascadekit.table.queries import query_table
+from cascadekit.table.validation import training_table
 
 INSTANTS = pd.Series(pd.date_range("2023-01-01", periods=300, freq="41h", tz="UTC"))
 BERLIN = INSTANTS.dt.tz_convert("Europe/Berlin")

@@ -97,7 +97,15 @@ def test_an_identifier_that_a_pipeline_could_read_does_not_part_replicates():
         (np.tile([1, 2, 3], 25), "replicates"),
         (np.tile([0, 1, 2], 25), "replicates"),
         (["R1", "R2", "R3"] * 25, "replicates"),
+        (list("ABC") * 25, "replicates"),
+        (["I", "II", "III"] * 25, "replicates"),
         (np.arange(1001, 1076), "rows"),
+        ([0, 0, *range(2, 75)], "rows"),
+        ([np.nan, *range(1, 75)], "rows"),
+        ([10 * run + copy for run in range(1, 26) for copy in (1, 2, 3)], "rows"),
+        ([run + copy / 10 for run in range(1, 26) for copy in (1, 2, 3)], "rows"),
+        ([f"F{run}{copy}" for run in range(1, 26) for copy in "abc"], "rows"),
+        (pd.date_range("2024-01-01", periods=75, freq="7h"), "rows"),
         (np.random.default_rng(0).permutation(75), "rows"),
     ],
 )
@@ -117,3 +125,30 @@ def test_factors_and_declared_columns_get_no_such_note():
     chosen = Cascade().add("it", "mrm", columns=["Run", "z"]).fit(X, X["Run"])
     assert chosen.predict(X) == pytest.approx(declared.predict(X))
     assert declared.predict(X) == pytest.approx(X["Run"].to_numpy())
+
+
+def test_an_id_that_was_typed_twice_is_still_left_out():
+    X, y = triplicates()
+    X["Sample ID"] = [0, 0, *range(2, 75)]
+    assert alone("knn").fit(X, y).schema_.loc["Sample ID", "reason"] == "identifier"
+
+
+def test_a_counter_in_an_array_does_not_part_replicates():
+    X, y = triplicates()
+    assert evaluate("knn", X.assign(n=np.arange(75)).to_numpy(), y).table["r2"].item() < 0.2
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["none"] * 52 + [f"patient {n} told us of trouble at home" for n in range(8)],
+        [f"patient {n // 6} was treated for asthma in the spring of last year" for n in range(60)],
+        [
+            f"\u75c5\u4eba{n // 3}\u5728\u53bb\u5e74\u6625\u5929\u56e0\u54ee\u5598\u4f4f\u9662"
+            for n in range(60)
+        ],
+    ],
+)
+def test_a_sentence_of_one_person_is_no_label(cells):
+    model = alone("ridge").fit({"remark": cells, "z": np.arange(60) % 7}, np.arange(60.0))
+    assert cells[-1] not in model.columns_.levels.get("remark", ())

@@ -17,7 +17,8 @@ from cascadekit import (
     kind_of,
     to_spec,
 )
-from cascadekit.table.validation import query_table, training_table
+from cascadekit.table.queries import query_table
+from cascadekit.table.validation import training_table
 from cascadekit_plugins import MRM
 
 DAYS = pd.date_range("2021-01-10", periods=60, freq="9D")

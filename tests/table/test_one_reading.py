@@ -228,3 +228,35 @@ def test_every_estimator_scores_the_rows_that_have_a_target(model):
     y[1:5] = "pass"
     known = X.index % 2 == 0
     assert model.score(X, y.where(known)) == np.mean((model.predict(X) == y)[known]) < 1
+
+
+@pytest.mark.parametrize("classes", [["AS", "EU", "NA"], ["1", "2", "none"], ["+1", "-1"]])
+def test_classes_stay_the_labels_that_they_are(classes):
+    y = classes * 12
+    model = KNNClassifier().fit(
+        {"a": [len(classes) * 1.5 * (n % len(classes)) for n in range(len(y))]}, y
+    )
+    assert model.classes_.tolist() == classes
+
+
+def test_score_takes_the_same_marks_for_gaps_as_fit():
+    X, y = {"a": [0.5, 9.5, 0.5, 9.5] * 10}, ["0", "1", "?", "?"] * 10
+    assert Cascade().add("near", "knn_classifier").fit(X, y).score(X, y) == 1
+
+
+def test_targets_and_measured_columns_share_the_tables_decimal_mark():
+    X = pd.DataFrame(
+        {"a": [f"{n},5" for n in range(1, 9)], "size": [f"{n},125" for n in range(1, 9)]}
+    )
+    truth = np.arange(1, 9) + 0.125
+    model = Cascade().add("size", "mrm", learns="size").add("top", "mrm", "size").fit(X, X["size"])
+    np.testing.assert_allclose(model.predict_stages(X), np.c_[truth, truth])
+    declared = Cascade(kinds={"size": "number:,"}).add("top", "mrm")
+    assert declared.fit(truth[:, None], X["size"]).predict([[2.0]]) == pytest.approx([2])
+
+
+def test_a_nested_cascade_repeats_no_warning():
+    X = pd.DataFrame({"gel": ["Agar", "agar", "agar", "PLGA"] * 10, "z": np.arange(40) % 7 / 3})
+    with pytest.warns(DataWarning) as caught:
+        Cascade().add("inner", LINE).add("top", "mrm", "inner").fit(X, X["z"])
+    assert [warning.filename for warning in caught] == [__file__]

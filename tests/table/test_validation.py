@@ -9,7 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from cascadekit import Cascade, DataError, Encoder
-from cascadekit.table.validation import query_table, training_table
+from cascadekit.table.queries import query_table
+from cascadekit.table.validation import training_table
 from tests.spies import FITS, Spy, linear_data
 
 

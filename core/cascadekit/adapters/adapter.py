@@ -30,6 +30,7 @@ from cascadekit.stages.stage import UNSEEN_MARGIN, Stage, as_margins
 from cascadekit.stages.standardized import Standardized
 from cascadekit.state import SavedState, State
 from cascadekit.table.columns import Columns, read_names
+from cascadekit.table.notes import unannounced
 from cascadekit.table.table import Table, side_by_side
 from cascadekit.table.validation import ColumnsRead
 
@@ -333,7 +334,8 @@ class SklearnAdapter(Stage):
         return given
 
     def output(self, query: Query) -> Array:
-        with query.X.featurized.shared():  # The estimator may hold a featurizer.
+        # The estimator may hold a featurizer, or be a cascade that reads the cells once more.
+        with query.X.featurized.shared(), unannounced():
             return self._output(query)
 
     def _output(self, query: Query) -> Array:

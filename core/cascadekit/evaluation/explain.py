@@ -13,8 +13,8 @@ from cascadekit.engine.predictor import Predictor
 from cascadekit.errors import DataError, ParameterError, hint
 from cascadekit.metrics.metric import Metric, find_metric
 from cascadekit.stages.learner import seed_of
+from cascadekit.table.queries import query_table
 from cascadekit.table.table import UNSEEN, Table
-from cascadekit.table.validation import query_table
 
 
 def potency(

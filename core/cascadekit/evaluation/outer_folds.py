@@ -32,8 +32,9 @@ from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
 from cascadekit.table.columns import IDENTIFIER
 from cascadekit.table.dataset import Dataset, split_off_groups
+from cascadekit.table.frames import as_frame, marks_of
 from cascadekit.table.targets import Target, Task, read_target_cells
-from cascadekit.table.validation import ColumnsRead, as_frame
+from cascadekit.table.validation import ColumnsRead
 
 
 @frozen
@@ -76,7 +77,7 @@ class OuterFolds:
         models: Iterable[Any],
     ) -> None:
         self._X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
-        self.y = Bulk(read_target_cells(y, task)[0])
+        self.y = Bulk(read_target_cells(y, task, partial(marks_of, self._X), roles.kinds)[0])
         self._hidden = _named_columns(roles)
         if isinstance(groups, str):
             self._hidden.add(groups)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cascadekit.errors import DataError
 from cascadekit.metrics.metric import task_of_metric
-from cascadekit.table.targets import Task, guess_task, read_target_cells
+from cascadekit.table.targets import Task, any_mark, guess_task, read_target_cells
 
 MAX_CODES = 30
 ROWS_PER_CODE = 5
@@ -53,7 +53,7 @@ def infer_task(
         return "regression"
     if guess_task(y) == "classification":
         return "classification"
-    y = read_target_cells(y, "regression")[0]
+    y = read_target_cells(y, "regression", any_mark)[0]
     if np.size(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
         return "regression"
     column = (y if isinstance(y, pd.DataFrame) else pd.DataFrame(y)).iloc[:, 0]

@@ -125,7 +125,8 @@ class Head:
             return False
         words = self._above_numbers(row).values()
         units = [word for word in words if _UNIT.fullmatch(word)]
-        return bool(units) and 2 * len(units) >= len(words)
+        has_only_dashes = set(self.rows[row]) <= {"-", ""}  # A dash says that there is no unit.
+        return has_only_dashes or (bool(units) and 2 * len(units) >= len(words))
 
     def _has_numbers(self, row: int) -> bool:
         return any(map(looks_numeric, self.rows[row]))

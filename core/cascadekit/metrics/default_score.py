@@ -1,5 +1,6 @@
 """What every estimator's `score` method returns."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,18 @@ import pandas as pd
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError
 from cascadekit.table.checks import check_length
+from cascadekit.table.distinct import Distinct
+from cascadekit.table.frames import marks_of
 from cascadekit.table.labels import LevelCodes
-from cascadekit.table.targets import Target, read_target_cells
+from cascadekit.table.targets import Target, class_gaps, read_target_cells
 
 
-def default_score(y: Any, predicted: Array, target: Target, sample_weight: Any) -> float:
+def default_score(X: Any, y: Any, predicted: Array, target: Target, sample_weight: Any) -> float:
     """Return accuracy, or the mean r2 of the targets, each over the rows that have it."""
     from sklearn.metrics import r2_score
 
     if target.classes is None:
-        y = read_target_cells(y, "regression")[0]
+        y = read_target_cells(y, "regression", partial(marks_of, X))[0]
     actual = np.asarray(y, dtype=object)
     check_length(actual, "y", len(predicted))
     if actual.size != predicted.size:
@@ -44,8 +47,7 @@ def default_score(y: Any, predicted: Array, target: Target, sample_weight: Any) 
 def _as_classes(labels: Array, classes: Array) -> Array:
     """Spell each label as the class that it stands for. One that is no class stays as it is."""
     codes = LevelCodes(dict.fromkeys(classes.tolist(), 0.0))
-    positions, different = pd.factorize(labels)
-    spelled = np.full(len(different) + 1, None, dtype=object)
-    for j, label in enumerate(different):
-        spelled[j] = codes.level_of(label) if isinstance(label, str) else label
-    return spelled[positions]
+    distinct = Distinct.of(pd.Series(labels, dtype=object), "y")
+    gaps = class_gaps(distinct)
+    spelled = [codes.level_of(one, gaps) if isinstance(one, str) else one for one in distinct.cells]
+    return distinct.replaced(spelled).by_row()

@@ -22,11 +22,13 @@ from cascadekit.stages.guards import as_matrix, learn_with_weights, require_prob
 from cascadekit.stages.stage import Stage, require_declared
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.features import left_out_notes
+from cascadekit.table.frames import count_rows
 from cascadekit.table.notes import Note
+from cascadekit.table.queries import query_table
 from cascadekit.table.strays import Follows, far_rows
 from cascadekit.table.table import Columns
 from cascadekit.table.targets import Target, Task, guess_task
-from cascadekit.table.validation import ColumnsRead, count_rows, query_table
+from cascadekit.table.validation import ColumnsRead
 from cascadekit.threads import one_blas_thread
 
 _FORMS = get_args(Form)
@@ -271,7 +273,7 @@ class Learner(ArrayStage):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return r2 or, for a classifier, accuracy, over the rows that have a target."""
-        return default_score(y, self.predict(X), self.target_, sample_weight)
+        return default_score(X, y, self.predict(X), self.target_, sample_weight)
 
 
 class Regressor(RegressorMixin, Learner):

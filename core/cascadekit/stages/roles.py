@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 from attrs import field, frozen
 
 from cascadekit.errors import DataError
-from cascadekit.table.validation import as_frame
+from cascadekit.table.frames import as_frame
 
 
 def _column_names(names: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """What one stage learns, where that is not the cascade's own target."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError, hint
 from cascadekit.table.kinds import check_declared, examine, kind_of
+from cascadekit.table.notes import announce
+from cascadekit.table.numbers import Marks
 from cascadekit.table.targets import Target, Task, guess_task, read_target, read_target_cells
 
 IS_NONZERO, NONZERO = "is_nonzero", "nonzero"
@@ -63,12 +66,13 @@ class Aim(NamedTuple):
 MAIN = Aim()
 
 
-def read_measured(column: pd.Series, declared: str | None = None) -> pd.Series:
+def read_measured(column: pd.Series, declared: str | None, marks: Callable[[], Marks]) -> pd.Series:
     """Give a measured column the type of its kind, which is decided as a feature's is.
 
     Args:
         column: The cells. Its name goes into errors.
         declared: Its entry in `kinds=`, if it has one.
+        marks: Finds what the rest of the table shows of the decimal mark.
 
     Returns:
         Floats for numbers that came as text, pandas' categories for a declared category, and
@@ -87,7 +91,8 @@ def read_measured(column: pd.Series, declared: str | None = None) -> pd.Series:
         return column
     if column.dtype.kind == "b":
         return column.astype(float)
-    finding = examine(column, name, declared)
+    finding = examine(column, name, declared, marks)
+    announce(finding.notes)
     if finding.amounts is None or (finding.amounts.family == "bool" and declared is None):
         return column
     return pd.Series(finding.amounts.values, column.index, name=column.name)

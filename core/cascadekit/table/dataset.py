@@ -1,7 +1,7 @@
 """Everything that a fit is given: the table, its targets, weights and groups."""
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,13 @@ from cascadekit.table.checks import check_length, refuse_rows
 from cascadekit.table.distinct import Distinct
 from cascadekit.table.equal_rows import equal_rows
 from cascadekit.table.far_out import far_out_notes
-from cascadekit.table.identifiers import are_replicates
-from cascadekit.table.notes import Note, announce
+from cascadekit.table.frames import as_frame, marks_of
+from cascadekit.table.notes import Note, announce, told_to
+from cascadekit.table.numbering import are_replicates
+from cascadekit.table.numbers import Marks
 from cascadekit.table.table import Table
 from cascadekit.table.targets import Target, Task, read_target, read_target_cells
-from cascadekit.table.validation import Kinds, Reader, as_frame, training_table
+from cascadekit.table.validation import Kinds, Reader, training_table
 
 
 @define(slots=False, eq=False)
@@ -81,14 +83,18 @@ class Dataset:
         if named_groups in measured:
             raise DataError(f"Column {named_groups!r} cannot be both measured and the groups.")
         X, groups = split_off_groups(X, groups, group_column)
-        X, measured_columns = _split_off_measured(X, measured, kinds)
-        if isinstance(kinds, Mapping):
-            set_aside = {*measured, named_groups}
-            kinds = {name: kind for name, kind in kinds.items() if name not in set_aside}
+        marks = cache(partial(marks_of, X))
+        declared = dict(kinds) if isinstance(kinds, Mapping) else {}
+        measured_notes: list[Note] = []
+        with told_to(measured_notes.append):
+            X, measured_columns = _split_off_measured(X, measured, declared, marks)
+        if declared:
+            set_aside = {*measured, named_groups, *_only_targets(X, y)}
+            kinds = {name: kind for name, kind in declared.items() if name not in set_aside}
         table = training_table(X, kinds, reader)
         if y is None:
             raise DataError("This estimator requires y to be passed, but the target y is None.")
-        y, target_notes = read_target_cells(y, task)
+        y, target_notes = read_target_cells(y, task, marks, declared)
         matrix, target = read_target(y, task, len(table), gaps)
         for name in set(measured) - {*target.names, *getattr(measured_columns, "columns", ())}:
             if not table.columns.named:
@@ -102,7 +108,7 @@ class Dataset:
         if len(table) < 2:
             raise DataError("The table has only one row (1 sample), and fitting needs at least 2.")
         weights = None if sample_weight is None else _read_weights(sample_weight, len(table))
-        notes = [*table.columns.notes, *target_notes]
+        notes = [*table.columns.notes, *measured_notes, *target_notes]
         if groups is not None:
             groups, group_notes = _read_groups(groups, len(table))
             notes += group_notes
@@ -218,8 +224,15 @@ def split_off_groups(X: Any, groups: Any, column: str | None) -> tuple[Any, Any]
     return X.drop(columns=column), X[column]
 
 
+def _only_targets(X: Any, y: Any) -> set[Any]:
+    """Return the names of the targets, for which `kinds=` may give a decimal mark."""
+    y = as_frame(y)
+    names = y.columns if isinstance(y, pd.DataFrame) else [getattr(y, "name", None) or "y"]
+    return set(names) - set(X if type(X) is dict else getattr(X, "columns", ()))
+
+
 def _split_off_measured(
-    X: Any, names: Collection[str], kinds: Kinds | None
+    X: Any, names: Collection[str], declared: Kinds, marks: Callable[[], Marks]
 ) -> tuple[Any, pd.DataFrame | None]:
     if not names:
         return X, None
@@ -231,8 +244,9 @@ def _split_off_measured(
     measured = X[present].rename(columns=str)
     if len(present) == len(headers):
         raise DataError("Every column of the table is measured, so none is left to predict from.")
-    declared = kinds if isinstance(kinds, Mapping) else {}
-    read = {name: read_measured(column, declared.get(name)) for name, column in measured.items()}
+    read = {
+        name: read_measured(column, declared.get(name), marks) for name, column in measured.items()
+    }
     return X.drop(columns=present), pd.DataFrame(read).reset_index(drop=True)
 
 

@@ -1,14 +1,11 @@
 """Decides which columns of a training table are features, and says why the others are not."""
 
-import re
 from collections.abc import Collection
 
 import numpy as np
 
-from cascadekit.arrays import Array
 from cascadekit.table import identifiers
 from cascadekit.table.columns import CONSTANT, EMPTY, IDENTIFIER, UNNAMED, Columns
-from cascadekit.table.equal_rows import equal_rows
 from cascadekit.table.notes import Note
 from cascadekit.table.table import Table
 
@@ -18,8 +15,6 @@ _WHY = {
     EMPTY: "it is empty",
     CONSTANT: "it is constant",
 }
-_MOST_COUNTING = 8
-"""More columns that count to a few are a questionnaire's or a design's, and cost time to test."""
 
 
 def leave_out_inert(
@@ -48,7 +43,7 @@ def leave_out_inert(
             columns.unused[name] = CONSTANT
         elif name in wanted:
             continue
-        elif _is_key(name, columns, values[:, j]):
+        elif identifiers.is_key(table, j):
             by_name[name] = IDENTIFIER
         elif name in unnamed or identifiers.is_made_up(name):
             by_name[name] = UNNAMED
@@ -59,13 +54,6 @@ def leave_out_inert(
         if reason in (IDENTIFIER, UNNAMED):
             _forget_cells(table, name)
     columns.notes += left_out_notes(columns)
-
-
-def _is_key(name: str, columns: Columns, values: Array) -> bool:
-    if columns.kind(name) == "number":
-        return identifiers.is_named_counter(name, values)
-    is_label = columns.kind(name) != "date"
-    return is_label and identifiers.names_a_key(name) and identifiers.is_named_counter(name, values)
 
 
 def _forget_cells(table: Table, name: str) -> None:
@@ -95,59 +83,6 @@ def left_out_notes(columns: Columns) -> tuple[Note, ...]:
             text += f" To use it, declare {option} (--kind or --features on the command line)."
         notes.append(Note(text, name, option=option, doubt=is_doubt))
     return tuple(notes)
-
-
-def find_numbering(table: Table, declared: Collection[str]) -> None:
-    """Note the features that number the rows or the replicates, whatever their names.
-
-    Such a column may be a quantity, so it stays a feature. But rows that differ in nothing else
-    may be replicates, and are held out together, which is safe in either reading.
-    """
-    columns, values = table.columns, table.values
-    used = {columns.position(name): name for name in columns.names if name not in columns.unused}
-    # A table's only feature is meant as one, unless its name says otherwise.
-    if len(used) < 2 and not any(_is_key(used[j], columns, values[:, j]) for j in used):
-        return
-    counts = {}
-    for j in identifiers.whole_columns(values).tolist():
-        is_open = j in used and used[j] not in declared
-        if is_open and (own := _as_counts(used[j], columns, values[:, j])) is not None:
-            counts[j] = own
-    found = {j: "rows" for j, own in counts.items() if identifiers.numbers_rows(own)}
-
-    others = [j for j in used if j not in found]
-    counting = [j for j in others if j in counts and identifiers.may_number_replicates(counts[j])]
-    replicate_numbers = [
-        j
-        for j in (counting if len(counting) <= _MOST_COUNTING else ())
-        if identifiers.numbers_replicates(
-            counts[j], equal_rows(values.take([k for k in others if k != j], axis=1))
-        )
-    ]
-    # In a factorial design, every factor that is coded 1, 2, 3 would pass.
-    if len(replicate_numbers) == 1:
-        found[replicate_numbers[0]] = "replicates"
-
-    columns.numbering = tuple(used[j] for j in found)
-    for j, what in found.items():
-        name = used[j]
-        option = f'kinds={{{name!r}: "{columns.kind(name)}"}}'
-        text = (
-            f"Column {name!r} numbers the {what}, and is used as a feature. If that is all that it "
-            f"does, drop it (--drop). If it is a real input, declare {option} (--kind)."
-        )
-        columns.notes += (Note(text, name, option=option, doubt=True),)
-
-
-def _as_counts(name: str, columns: Columns, values: Array) -> Array | None:
-    """Return a column's numbers, or those in labels such as R1, R2 and R3. Otherwise None."""
-    if columns.kind(name) == "number":
-        return None if name in columns.units or columns.is_duration(name) else values
-    levels = columns.levels.get(name, ())
-    numbered = [re.fullmatch(r"(\D*)(\d{1,9})", str(level)) for level in levels[:64]]
-    if not levels or len(numbered) < len(levels) or not all(numbered) or not (values >= 0).all():
-        return None
-    return np.array([int(match[2]) for match in numbered if match])[values.astype(np.intp)]
 
 
 def group_notes(table: Table) -> list[Note]:

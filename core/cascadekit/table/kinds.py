@@ -1,7 +1,7 @@
 """Decides what a column is: a number, a category, a date or text."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +27,9 @@ FEW_LEVELS = 32
 
 _SENTENCE = 4
 """Cells of this many words are neither labels nor serial numbers."""
+_FEWEST_SERIALS = 8
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{1,2}")
+"""About a word of Thai, Japanese or Chinese, which are written without spaces."""
 _DATE_OR_CODE = re.compile(r"\d{8}|\d\d[.-]\d\d[.-]\d\d")
 """A few cells such as 10-10-20 or 20240131 are more often grades or lots than dates."""
 _DIGITS = re.compile(r"\d+")
@@ -193,16 +196,18 @@ def _from_categorical(
 def _labels_or_text(distinct: Distinct, name: str) -> Finding:
     count = len(distinct.cells)
     lone_share = distinct.lone_share()
-    # A model file lists every label, so sentences are labels only if they are few and repeat.
-    if _mean_words(distinct) >= _SENTENCE and (count >= MANY or lone_share > 0.5):
+    words = _mean_words(distinct)
+    # A model file lists every label. A factor's levels may be phrases, if they are few and repeat.
+    has_rare_sentences = words >= 2 * _SENTENCE and len(distinct.codes) < 10 * count
+    if words >= _SENTENCE and (count >= MANY or lone_share > 0.5 or has_rare_sentences):
         return _text(distinct)
-    if count < MANY or (count <= FEW_LEVELS and lone_share < 1):
-        return _found_category(distinct, name)
-    if _are_serial_numbers(distinct):
+    if count >= _FEWEST_SERIALS and _are_serial_numbers(distinct):
         if lone_share == 1:
             return Finding("text", distinct, tokens="identifier")
         return _found_category(distinct, name)
-    return _text(distinct) if _is_text(distinct) else _found_category(distinct, name)
+    if count < MANY or (count <= FEW_LEVELS and lone_share < 1) or not _is_text(distinct):
+        return _found_category(distinct, name)
+    return _text(distinct)
 
 
 def _is_text(distinct: Distinct) -> bool:
@@ -218,17 +223,19 @@ def _found_category(distinct: Distinct, name: str) -> Finding:
 
 
 def _category(distinct: Distinct) -> Finding:
-    cells: Iterable[Any] = distinct.cells
-    if len(distinct.cells) > FEW_LEVELS:
-        # Nothing can be learned of a label that one row has, and it may be somebody's name.
-        counts = distinct.counts().tolist()
-        cells = (cell for cell, count in zip(cells, counts, strict=True) if count > 1)
+    # Nothing can be learned of a label that one row has, and it may be somebody's name or story.
+    has_many = len(distinct.cells) > FEW_LEVELS
+    counted = zip(distinct.cells, distinct.counts().tolist(), strict=True)
+    cells = (
+        cell for cell, count in counted if count > 1 or not (has_many or _words(cell) > _SENTENCE)
+    )
     levels = sorted(set(map(labels.as_level, cells)), key=str)
     return Finding("category", distinct, levels=tuple(levels))
 
 
 def _text(distinct: Distinct) -> Finding:
-    tokens: Tokens = "words" if _mean_words(distinct) >= 1.5 else "characters"
+    spaced = [len(str(cell).split()) for cell in sample_of(distinct.cells)]
+    tokens: Tokens = "words" if sum(spaced) >= 1.5 * len(spaced) else "characters"
     return Finding("text", distinct, tokens=tokens, tidied=True)
 
 
@@ -244,4 +251,9 @@ def _are_serial_numbers(distinct: Distinct) -> bool:
 
 def _mean_words(distinct: Distinct) -> float:
     sample = sample_of(distinct.cells)
-    return sum(len(str(cell).split()) for cell in sample) / max(len(sample), 1)
+    return sum(map(_words, sample)) / max(len(sample), 1)
+
+
+def _words(cell: Any) -> int:
+    text = str(cell)
+    return len((text if text.isascii() else _UNSPACED.sub(" x ", text)).split())

@@ -54,7 +54,7 @@ def trim(distinct: Distinct, gaps: Iterable[str] = ABSENT) -> Distinct:
 
 def label_key(label: str) -> str:
     """Return what two spellings of one label have in common."""
-    if label.isalnum():
+    if label.isascii() and label.isalnum():
         return label.casefold()
     # Digits keep their gaps: batch 1_11 is not batch 11_1.
     label = re.sub(r"(?<=\d)[ _](?=\d)", "|", label)
@@ -149,12 +149,12 @@ class LevelCodes(dict[Any, float]):
             return None
         return self._by_key.get(label_key(label.strip()), [None])[0]
 
-    def level_of(self, text: str) -> Any:
+    def level_of(self, text: str, gaps: Iterable[str]) -> Any:
         """Return the level that a text stands for, None for a gap, or else the text itself."""
         if text in self:
             return text
         matches = self.matches(text)
-        return matches[0] if matches else self.respelling(text) or trimmed(text)
+        return matches[0] if matches else self.respelling(text) or trimmed(text, gaps)
 
     def code_of(self, label: Any) -> float | None:
         """Return a label's code, or None if it takes the whole column to decide."""

@@ -1,7 +1,8 @@
 """Reads what is to be predicted into a matrix, and turns predictions back."""
 
+import re
 import warnings
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -15,10 +16,10 @@ from cascadekit.table import labels
 from cascadekit.table.amounts import find_amounts, read_amounts
 from cascadekit.table.checks import check_length, refuse_rows
 from cascadekit.table.distinct import Distinct
-from cascadekit.table.gaps import gap_notes
+from cascadekit.table.frames import as_frame
+from cascadekit.table.gaps import ABSENT, MISSING, gap_notes
 from cascadekit.table.notes import Note
-from cascadekit.table.numbers import Marks
-from cascadekit.table.validation import as_frame
+from cascadekit.table.numbers import Marks, meant_as_numbers
 
 Task = Literal["regression", "classification"]
 
@@ -78,19 +79,33 @@ def guess_task(y: Any) -> Task:
     if held not in _WITH_TEXT:
         return "regression"
     column = pd.Series(column)
-    amounts = find_amounts(Distinct.of(column, _name_of(column)), _name_of(column), Marks)[0]
+    name = _name_of(column)
+    amounts = find_amounts(Distinct.of(column, name), name, any_mark)[0]
     return "classification" if amounts is None or amounts.family == "bool" else "regression"
 
 
-def read_target_cells(y: Any, task: Task) -> tuple[Any, list[Note]]:
+def any_mark() -> Marks:
+    """Stand in for a table's marks where the size of the numbers does not matter."""
+    return Marks(proven=True)
+
+
+def read_target_cells(
+    y: Any, task: Task, marks: Callable[[], Marks] = Marks, kinds: Mapping[Any, str] | None = None
+) -> tuple[Any, list[Note]]:
     """Read a target that holds text as the cells of a feature are read. Any other stays as it is.
+
+    Args:
+        y: The caller's target.
+        task: Whether it holds quantities or classes.
+        marks: Finds what the features show of the decimal mark.
+        kinds: The declared kinds, which may name that mark.
 
     Returns:
         The target, with numbers in place of their spellings or with tidy labels, and the notes.
     """
     y = as_frame(y)
     if isinstance(y, pd.DataFrame):
-        read = [read_target_cells(column, task) for _, column in y.items()]
+        read = [read_target_cells(column, task, marks, kinds) for _, column in y.items()]
         notes = [note for _, own in read for note in own]
         if any(dtype.kind == "O" for dtype in y.dtypes):
             y = pd.concat([column for column, _ in read], axis=1).set_axis(y.columns, axis=1)
@@ -99,8 +114,14 @@ def read_target_cells(y: Any, task: Task) -> tuple[Any, list[Note]]:
     if cells.ndim != 1 or pd.api.types.infer_dtype(cells, skipna=True) not in _WITH_TEXT:
         return y, []
     column = pd.Series(cells)
-    distinct, name = Distinct.of(column, _name_of(column)), _name_of(column)
-    values, notes = (_quantities if task == "regression" else _classes)(distinct, name)
+    name = _name_of(column)
+    distinct = Distinct.of(column, name)
+    values: Array | None
+    if task == "classification":
+        values, notes = _classes(distinct, name)
+    else:
+        mark = (kinds or {}).get(name, "").partition("number:")[2]
+        values, notes = _quantities(distinct, name, Marks.named(mark) if mark else marks())
     if values is None:
         return y, notes
     return pd.Series(values, column.index, name=column.name), notes
@@ -110,9 +131,9 @@ def _name_of(column: pd.Series) -> str:
     return "y" if column.name is None else str(column.name)
 
 
-def _quantities(distinct: Distinct, name: str) -> tuple[Array, list[Note]]:
+def _quantities(distinct: Distinct, name: str, marks: Marks) -> tuple[Array, list[Note]]:
     try:
-        amounts = read_amounts(distinct, name, Marks())
+        amounts = read_amounts(distinct, name, marks)
     except DataError as error:
         raise DataError(
             f"The target of a regressor must hold numbers. {error} "
@@ -123,17 +144,26 @@ def _quantities(distinct: Distinct, name: str) -> tuple[Array, list[Note]]:
 
 def _classes(distinct: Distinct, name: str) -> tuple[Array | None, list[Note]]:
     """Return each row's class, or None if the cells are that already."""
-    notes: list[Note] = []
-    with suppress(DataError):  # The caller has asked for classes, whatever the cells look like.
-        amounts, notes = find_amounts(distinct, name, Marks)
-        if amounts is not None and amounts.family == "":
-            return amounts.values, list(amounts.notes)
-    tidy, respelled = labels.unify(labels.trim(distinct), name, strict=True)
+    gaps = class_gaps(distinct)
+    tidy, notes = labels.unify(labels.trim(distinct, gaps), name, strict=True)
     if tidy is distinct:
         return None, notes
-    emptied = np.flatnonzero((tidy.codes < 0) & (distinct.codes >= 0))
-    marks = [distinct.cells[code] for code in np.unique(distinct.codes[emptied])]
-    return tidy.by_row(), [*notes, *respelled, *gap_notes(name, marks, tidy.row_labels[emptied])]
+    marked = [j for j, cell in enumerate(distinct.cells) if str(cell).strip() in gaps]
+    marks = [distinct.cells[j].strip() for j in marked]
+    for said in gap_notes(name, marks, distinct.rows_of(marked)):
+        option = 'astype("category")'
+        text = f"{said} If it is a class, make the target categorical with {option}."
+        notes.append(Note(text, name, said.rows, option, doubt=True))
+    return tidy.by_row(), notes
+
+
+def class_gaps(distinct: Distinct) -> frozenset[str]:
+    """Return the marks that stand for a missing class among these labels."""
+    if meant_as_numbers(distinct):
+        return MISSING
+    # Beside EU and AS, NA is one more code.
+    are_codes = all(re.fullmatch("[A-Z]{2}", str(cell).strip()) for cell in distinct.cells)
+    return frozenset() if are_codes else ABSENT
 
 
 def _categorical(y: Any) -> pd.Categorical | None:

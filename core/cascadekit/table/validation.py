@@ -1,4 +1,4 @@
-"""Checks whatever a caller passes as X, and turns it into a `Table`."""
+"""Decides the schema of a training table, column by column, and converts it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -8,26 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array
 
 from cascadekit.arrays import Array
 from cascadekit.errors import DataError, ParameterError
-from cascadekit.table import features, single_rows, vectors
+from cascadekit.table import features, vectors
 from cascadekit.table.cells import DURATIONS, family_of
 from cascadekit.table.columns import UNREAD, Columns
 from cascadekit.table.corpus import Corpus
+from cascadekit.table.frames import (
+    FROM_ARRAY,
+    checked,
+    marks_of,
+    matrix_or_frame,
+    refuse_repeats,
+    unnamed,
+)
 from cascadekit.table.kinds import Finding, check_declared, examine
 from cascadekit.table.memo import Memo
 from cascadekit.table.notes import Note, told_to, unannounced
-from cascadekit.table.numbers import Marks, as_text, shown_mark
+from cascadekit.table.numbering import find_numbering
+from cascadekit.table.numbers import Marks
 from cascadekit.table.table import GivenCells, Table
-from cascadekit.table.units import Largest, check_unit, declared_units
+from cascadekit.table.units import declared_units
 
 Kinds = Mapping[Any, str]
 """The declared kind of some columns, by name or position."""
-
-_UNNAMED = "cascadekit.unnamed"
-_MARK_CELLS = 5000
 
 
 class ColumnsRead(NamedTuple):
@@ -58,21 +63,6 @@ Reader = Callable[[Columns], ColumnsRead]
 """Says what a model reads, given the names of the columns."""
 
 
-def as_frame(X: Any) -> Any:
-    """Convert a table of another library to pandas.
-
-    Args:
-        X: Anything.
-
-    Returns:
-        A polars or Arrow table or column as a pandas one, a list of records (dicts, as JSON gives
-        them) as a DataFrame, and anything else as it is.
-    """
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        return pd.DataFrame([dict(row) for row in X])
-    return X.to_pandas() if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas") else X
-
-
 def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = None) -> Table:
     """Decide the schema of training rows, and convert them.
 
@@ -89,25 +79,28 @@ def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = N
     """
     if kinds is not None and not isinstance(kinds, Mapping):
         raise ParameterError(f'kinds must be a dict such as {{"zip": "category"}}: got {kinds!r}.')
-    X = _matrix_or_frame(X)
+    X = matrix_or_frame(X)
     if kinds and not isinstance(X, pd.DataFrame):
         if sparse.issparse(X):
             raise DataError("A sparse table holds numbers only, so it takes no kinds.")
-        X = _unnamed(pd.DataFrame(X))
+        X = unnamed(pd.DataFrame(X))
     if not isinstance(X, pd.DataFrame):
         names = tuple(f"x{j}" for j in range(X.shape[1]))
         values = X.astype(np.float64) if sparse.issparse(X) else X.astype(np.float64, order="C")
-        return _checked(Table(values, Columns(names, float32=X.dtype == np.float32)))
-    named = not X.attrs.get(_UNNAMED)
+        table = checked(Table(values, Columns(names, float32=X.dtype == np.float32)))
+        if not sparse.issparse(values):
+            find_numbering(table, ())
+        return table
+    named = not X.attrs.get(FROM_ARRAY)
     names = tuple(str(name) if named else f"x{name}" for name in X.columns)
-    _refuse_repeats(names)
+    refuse_repeats(names)
     columns = Columns(names, named=named)
     declared = _declared(_kinds_in_attrs(X, names) | dict(kinds or {}), columns)
     reading = reader(columns) if reader is not None and named else ColumnsRead(untouched=names)
     if named and (matrices := _read_vectors(X, names, reading)):
         X = vectors.spread(X, matrices, kept=reading.verbatim)
         names = tuple(map(str, X.columns))
-        _refuse_repeats(names)
+        refuse_repeats(names)
         columns = Columns(names, named=True)
         whole = tuple(name for name in matrices if name in names)
         schema = Columns(names, named=True, verbatim=whole)
@@ -119,7 +112,7 @@ def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = N
         encoded = read - set(reading.untouched)
         wanted = {*declared, *reading.chosen}
         features.leave_out_inert(table, encoded, wanted, X.attrs.get("unnamed", ()))
-        features.find_numbering(table, declared)
+    find_numbering(table, declared)
     return table
 
 
@@ -154,11 +147,6 @@ def _kinds_in_attrs(frame: pd.DataFrame, names: tuple[str, ...]) -> dict[str, st
     return {name: kinds[name] for name in names if name in kinds and frame[name].dtype.kind == "O"}
 
 
-def count_rows(X: Any) -> int:
-    """Return the number of rows of anything that `training_table` takes."""
-    return _matrix_or_frame(X).shape[0]
-
-
 def _declared(kinds: Kinds, columns: Columns) -> dict[str, str]:
     declared = {}
     for key, kind in kinds.items():
@@ -179,7 +167,7 @@ def _read_frame(
     columns.float32 = bool(floats) and all(dtype == np.float32 for dtype in floats)
     units = declared_units(frame)
     columns.units = {name: units[name] for name in names if name in units}
-    marks = cache(partial(_marks_of, frame))
+    marks = cache(partial(marks_of, frame))
     table = Table(None, columns, memo=Memo())
     is_plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes])
     is_plain &= [name not in declared and name not in columns.unused for name in names]
@@ -206,16 +194,7 @@ def _read_frame(
         own = frame if len(kept) == len(names) else frame.iloc[:, kept]
         own = own.copy()
         table.source = GivenCells(own, {names[j]: position for position, j in enumerate(kept)})
-    return _checked(table, frame)
-
-
-def _marks_of(frame: pd.DataFrame) -> Marks:
-    """Find the decimal mark that a table's first rows show, as is done for a file."""
-    head = frame.head(1 + _MARK_CELLS // frame.shape[1]).to_numpy(dtype=object).ravel().tolist()
-    # A reader that converted some columns may have been told of a decimal comma.
-    shown = shown_mark(cell for cell in head if isinstance(cell, str))
-    shown = shown or shown_mark(as_text(cell) for cell in head if isinstance(cell, float))
-    return Marks(shown or ".", proven=shown is not None)
+    return checked(table, frame)
 
 
 def _examine_used(
@@ -298,168 +277,3 @@ def _record(finding: Finding, name: str, columns: Columns) -> None:
             columns.units[name] = amounts.unit
         if amounts.mark == ",":
             columns.decimal_commas += (name,)
-
-
-def query_table(X: Any, columns: Columns, owner: str, largest: Largest | None = None) -> Table:
-    """Convert rows to predict, to match the training table.
-
-    Args:
-        X: The rows. A DataFrame is matched by name: its order is free, and columns that are not
-            used are ignored.
-        columns: The training table's schema.
-        owner: What to call the model in an error.
-        largest: Gives the training table's range, which tells fractions from percentages.
-
-    Returns:
-        A table with the schema `columns`.
-
-    Raises:
-        DataError: If a column is missing, or a cell does not fit its column's kind.
-    """
-    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
-        X = _matrix_or_frame(X)
-    is_frame = isinstance(X, pd.DataFrame)
-    if is_frame and columns.named and not X.attrs.get(_UNNAMED):
-        units = declared_units(X)
-        if columns.vectors:
-            read = {name: own for name, own in columns.vectors.items() if _is_read(own, columns)}
-            X = vectors.spread_as_trained(X, read)
-        table = _convert(X, _positions_by_name(X, columns), columns, units)
-        for name in units.keys() | columns.units.keys():
-            if name in columns.used and columns.kind(name) == "number":
-                values = table.values[:, columns.position(name)]
-                check_unit(name, values, units.get(name, ""), columns.units.get(name, ""), largest)
-        return table
-    if X.shape[1] == len(columns.used) < len(columns.names):
-        positions = {name: j for j, name in enumerate(columns.used)}
-        return _convert(pd.DataFrame(X), positions, columns, {})
-    if X.shape[1] != len(columns.names):
-        raise DataError(
-            f"X has {X.shape[1]} features, but {owner} is expecting {len(columns.names)} "
-            "features as input."
-        )
-    if is_frame or not columns.all_numbers:
-        positions = {name: columns.position(name) for name in columns.readable}
-        return _convert(X if is_frame else pd.DataFrame(X), positions, columns, {})
-    if isinstance(X, np.ndarray):
-        return _checked(Table(np.ascontiguousarray(X, dtype=np.float64), columns))
-    return _checked(Table(X.astype(np.float64, copy=False), columns))
-
-
-def _is_read(parts: list[str], columns: Columns) -> bool:
-    return any(columns.unused.get(part) != UNREAD for part in parts)
-
-
-def _matrix_or_frame(X: Any) -> Any:
-    """Return a DataFrame, or a dense or sparse matrix of floats."""
-    if type(X) is dict and X and not any(map(pd.api.types.is_list_like, X.values())):
-        raise DataError("X is a dict of single cells. Give each column as a list.")
-    X = pd.DataFrame(X) if type(X) is dict else as_frame(X)
-    if isinstance(X, pd.DataFrame):
-        if 0 in X.shape:
-            raise DataError(f"The table has no {'columns' if len(X) else 'rows'}.")
-        return X
-    floats = [np.float64, np.float32]
-    if sparse.issparse(X):
-        return check_array(X, accept_sparse="csr", dtype=floats, ensure_all_finite=False)
-    array = np.asarray(X)
-    if array.ndim == 2 and array.size and array.dtype.kind in "OUS":
-        # From X again: numpy turns the numbers in a mixed list into text.
-        return _unnamed(pd.DataFrame(np.asarray(X, dtype=object)).infer_objects())
-    if array.ndim == 2 and array.size and array.dtype.kind in "Mm":
-        return _unnamed(pd.DataFrame(array))
-    if array.ndim == 2 and array.size and array.dtype.kind in "fiub":
-        return array if array.dtype in floats else array.astype(np.float64)
-    if array.ndim and not len(array):
-        raise DataError(f"The table has no rows: 0 samples, shape {array.shape}.")
-    if array.ndim == 1:
-        raise DataError(
-            "X must have two dimensions, rows and columns, and has one. Reshape your data: "
-            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) one row."
-        )
-    return check_array(array, dtype=np.float64, ensure_all_finite=False)
-
-
-def _unnamed(frame: pd.DataFrame) -> pd.DataFrame:
-    frame.attrs[_UNNAMED] = True
-    return frame
-
-
-def _refuse_repeats(names: tuple[str, ...]) -> None:
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise DataError(f"The table has two columns named {twice!r}. Rename one of them.")
-
-
-def _positions_by_name(frame: pd.DataFrame, columns: Columns) -> dict[str, int]:
-    given = tuple(map(str, frame.columns.tolist()))
-    position = dict(zip(given, range(len(given)), strict=True))
-    if given == columns.readable:
-        return position
-    if len(position) < len(given):
-        readable = set(columns.readable)
-        _refuse_repeats(tuple(name for name in given if name in readable))
-    if missing := [name for name in columns.used if name not in position]:
-        if not vectors.parts_by_vector(position):
-            missing = columns.as_given(missing)
-        raise DataError(
-            f"The table lacks {', '.join(map(repr, missing))}, which the model was fitted on."
-        )
-    return {name: position[name] for name in columns.readable if name in position}
-
-
-def _convert(
-    frame: pd.DataFrame, positions: dict[str, int], columns: Columns, units: dict[str, str]
-) -> Table:
-    """Convert the columns of `frame` at `positions`. The others of the schema become gaps.
-
-    The units that the cells carry are added to `units`.
-    """
-    table = Table(None, columns, memo=None if columns.all_numbers else Memo())
-    if columns.named or not columns.all_numbers:
-        table.source = GivenCells(frame, positions)
-    in_order = list(positions.values()) == list(range(len(columns.names)))
-    if columns.all_numbers and in_order and frame.shape[1] == len(positions):
-        values = frame.to_numpy()
-        if values.dtype.kind in "fiub" and set(columns.dtypes.values()).isdisjoint(DURATIONS):
-            table.values = np.array(values, dtype=np.float64, order="C")
-            return _checked(table, frame)
-    texts = {name: tokens for name, tokens in columns.text.items() if name in positions}
-    if frame.shape[0] * frame.shape[1] <= single_rows.FEW_CELLS and not columns.verbatim:
-        rows = single_rows.cells_of(frame)
-        table.values = single_rows.read_cells(rows, positions, columns)
-        if table.values is not None:
-            for name, tokens in texts.items():
-                cells = (row[positions[name]] for row in rows)
-                table.texts[name] = Corpus.of((cell for cell in cells if type(cell) is str), tokens)
-            return _checked(table, frame)
-    by_column = np.full((len(columns.names), len(frame)), np.nan)
-    for name, position in positions.items():
-        column, j = frame.iloc[:, position], columns.position(name)
-        if name in texts:
-            table.texts[name], by_column[j] = columns.read_texts(name, column)
-        elif columns.kind(name) == "number":
-            amounts = columns.read_numbers(name, column)
-            by_column[j] = amounts.values
-            if amounts.unit:
-                units[name] = amounts.unit
-        else:
-            by_column[j] = columns.encode(name, column)
-    table.values = np.ascontiguousarray(by_column.T)
-    return _checked(table, frame)
-
-
-def _checked(table: Table, frame: pd.DataFrame | None = None) -> Table:
-    """Set `complete`, and refuse an infinite cell."""
-    values = table.values
-    cells = values if isinstance(values, np.ndarray) else values.data
-    table.complete = bool(np.isfinite(cells).all())
-    if not table.complete and np.isinf(cells).any():
-        found = sparse.coo_array(values)
-        first = np.argmax(np.isinf(found.data))
-        row = found.row[first] if frame is None else frame.index[found.row[first]]
-        raise DataError(
-            f"Column {table.columns.names[found.col[first]]!r} holds an infinite value in row "
-            f"{row}. Correct it, or leave the cell empty (NaN) if it is unknown."
-        )
-    return table
