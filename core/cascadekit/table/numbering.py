@@ -74,7 +74,8 @@ def _numbering_rows(table: Table, suspects: list[int], used: list[int]) -> list[
     are_numbers = (j for j in unique if table.columns.kind(table.columns.names[j]) == "number")
     counters = [j for j in are_numbers if identifiers.share_in_sequence(values[:, j]) >= NEARLY_ALL]
     rest = [j for j in used if j not in unique]
-    if unique == counters or not rest:
+    # The copies of a single column are only the levels of a factor.
+    if unique == counters or len(rest) < 2:
         return counters
     # Barcodes, wells and timestamps count nothing. Copies by chance would have many sizes.
     sets = equal_rows(values[:_MOST_ROWS].take(rest, axis=1))
