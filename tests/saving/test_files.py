@@ -169,3 +169,13 @@ def test_a_parameter_added_since_the_save_gets_its_default(path):
     save(Ridge(alpha=3), path)
     rewrite(path, lambda manifest, state: state[3].__delitem__("tol"))
     assert load(path).get_params() == Ridge(alpha=3).get_params()
+
+
+@pytest.mark.parametrize(
+    ("options", "said"), [({}, 1), ({"intervals": True}, 0), ({"intervals": False}, 0)]
+)
+def test_fits_that_were_not_asked_for_are_mentioned_once(options, said, tmp_path, caplog):
+    model = Cascade().add("line", "mrm").fit(np.arange(40.0)[:, None], np.arange(40) % 7 / 2)
+    for _ in range(2):
+        save(model, tmp_path / "m.cascade", **options)
+    assert caplog.text.count("Pass intervals=False to skip") == said

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cascadekit.builder import CascadeBuilder, fitted_cascade
+from cascadekit.cascade import Cascade
 from cascadekit.errors import ModelFileError, ParameterError, TrainingRowsWarning, VersionWarning
 from cascadekit.saving import container
 from cascadekit.saving.container import ARRAYS, MANIFEST, STATE, Container
@@ -20,7 +23,11 @@ from cascadekit.saving.writer import Writer
 
 
 def save(
-    model: Any, path: str | os.PathLike[str], keep_data: bool = False, *, intervals: bool = True
+    model: Any,
+    path: str | os.PathLike[str],
+    keep_data: bool = False,
+    *,
+    intervals: bool | None = None,
 ) -> None:
     """Write a model to one file, without pickle.
 
@@ -35,7 +42,8 @@ def save(
         keep_data: Whether to keep the training table too, with its index and its folds. Potency,
             `suggest`, `held_out_stages` and plots of held-out predictions need them.
         intervals: False leaves the intervals out, so that saving fits nothing. With `keep_data`,
-            the loaded model learns them when it is asked for one.
+            the loaded model learns them when it is asked for one. By default they are kept, and
+            the logger `cascadekit` says so if that takes fits. True keeps them without a word.
 
     Raises:
         ModelFileError: If part of the model cannot be stored. The message says which part.
@@ -53,7 +61,12 @@ def save(
             raise ModelFileError(f"The folder {str(target.parent)!r} does not exist.")
         if target.exists() and not target.is_file():
             raise ModelFileError("It is a folder or a device. Name a file.")
-        writer = Writer(model, keep_data, intervals)
+        if intervals is None and _lacks_intervals(model):
+            logging.getLogger("cascadekit").warning(
+                "Saving fits the model's folds, for its prediction intervals. Pass "
+                "intervals=False to skip that, or intervals=True to ask for it."
+            )
+        writer = Writer(model, keep_data, intervals is not False)
         members: dict[str, list[Any]] = {
             MANIFEST: [json.dumps(describe(model, writer), indent=2).encode()],
             STATE: [json.dumps(writer.state, separators=(",", ":"), check_circular=False).encode()],
@@ -72,6 +85,15 @@ def save(
             TrainingRowsWarning,
             stacklevel=2,
         )
+
+
+def _lacks_intervals(model: Any) -> bool:
+    """Tell whether a model could learn intervals, and has not yet."""
+    if not isinstance(model, Cascade | CascadeBuilder) or not model.__sklearn_is_fitted__():
+        return False
+    cascade = fitted_cascade(model)
+    folds = cascade.folded_
+    return cascade.task == "regression" and folds.has_data and folds.known_calibration is None
 
 
 def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:

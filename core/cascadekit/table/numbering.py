@@ -127,4 +127,5 @@ def _counts_within(counts: Array, sets: Index) -> bool:
     # A replicate that failed leaves a hole in its set's numbers.
     in_place = counts[order] == places + np.nanmin(counts)
     is_repeated = (np.diff(sets[order]) == 0) & (np.diff(counts[order]) == 0)
-    return bool(in_place.mean() >= 0.8 and is_repeated.mean() < 1 - NEARLY_ALL)
+    has_copies = np.bincount(sets)[sets[order]] > 1
+    return bool(np.mean(in_place & has_copies) >= 0.8 and is_repeated.mean() < 1 - NEARLY_ALL)
