@@ -30,6 +30,7 @@ class Chance:
         self.problem = problem
         self.limited = np.flatnonzero(problem.goals.limited)
         self._standard_errors: Array | None = None
+        self._logged = np.zeros(len(problem.keys), dtype=bool)
 
     def log(self, inputs: pd.DataFrame, predicted: Array) -> Array:
         """Return the logarithm of each recipe's chance, given its `predicted` responses."""
@@ -53,6 +54,12 @@ class Chance:
         """Return the log of the chance that each blurred draw of one response is within limits."""
         least_blur = 1e-9 * self.problem.goals.scale[response]
         low, high = self._passable_limits(response, predicted + errors, least_blur)
+        if self._logged[response]:
+            errors = errors / predicted
+            predicted = np.log(predicted)
+            low = np.log(low.clip(1e-300))
+            high = np.log(high.clip(1e-299))
+            least_blur = 1e-9
         errors = errors * growth[:, None]
         bias = (errors @ votes)[:, None]
         errors -= bias
@@ -93,6 +100,8 @@ class Chance:
         elif problem.uncertain_stage is not None:
             own = problem.uncertain_stage.uncertainty(Query(problem.table(inputs)))
             errors = own.total_std[:, None, columns] * self._standard(own)[:, columns]
+            if own.logged is not None:
+                self._logged[is_target] = own.logged[columns]
         elif problem.layout is not None:
             curves = problem.model.draw_curves(problem.shown(inputs), problem.times)
             errors = curves - predicted[:, None, is_target]

@@ -13,6 +13,7 @@ from cascadekit.design.goals import Specs, is_number
 from cascadekit.design.options import Levels, Ranges, SpaceOptions
 from cascadekit.design.problem import MAX_KNOWN, DesignProblem, check_count
 from cascadekit.design.result import result_table
+from cascadekit.design.skill import skill_notes
 from cascadekit.design.solver import Solver
 from cascadekit.design.space import RecipeSpace
 
@@ -65,6 +66,7 @@ def optimize(
         curve; each response's `predicted`, `lower` and `upper`; the `distance` from the runs, where
         1 is as far as the farthest; and `outside_range`. If no recipe meets the specs, the nearest
         ones are returned. `attrs["inferred"]` lists the rules that were inferred, as sentences.
+        `attrs["notes"]` has one for each response that the model predicts no better than its mean.
 
     Raises:
         ParameterError: If a name is unknown, nothing is asked for, or no inputs are allowed.
@@ -99,7 +101,10 @@ def optimize(
     parts = {"predicted": predicted}
     if level is not None and problem.cascade.task == "regression":
         parts["lower"], parts["upper"] = problem.interval(inputs, level)
-    return result_table(problem, space, inputs, parts)
+    table = result_table(problem, space, inputs, parts)
+    table.attrs["goals"] = problem.aims
+    table.attrs["notes"] = skill_notes(problem, may_fit_folds="lower" in parts)
+    return table
 
 
 class _RecipeObjective:

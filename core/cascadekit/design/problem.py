@@ -40,6 +40,7 @@ class DesignProblem:
         times: Those at which a model of curves is asked, or None.
         on_curve: Whether each response is a point of a curve.
         outputs: Each response's place among the targets and the measured quantities.
+        aims: The goals as the caller gave them, by key.
         goals: What is wanted of the responses.
         uncertain_stage: What gives the model's own uncertainty, or None.
     """
@@ -140,6 +141,7 @@ class DesignProblem:
 
     def _set_goals(self, keys: list[Any], goals: dict[Any, Any], limits: dict[Any, Any]) -> None:
         self.keys = keys
+        self.aims = goals
         self.on_curve = np.array([not isinstance(key, str) for key in keys])
         names = self._output_names
         self.outputs = np.array([names.index(key) if isinstance(key, str) else 0 for key in keys])

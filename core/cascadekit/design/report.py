@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from cascadekit import TrainingRecord, display
 from cascadekit.design import plots
 from cascadekit.design.goals import Specs
 from cascadekit.design.result import OUTSIDE_NOTE, response_label, split_result
 from cascadekit.design.slices import NoPlaneError
 from cascadekit.design.surface.quadratic import QuadraticSurface
+from cascadekit.design.surface.residuals import plot_surface_residuals
 from cascadekit.report import Report
 
 MAX_CONTOURS = 8
@@ -34,13 +36,15 @@ def add_recipes(
         where: The `bounds`, `constraints`, `free` or `infer` that `optimize` was given.
     """
     section = page.section("The best recipes")
+    if goals := recipes.attrs.get("goals"):
+        section.facts({f"Goal for {response_label(key)}": _said(goals[key]) for key in goals})
     if specs:
         names = [response_label(key) for key in specs]
         limits = pd.DataFrame(list(specs.values()), names, ["at least", "at most"], float)
         section.table(limits.rename_axis("response"), "The specifications.")
         if not recipes["meets_specs"].any():
             section.text("No recipe is predicted to meet them all. These come nearest.")
-    for sentence in recipes.attrs["inferred"]:
+    for sentence in [*recipes.attrs.get("notes", ()), *recipes.attrs["inferred"]]:
         section.text(sentence)
     if recipes["outside_range"].any():
         section.text(OUTSIDE_NOTE)
@@ -60,14 +64,18 @@ def add_recipes(
         section.text(f"There is no picture. {error}")
 
 
+def _said(goal: Any) -> str:
+    return {"max": "as high as possible", "min": "as low as possible"}.get(goal) or display(goal)
+
+
 def add_surface(page: Report, surface: QuadraticSurface) -> None:
-    """Add a section per response, with its ANOVA, its coefficients and its measures of fit.
+    """Add a section per response, with its ANOVA, coefficients, measures of fit and residuals.
 
     Args:
         page: The report.
         surface: A fitted surface.
     """
-    for name in surface.coefficients_:
+    for target, name in enumerate(surface.coefficients_):
         summary = surface.summary(name)
         section = page.section(f"The surface of {name}").facts(summary.facts())
         section.table(
@@ -76,3 +84,9 @@ def add_surface(page: Report, surface: QuadraticSurface) -> None:
             "fit says that the surface misses more than the replicates' noise.",
         )
         section.table(summary.coefficients, "Coefficients of the coded terms, with 95% intervals.")
+        if TrainingRecord(surface).has_rows and summary.residual_sd > 0:
+            section.figure(
+                plot_surface_residuals(surface, target),
+                "Residuals should follow the lines without a pattern. A funnel asks for a log "
+                "scale, a trend for blocks, and a value beyond 3 for a look at that run.",
+            )

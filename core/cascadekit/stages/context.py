@@ -1,7 +1,7 @@
 """What a stage is given: `Training` while it is fitted, and `Query` while it predicts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -111,14 +111,24 @@ class Training:
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, task: Task, sample_weight: Any = None, groups: Any = None
+        cls,
+        X: Any,
+        y: Any,
+        task: Task,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        measured: Collection[str] = (),
+        kinds: Any = None,
     ) -> "Training":
         """Read the arguments of `fit` as a cascade would: for a `CascadeBuilder` to choose by.
 
         Returns:
             The rows, without splits. `y` has NaN where a row lacks a target.
         """
-        data = Dataset.read(X, y, task, sample_weight, groups, gaps=True)
+        data = Dataset.read(
+            X, y, task, sample_weight, groups, measured=measured, gaps=True, kinds=kinds
+        )
         return cls.of(data, unsplit(data), seed=0)
 
     def __len__(self) -> int:

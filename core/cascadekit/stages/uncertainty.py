@@ -16,12 +16,15 @@ class Uncertainty(NamedTuple):
         degrees_of_freedom: Those of Student's t, where the noise is estimated from few rows. One
             number, or one per target.
         correlation: That between the targets' errors, or None if they are independent.
+        logged: Whether each target's errors are normal in its logarithm, or None if none are. Its
+            standard deviations are then those of the logarithm, times the prediction.
     """
 
     mean_std: Array
     total_std: Array
     degrees_of_freedom: float | Array = math.inf
     correlation: Array | None = None
+    logged: Array | None = None
 
 
 @runtime_checkable

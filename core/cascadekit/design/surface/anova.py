@@ -1,14 +1,13 @@
 """What is published of a response surface: its ANOVA, coefficients and measures of fit."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from attrs import frozen
 from scipy.special import fdtrc, stdtr, stdtrit
 
-from cascadekit import Array, display
+from cascadekit import Array, Columns, display
 from cascadekit.design.surface.least_squares import LeastSquares
+from cascadekit.design.surface.response import Response
 from cascadekit.design.surface.terms import Terms
 
 
@@ -21,7 +20,8 @@ class SurfaceSummary:
         anova: `sum_sq`, `df`, `mean_sq`, `F` and `p_value` for the model, each term, the residual
             and the total. A term's sum of squares is partial (type III), in coded units. With
             replicates, the residual is split into lack of fit and pure error. A mixture's linear
-            terms are tested together, against the mean alone.
+            terms are tested together, against the mean alone. A factorial with centre points has
+            a row for their curvature.
         coefficients: Each coded term's `coefficient`, `std_error`, confidence interval (`lower`
             and `upper`), `t` and `p_value`.
         r2: The share of the response's variance that the fit explains.
@@ -34,6 +34,10 @@ class SurfaceSummary:
         aliased: The terms whose effects the runs cannot tell apart. They share their effect, and
             have no test.
         is_mixture: Whether the polynomial has Scheffe's form.
+        logged: Whether all of this is about the response's natural logarithm.
+        dropped: The effects that a reduction left out.
+        full_r2: The three kinds of R2 before the reduction, or None without one.
+        held_out_r2: `predicted_r2`, with the reduction repeated for each run that is left out.
     """
 
     target: str
@@ -47,18 +51,23 @@ class SurfaceSummary:
     coding: dict[str, str]
     aliased: list[str]
     is_mixture: bool
+    logged: bool
+    dropped: list[str]
+    full_r2: tuple[float, float, float] | None
+    held_out_r2: float
 
     def facts(self) -> dict[str, str | float]:
         """Return all but the two tables, under headings for people."""
-        measures = {
-            "R2": self.r2,
-            "Adjusted R2": self.adjusted_r2,
-            "Predicted R2": self.predicted_r2,
-            "Residual SD": self.residual_sd,
-        }
-        facts: dict[str, str | float] = {
-            name: "too few runs" if np.isnan(value) else value for name, value in measures.items()
-        }
+        scores = {"R2": self.r2, "Adjusted R2": self.adjusted_r2, "Predicted R2": self.predicted_r2}
+        facts = {name: _known(value) for name, value in scores.items()}
+        if self.full_r2 is not None:
+            for name, full in zip(scores, self.full_r2, strict=True):
+                facts[name] = f"{display(facts[name])} (full model: {display(_known(full))})"
+            facts["Predicted R2, terms chosen anew"] = _known(self.held_out_r2)
+            facts["Dropped terms"] = ", ".join(self.dropped) or "none"
+        facts["Residual SD"] = _known(self.residual_sd)
+        if self.logged:
+            facts["Scale"] = "natural logarithm, so predictions are medians"
         facts["Scheffe's equation" if self.is_mixture else "Equation"] = self.equation
         if recoded := [text for name, text in self.coding.items() if text != name]:
             facts["Coded as"] = ", ".join(recoded)
@@ -75,51 +84,80 @@ class SurfaceSummary:
         return "\n\n".join([f"Response: {self.target}", *tables, "\n".join(facts)])
 
 
+def _known(value: float) -> str | float:
+    return "too few runs" if np.isnan(value) else value
+
+
 def summarise(
-    fit: LeastSquares, terms: Terms, inputs: Sequence[str], target: str, level: float
+    response: Response, all_terms: Terms, columns: Columns, target: str, level: float
 ) -> SurfaceSummary:
     """Describe one response's fit, with confidence intervals at `level`."""
     # A symmetric design can give an effect of exactly 0, which rounding would show as 2e-15.
+    fit = response.fit
     sizes = np.abs(fit.coefficients)
     fit = fit._replace(coefficients=np.where(sizes < 1e-13 * sizes.max(), 0.0, fit.coefficients))
     # A space does not show where one name ends, if the names have spaces of their own.
-    names = terms.names(inputs, " * " if any(" " in name for name in inputs) else " ")
-    # The diagonal of the inverse of X'X.
-    variance_factors = np.where(fit.aliased, np.nan, (fit.root**2).sum(axis=1))
-    total = fit.total_ss or np.nan
+    times = " * " if any(" " in name for name in columns.names) else " "
+    count = all_terms.pairs.shape[1]
+    terms = all_terms.only(fit.kept[:count])
+    dropped = all_terms.only((response.full.kept & ~fit.kept)[:count])
+    names = terms.names(columns, times)
+    own = slice(len(names))  # The blocks' contrasts come last.
+    fitted = f"ln({target})" if response.logged else target
     return SurfaceSummary(
         target,
-        _anova(fit, terms, names, variance_factors),
-        _coefficients(fit, terms, names, variance_factors, level),
-        r2=1 - fit.residual_ss / total,
-        adjusted_r2=1 - fit.noise_variance * (fit.runs - 1) / total,
-        predicted_r2=1 - fit.press / total,
+        _anova(fit, terms, terms.effect_names(columns.names, times), response.curvature_ss),
+        _coefficients(fit, terms, names, level),
+        *fit.r2,
         residual_sd=float(np.sqrt(fit.noise_variance)),
-        equation=f"{target} = {terms.equation(fit.coefficients, inputs)}",
-        coding=dict(zip(inputs, map(_coding, inputs, terms.centre, terms.unit), strict=True)),
-        aliased=[name for name, aliased in zip(names, fit.aliased, strict=True) if aliased],
+        equation=f"{fitted} = {terms.equation(fit.coefficients[own], columns)}",
+        coding=terms.coding(columns),
+        aliased=[name for name, aliased in zip(names, fit.aliased[own], strict=True) if aliased],
         is_mixture=bool(terms.in_mixture.any()),
+        logged=response.logged,
+        dropped=list(dict.fromkeys(dropped.effect_names(columns.names, times))),
+        full_r2=None if response.full is response.fit else response.full.r2,
+        held_out_r2=response.held_out_r2,
     )
 
 
-def _anova(fit: LeastSquares, terms: Terms, names: list[str], factors: Array) -> pd.DataFrame:
+def _anova(fit: LeastSquares, terms: Terms, effects: list[str], curvature: float) -> pd.DataFrame:
     noise = fit.noise_variance, fit.residual_df
-    explained = fit.total_ss - fit.residual_ss
+    aliases = fit.aliases
+
+    def tested(source: str, members: Array) -> tuple[str, float, int, float, float, float]:
+        if np.delete(aliases[members], members, axis=1).any():
+            return _row(source, np.nan, 0)
+        return _row(source, *fit.partial(members), *noise)
+
+    explained = max(fit.total_ss - fit.residual_ss, 0.0) if fit.rank > 1 else 0.0
     rows = [_row("Model", explained, fit.rank - 1, *noise)]
+    blocks = np.arange(len(effects), len(aliases))
+    if len(blocks):
+        rows.append(tested("Blocks", blocks))
     if terms.in_mixture.any():
-        linear = explained - _joint_sum_of_squares(fit, ~terms.is_base)
+        others = np.append(np.flatnonzero(~terms.is_base), blocks)
+        linear = np.nan if aliases.any() else explained - fit.partial(others)[0]
         rows.append(_row("Linear mixture", linear, int(terms.is_base.sum()) - 1, *noise))
-    for j in terms.usual_order:
-        if terms.is_base[j]:
-            continue
-        partial = fit.coefficients[j] ** 2 / factors[j]
-        rows.append(_row(names[j], partial, 0 if fit.aliased[j] else 1, *noise))
+    sources = np.array(effects, dtype=object)
+    squares = np.flatnonzero(terms.is_square)
+    if len(squares) > 1 and fit.partial(squares)[1] == 1:
+        sources[squares] = "Curvature"  # Centre points see only the sum of the squares.
+    is_base = terms.is_base
+    for source in dict.fromkeys(sources[j] for j in terms.usual_order if not is_base[j]):
+        rows.append(tested(source, np.flatnonzero(sources == source)))
     rows.append(_row("Residual", fit.residual_ss, fit.residual_df))
+    rest = fit.residual_ss
+    rest_df = fit.residual_df
+    if not np.isnan(curvature):
+        rest -= curvature
+        rest_df -= 1
+        rows.append(_row("Curvature", curvature, 1, rest / (rest_df or np.nan), rest_df))
     pure_df = fit.runs - fit.distinct_runs
     if 0 < pure_df < fit.residual_df:
-        lack = fit.residual_ss - fit.pure_error_ss
-        pure_variance = fit.pure_error_ss / pure_df
-        rows.append(_row("Lack of fit", lack, fit.residual_df - pure_df, pure_variance, pure_df))
+        if rest_df > pure_df:
+            pure = fit.pure_error_ss / pure_df, pure_df
+            rows.append(_row("Lack of fit", rest - fit.pure_error_ss, rest_df - pure_df, *pure))
         rows.append(_row("Pure error", fit.pure_error_ss, pure_df))
     rows.append(("Total", fit.total_ss, fit.runs - 1, np.nan, np.nan, np.nan))
     table = pd.DataFrame(rows, columns=["source", "sum_sq", "df", "mean_sq", "F", "p_value"])
@@ -134,33 +172,21 @@ def _row(
     return source, sum_sq, df, mean_sq, ratio, fdtrc(df, error_df, ratio)
 
 
-def _joint_sum_of_squares(fit: LeastSquares, dropped: Array) -> float:
-    """Return by how much the residual sum of squares would grow without these terms."""
-    if fit.aliased.any():
-        return np.nan
-    effects = np.linalg.lstsq(fit.root[dropped], fit.coefficients[dropped])[0]
-    return float(effects @ effects)
-
-
-def _coefficients(
-    fit: LeastSquares, terms: Terms, names: list[str], factors: Array, level: float
-) -> pd.DataFrame:
+def _coefficients(fit: LeastSquares, terms: Terms, names: list[str], level: float) -> pd.DataFrame:
+    coefficients = fit.coefficients[: len(names)]
+    # The diagonal of the inverse of X'X.
+    factors = np.where(fit.aliased, np.nan, (fit.root**2).sum(axis=1))[: len(names)]
     errors = np.sqrt(fit.noise_variance * factors)
     margin = stdtrit(fit.residual_df, (1 + level) / 2) * errors
     # A pure component's coefficient is its response, and nobody asks whether that is 0.
     tested = (errors > 0) & ~(terms.is_base & terms.in_mixture.any())
-    t = fit.coefficients / np.where(tested, errors, np.nan)
+    t = coefficients / np.where(tested, errors, np.nan)
     columns = {
-        "coefficient": fit.coefficients,
+        "coefficient": coefficients,
         "std_error": errors,
-        "lower": fit.coefficients - margin,
-        "upper": fit.coefficients + margin,
+        "lower": coefficients - margin,
+        "upper": coefficients + margin,
         "t": t,
         "p_value": 2 * stdtr(fit.residual_df, -abs(t)),
     }
     return pd.DataFrame(columns, pd.Index(names, name="term")).iloc[terms.usual_order]
-
-
-def _coding(name: str, centre: float, unit: float) -> str:
-    shifted = f"({name} {'-' if centre > 0 else '+'} {abs(centre):.8g})" if centre else name
-    return shifted if unit == 1 else f"{shifted} / {unit:.8g}"

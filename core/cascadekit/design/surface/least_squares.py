@@ -10,10 +10,31 @@ from cascadekit import Array, Index, SavedState
 ALIASED = 1e-9
 
 
+class Runs(NamedTuple):
+    """The runs that have one response.
+
+    Attributes:
+        matrix: A column per term, and then one per contrast of the blocks.
+        y: The response.
+        weights: A positive weight per run.
+        setting: A number that only replicates share.
+    """
+
+    matrix: Array
+    y: Array
+    weights: Array
+    setting: Index
+
+    def take(self, rows: Array) -> "Runs":
+        """Keep only some runs."""
+        return Runs(*(part[rows] for part in self))
+
+
 class LeastSquares(NamedTuple):
     """A linear model of some terms. It holds none of the runs.
 
     Attributes:
+        kept: Which columns of the runs' matrix are its terms.
         coefficients: One per term. Aliased terms share their effect.
         root: The matrix whose product with its transpose is the inverse of X'X.
         unknown: A column per combination of terms that the runs do not determine.
@@ -26,6 +47,7 @@ class LeastSquares(NamedTuple):
         press: That of the leave-one-out errors, or NaN if the fit depends on some single run.
     """
 
+    kept: Array
     coefficients: Array
     root: Array
     unknown: Array
@@ -38,8 +60,10 @@ class LeastSquares(NamedTuple):
     press: float
 
     @classmethod
-    def fit(cls, terms: Array, y: Array, weights: Array, setting: Index) -> Self:
-        """Fit `y` with positive `weights`. `setting` is a number that only replicates share."""
+    def fit(cls, runs: Runs, kept: Array) -> Self:
+        """Fit the response to the columns that `kept` marks."""
+        matrix, y, weights, setting = runs
+        terms = matrix[:, kept]
         weighted = terms * np.sqrt(weights)[:, None]
         # Equal lengths, so that the products of a mixture's traces do not look aliased.
         length = np.linalg.norm(weighted, axis=0)
@@ -60,6 +84,7 @@ class LeastSquares(NamedTuple):
         setting = np.unique(setting, return_inverse=True)[1]
         setting_means = np.bincount(setting, weights * y) / np.bincount(setting, weights)
         return cls(
+            kept=kept,
             coefficients=coefficients,
             root=root,
             unknown=directions[:, rank:] * np.sqrt(weights.sum()),
@@ -88,24 +113,57 @@ class LeastSquares(NamedTuple):
         return self.residual_ss / self.residual_df if self.residual_df > 0 else np.nan
 
     @property
+    def r2(self) -> tuple[float, float, float]:
+        """The plain, the adjusted and the predicted R2."""
+        total = self.total_ss or np.nan
+        adjusted = 1 - self.noise_variance * (self.runs - 1) / total
+        return 1 - self.residual_ss / total, adjusted, 1 - self.press / total
+
+    @property
+    def aliases(self) -> Array:
+        """For each two terms, whether the runs cannot tell their effects apart."""
+        basis = np.linalg.qr(self.unknown)[0]
+        return np.abs(basis @ basis.T) > 1e-8
+
+    @property
     def aliased(self) -> Array:
         """Whether each term's effect cannot be told from that of others."""
-        size = np.abs(self.unknown)
-        return (size > 1e-6 * size.max(axis=0, initial=0)).any(axis=1)
+        return self.aliases.any(axis=1)
 
-    def mean_variance(self, terms: Array) -> Array:
-        """Return the variance of the predicted mean at each row of `terms`."""
-        estimated = self.noise_variance * ((terms @ self.root) ** 2).sum(axis=1)
+    def predict(self, matrix: Array) -> Array:
+        """Return the fitted value for each row."""
+        # Row by row: the rounding of a matrix product would depend on the size of the batch.
+        return np.vecdot(matrix.compress(self.kept, axis=1), self.coefficients)
+
+    def leverage(self, matrix: Array) -> Array:
+        """Return the variance of each row's fitted value, in units of the noise's."""
+        return ((matrix[:, self.kept] @ self.root) ** 2).sum(axis=1)
+
+    def alias_variance(self, matrix: Array) -> Array:
+        """Return the variance that aliased terms add to each row's fitted value."""
         # An effect that the runs do not determine may be as large as the response's whole spread.
         spread = self.total_ss / (self.runs * self.mean_weight)
-        return estimated + spread * ((terms @ self.unknown) ** 2).sum(axis=1)
+        return spread * ((matrix[:, self.kept] @ self.unknown) ** 2).sum(axis=1)
+
+    def partial(self, terms: Array) -> tuple[float, int]:
+        """Return what the residual sum of squares and its degrees of freedom gain without `terms`.
+
+        A term must come with all its aliases.
+        """
+        effects, _, rank, _ = np.linalg.lstsq(self.root[terms], self.coefficients[terms], ALIASED)
+        return float(effects @ effects), int(rank)
 
     @classmethod
-    def read_state(cls, state: SavedState, terms: int) -> Self:
-        """Check and return what `_asdict` gave, for a model of so many `terms`."""
+    def read_state(cls, state: SavedState, width: int) -> Self:
+        """Check and return what `_asdict` gave, for a matrix of this `width`."""
+        kept = np.ones(width, dtype=bool)
+        if "kept" in state.values:
+            kept = state.array("kept", width, dtype=bool)
+        terms = int(kept.sum())
         return cls(
+            kept,
             state.array("coefficients", terms),
             state.array("root", terms, None),
             state.array("unknown", terms, None),
-            *(state.number(name) for name in cls._fields[3:]),
+            *(state.number(name) for name in cls._fields[4:]),
         )

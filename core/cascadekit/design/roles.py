@@ -1,0 +1,214 @@
+"""Which columns of a table of runs were set, and which only describe the runs.
+
+A design sets each factor to a few levels, evenly, and repeats its centre. So a column that differs
+between runs with equal settings is an outcome or an order, and no factor.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import f_oneway
+
+from cascadekit import Columns, DataError
+
+# A central composite design has this many levels.
+MAX_LEVELS = 5
+NUMBERS_RUNS = "it only numbers the runs"
+DIFFERS = "it differs between runs with equal settings, as a response or an order does"
+MARKS_POINTS = "it only says which runs are centre, axial or corner points"
+
+
+class ColumnRoles(NamedTuple):
+    """The columns that are no factors.
+
+    Attributes:
+        left_out: The reason, by column.
+        blocks: The column that says in which block each run was made, or None.
+    """
+
+    left_out: dict[str, str]
+    blocks: str | None
+
+
+def run_numbers(X: pd.DataFrame, columns: Columns, declared: Collection[str]) -> list[str]:
+    """Name the columns that give each run a number of its own, beside columns that do not."""
+    counters = [name for name in columns.numbering if name in X and X[name].is_unique]
+    others = X[[name for name in columns.used if name in X and name not in counters]]
+    if others.shape[1] == 0:  # The ranks of a Latin hypercube, or a single series of doses.
+        return []
+    return [name for name in counters if name not in declared]
+
+
+def find_roles(
+    X: pd.DataFrame, y: pd.DataFrame, columns: Columns, declared: Collection[str], has_blocks: bool
+) -> ColumnRoles:
+    """Tell the factors from the other columns. The `declared` ones are factors.
+
+    Raises:
+        DataError: If the cells allow two readings of a column.
+    """
+    left_out = dict.fromkeys(run_numbers(X, columns, declared), NUMBERS_RUNS)
+    orders = [X[name] for name in X if X[name].dtype.kind in "iuf" and X[name].is_unique]
+    orders = [order for order in orders if order.name in (*left_out, *columns.unused)]
+    X = X[[name for name in columns.used if name in X and name not in left_out]]
+    levelled = [name for name in X if has_levels(X[name])]
+    # What the user says of a column counts for more than its levels.
+    settings = [name for name in X if name in declared or (name in levelled and _is_even(X[name]))]
+    undecided = [name for name in levelled if name not in declared]
+
+    def others(name: str) -> pd.DataFrame:
+        return X[[other for other in settings if other != name and other not in left_out]]
+
+    for name in undecided:
+        if _marks_points(X[name], others(name)):
+            left_out[name] = MARKS_POINTS
+    blocks = None
+    for name in undecided:
+        if name not in left_out and _is_block(X[name], others(name), orders):
+            if has_blocks or blocks is not None:
+                raise _two_readings(name, "a second set of blocks")
+            blocks = name
+            left_out[name] = ""
+    for name in X:
+        if name in declared or name in left_out:
+            continue
+        design = others(name)
+        if name in settings:
+            if name in columns.numbering and _counts(X[name]) and not _acts(X[name], design, y):
+                raise _two_readings(name, "the number of a replicate")
+        elif _differs_at_centre(X[name], design, only_there=name in levelled):
+            left_out[name] = DIFFERS
+        elif name not in levelled:
+            design = X[[one for one in X if one in (*levelled, *settings) and one not in left_out]]
+            if _is_whole_design(design) and not _follows(X[name], design):
+                raise _two_readings(name, "a response")
+    return ColumnRoles({name: why for name, why in left_out.items() if name != blocks}, blocks)
+
+
+def _two_readings(name: str, other: str) -> DataError:
+    return DataError(
+        f"Column {name!r} may be a factor, or {other}: its cells allow both. Name it in --drop, "
+        "--measured or --blocks, or name all the factors in --features."
+    )
+
+
+def has_levels(column: pd.Series) -> bool:
+    """Tell whether a column looks set, and not measured: it has few values, or they recur."""
+    counts = column.value_counts()
+    is_few = column.nunique() <= min(MAX_LEVELS, 2 * len(column) / 3)
+    return bool(is_few or counts[counts > 2].sum() >= len(column) / 3)
+
+
+def _is_even(column: pd.Series) -> bool:
+    """Tell whether high and low levels are about as frequent, or all labels are."""
+    counts = column.value_counts().sort_index().to_numpy()
+    counts = counts[counts > 0]
+    mirrored = counts[::-1] if column.dtype.kind in "iuf" else counts.max()
+    lost = max(1, len(column) // 10)
+    is_even = np.abs(counts - mirrored).max() <= lost
+    if column.dtype.kind not in "iuf" or len(counts) <= MAX_LEVELS:
+        return bool(is_even)
+    return bool(is_even and counts.min() > 1)  # Values that occur once each mirror one another too.
+
+
+def _setting(design: pd.DataFrame) -> pd.Series:
+    """Return a number that only runs with equal settings share."""
+    return design.groupby(list(design), dropna=False, observed=True).ngroup()
+
+
+def _off_centre(design: pd.DataFrame) -> pd.Series | None:
+    """Count each run's factors that are not at their middle. None without repeated centre runs."""
+    numbers = design.select_dtypes("number")
+    numbers = numbers.loc[:, numbers.nunique() > 2]
+    off = (numbers != numbers.median()).sum(axis=1)
+    return off if numbers.shape[1] > 1 and (off == 0).any() else None
+
+
+def _splits(column: pd.Series, design: pd.DataFrame) -> pd.Series:
+    """Mark the runs with whose settings the column has several values."""
+    return column.groupby(_setting(design)).transform("nunique") > 1
+
+
+def _differs_at_centre(column: pd.Series, design: pd.DataFrame, only_there: bool) -> bool:
+    """Tell whether a column differs between the centre runs, which a design repeats on purpose."""
+    off = _off_centre(design)
+    if off is None:
+        return False
+    setting = _setting(design)
+    repeats = setting.map(setting.value_counts())
+    # In a table that is no design, settings coincide by chance, and anywhere.
+    is_design = repeats[off == 0].min() > repeats[off > 0].quantile(0.75)
+    splits = _splits(column, design)
+    return bool(is_design and splits[off == 0].any() and not (only_there and splits[off > 0].any()))
+
+
+def _marks_points(column: pd.Series, design: pd.DataFrame) -> bool:
+    """Tell whether a column follows from how many factors are away from their middle."""
+    off = _off_centre(design.loc[:, [not _splits_like(column, design[name]) for name in design]])
+    return off is not None and bool((column.groupby(off).nunique() == 1).all())
+
+
+def _splits_like(column: pd.Series, other: pd.Series) -> bool:
+    """Tell whether two columns say the same in other units, as a coded and an actual one do."""
+    pairs = len(pd.concat([column, other], axis=1).drop_duplicates())
+    return pairs == column.nunique() == other.nunique()
+
+
+def _counts(column: pd.Series) -> bool:
+    """Tell whether the values are 1, 2 and so on, perhaps after a word, as in `Day 2`."""
+    found = [re.fullmatch(r"\D*?(?<![-.])(\d+)(\.0)?", str(value)) for value in column.unique()]
+    numbers = sorted(int(match[1]) for match in found if match)
+    return numbers == list(range(1, len(found) + 1))
+
+
+def _is_block(column: pd.Series, design: pd.DataFrame, orders: list[pd.Series]) -> bool:
+    """Tell whether a column counts stretches of runs, which share only their centre points."""
+    if design.shape[1] == 0:
+        return False
+    # Whole replicates in blocks have the very cells of one more factor. Only a heading can tell.
+    if re.fullmatch(r"blocks?", str(column.name), re.IGNORECASE):
+        return True
+    if not _counts(column) or all(_counts(design[name]) for name in design):
+        return False
+    off = _off_centre(design)
+    if off is None or _splits(column, design)[off > 0].any():
+        return False
+    is_at_middle = column.dtype.kind in "iuf" and column[off == 0].median() == column.median()
+    if column.nunique() == MAX_LEVELS and is_at_middle:  # An axial factor, coded from 1 to 5.
+        return False
+    for ordered in (column, *(column[order.sort_values().index] for order in orders)):
+        if (ordered != ordered.shift()).sum() == column.nunique():
+            return True
+    raise _two_readings(str(column.name), "the blocks")
+
+
+def _acts(column: pd.Series, design: pd.DataFrame, y: pd.DataFrame) -> bool:
+    """Tell whether some response changes with a column, at equal settings of the others."""
+    if design.shape[1] == 0:
+        return True
+    y = y.select_dtypes("number")
+    changes = y - y.groupby(_setting(design)).transform("mean")
+    for _, change in changes.items():
+        by_value = [part for _, part in change.dropna().groupby(column, observed=True)]
+        if change.std() > 0 and f_oneway(*by_value).pvalue < 0.01:
+            return True
+    return y.shape[1] == 0
+
+
+def _is_whole_design(design: pd.DataFrame) -> bool:
+    """Tell whether these columns make a design by themselves: an even one, or a mixture."""
+    if design.shape[1] < 2 or not all(has_levels(design[name]) for name in design):
+        return False
+    sums = design.select_dtypes("number").sum(axis=1)
+    is_mixture = np.ptp(sums) < 0.02 * sums.mean()
+    repeats = _setting(design).value_counts()
+    is_regular = repeats.value_counts().max() >= 0.75 * len(repeats)
+    return bool(is_regular and (is_mixture or all(_is_even(design[name]) for name in design)))
+
+
+def _follows(column: pd.Series, design: pd.DataFrame) -> bool:
+    """Tell whether a column is the same in replicates, as one computed from the factors is."""
+    return bool(design.duplicated().any() and not _splits(column, design).any())
