@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -29,6 +30,12 @@ class Wishes(NamedTuple):
         pairs = [_split(goal, "--goal", "Yield=max") for goal in named]
         pairs += [_split(limit, "--limit", LIMIT_EXAMPLE) for limit in self.limits]
         return [name for name, _ in pairs]
+
+    @property
+    def are_quantities(self) -> bool:
+        """Whether the goals are such as no class can be. A number could be either."""
+        directions = [goal.rpartition("=")[2].strip().lower() for goal in self.goals]
+        return bool(self.limits) or not {"max", "min"}.isdisjoint(directions)
 
     def target(self, model: Any, named: str | None) -> Any:
         """Return the `target` of `optimize`. A goal without a name is for the response `named`."""
@@ -94,6 +101,7 @@ class Where(NamedTuple):
     levels: tuple[str, ...]
     fix: tuple[str, ...]
     constraints: tuple[str, ...]
+    log: tuple[str, ...]
     free: tuple[str, ...]
     no_infer: bool
 
@@ -102,21 +110,39 @@ class Where(NamedTuple):
         columns = cascade.columns_
         # Measured columns are found too, so that the error can say why they cannot be chosen.
         names = [*columns.names, *cascade.measured_columns]
+        return self._read(names, partial(_value, columns))
+
+    def declared(self, names: Sequence[str], labelled: Collection[str]) -> dict[str, Any]:
+        """Return the same for a sheet with these columns, before there is a model."""
+
+        def value(name: str, text: str, flag: str) -> Any:
+            return text.strip() if name in labelled else _number_or_text(text)
+
+        settings = self._read(names, value)
+        # One word among an input's levels makes labels of them all.
+        texts = self._read(names, lambda name, text, flag: text.strip())
+        for name, levels in settings["levels"].items():
+            if any(isinstance(level, str) for level in levels):
+                settings["levels"][name] = texts["levels"][name]
+        return settings
+
+    def _read(self, names: Sequence[str], value: Callable[[str, str, str], Any]) -> dict[str, Any]:
         bounds = _by_column(self.bounds, names, "--bound", "pH=4:8")
         levels = _by_column(self.levels, names, "--levels", "dose=0,5,10")
         fixed = _by_column(self.fix, names, "--fix", "pH=7")
         ends = {name: _split(text, "--bound", "pH=4:8", ":") for name, text in bounds.items()}
         return {
             "bounds": {
-                name: tuple(_value(columns, name, end, "--bound") for end in pair)
+                name: tuple(value(name, end, "--bound") for end in pair)
                 for name, pair in ends.items()
             },
             "levels": {
-                name: [_value(columns, name, part, "--levels") for part in text.split(",")]
+                name: [value(name, part, "--levels") for part in text.split(",")]
                 for name, text in levels.items()
             },
-            "fixed": {name: _value(columns, name, text, "--fix") for name, text in fixed.items()},
+            "fixed": {name: value(name, text, "--fix") for name, text in fixed.items()},
             "constraints": self.constraints,
+            "log": support.find_columns(names, self.log),
             "free": support.find_columns(names, self.free),
             "infer": not self.no_infer,
         }
@@ -140,6 +166,12 @@ where_options = bundle(
         multiple=True,
         metavar="TEXT",
         help="Such as 'a + b + c = 100' or 'water <= 0.5*cement'.",
+    ),
+    click.option(
+        "--log",
+        multiple=True,
+        metavar="COLUMNS",
+        help="Search and model these by orders of magnitude. Bounds 1,000-fold apart imply it.",
     ),
     click.option(
         "--free",
@@ -177,6 +209,14 @@ def _value(columns: Columns, name: str, text: str, flag: str) -> Any:
     if columns.dtypes.get(name) == "bool":
         return click.BOOL.convert(text, None, None)
     return _number(text, flag) if columns.kind(name) == "number" else text
+
+
+def _number_or_text(text: str) -> Any:
+    try:
+        number = float(text)
+    except ValueError:
+        return text.strip()
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
 def _by_column(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cascadekit.design import SurfaceSummary
+    from cascadekit.design.run_sheet import RunSheet
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet")
 
@@ -134,7 +135,7 @@ def optimize(
         raise click.UsageError("Give --learner or --quadratic, not both.")
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("It must end in .png, .svg or .pdf.", param_hint="--plot")
-    model, _ = _model(source, wishes, choice, reading, quadratic)
+    model = _model(source, wishes, where, choice, reading, quadratic)
     cascade = cascadekit.fitted_cascade(model)
     columns = support.find_columns(cascade.columns_.names, axes) or None
     target = wishes.target(model, choice.target)
@@ -157,7 +158,7 @@ def optimize(
         else:
             table = cascadekit.optimize(model, target, **settings)
 
-    drawing = {key: settings[key] for key in ("bounds", "constraints", "free", "infer")}
+    drawing = {key: settings[key] for key in ("bounds", "constraints", "log", "free", "infer")}
     drawing["columns"] = columns
     if report is not None:
         _write_report(report, source.path.name, model, table, specs, drawing)
@@ -190,46 +191,83 @@ def suggest(
 ) -> None:
     """Suggest the next experiments to run.
 
-    Give a MODEL that was saved with --keep-data, or DATA with --target and --learner. Rows of DATA
-    whose target is still empty count as under way. Add the results to DATA, and ask again.
+    Give DATA, a sheet that may have only its header, or a MODEL that was saved with --keep-data.
+    The first runs are spread evenly, and later ones come from a Gaussian process or --learner.
+    Add the rows of --output to DATA, fill in their results, and ask again. A run with an empty
+    target is under way, and one with a word there has failed.
 
     \b
     Examples:
+      cascadekit suggest runs.csv --target gain --goal max --bound heat=20:90 --levels salt=K,Na
       cascadekit suggest mix.cascade -n 4
-      cascadekit suggest runs.xlsx --target yield --learner NAME --goal max --bound pH=4:8
     """
     import cascadekit
+    from cascadekit.design.batch import LEAST_CHANCE
+    from cascadekit.design.suggest import LEARNER
 
-    model, pending = _model(source, wishes, choice, reading)
-    with support.progress("Searching"):
-        table = cascadekit.suggest(
-            model,
-            wishes.target(model, choice.target),
-            specs=wishes.specs(model),
-            n=results.rows,
-            strategy=strategy,
-            pending=pending,
-            random_state=source.seed,
-            **where.settings(cascadekit.fitted_cascade(model)),
-        )
+    runs = table = None
+    if source.learner is None and source.path.suffix.lower() not in TABLE_SUFFIXES:
+        model = support.load_model(source.path, source.trust)
+    else:
+        runs = _runs(reading.open(source.path, may_be_empty=True), wishes, where, choice)
+        if source.learner is None or not runs.results:
+            runs.keep_to_declared()
+        table = runs.first_runs(results.rows, source.seed)
+        if table is None:
+            model = _fitted(runs, source._replace(learner=source.learner or LEARNER))
+    if table is None:
+        with support.progress("Searching"):
+            table = cascadekit.suggest(
+                model,
+                wishes.target(model, choice.target),
+                specs=wishes.specs(model),
+                n=results.rows,
+                strategy=strategy,
+                random_state=source.seed,
+                **where.settings(cascadekit.fitted_cascade(model)),
+                **({} if runs is None else runs.without_result(model)),
+            )
+    if "p_pass" in table and table["p_pass"].max() < LEAST_CHANCE:
+        support.note("No run is likely to meet every limit. These have the best chance.")
+    if runs is not None and results.output:
+        support.write_table(runs.as_rows(table), results.output)
+        results = results._replace(output=None)
     _show(table, "Next experiments", results)
 
 
 def _model(
-    source: ModelSource, wishes: Wishes, choice: Choice, reading: Reading, quadratic: bool = False
-) -> tuple[Any, pd.DataFrame | None]:
-    """Return a fitted model, and the rows of its table that have no result yet."""
-    from cascadekit import Cascade
-    from cascadekit.design import QuadraticSurface
-
+    source: ModelSource,
+    wishes: Wishes,
+    where: Where,
+    choice: Choice,
+    reading: Reading,
+    quadratic: bool,
+) -> Any:
+    """Return the saved model, or one that is fitted to the table."""
     if not quadratic and source.learner is None:
         if source.path.suffix.lower() in TABLE_SUFFIXES:
             raise click.UsageError(
                 f"{source.path.name} is a table. Give --target and --learner to fit a model to it."
             )
-        return support.load_model(source.path, source.trust), None
-    sheet = reading.open(source.path)
-    data = _with_responses(choice, wishes, sheet.names, quadratic).table(sheet).without_unused()
+        return support.load_model(source.path, source.trust)
+    runs = _runs(reading.open(source.path), wishes, where, choice, quadratic)
+    return _fitted(runs, source, quadratic)
+
+
+def _runs(
+    sheet: support.Sheet, wishes: Wishes, where: Where, choice: Choice, quadratic: bool = False
+) -> RunSheet:
+    from cascadekit.design.run_sheet import RunSheet
+
+    return RunSheet(sheet, _with_responses(choice, wishes, sheet.names, quadratic), wishes, where)
+
+
+def _fitted(runs: RunSheet, source: ModelSource, quadratic: bool = False) -> Any:
+    from cascadekit import Cascade
+    from cascadekit.design import QuadraticSurface
+    from cascadekit.design.log_scale import on_log_scale
+
+    data = runs.training_table()
     for name, fact in data.facts().items():
         support.note(f"{name}: {fact}")
     model: Cascade | QuadraticSurface
@@ -237,16 +275,13 @@ def _model(
         model = QuadraticSurface(random_state=source.seed)
     else:
         model = Cascade(random_state=source.seed, **data.settings())
+        learner = on_log_scale(source.learner, runs.options.logged)
         quantities = [name for name in data.measured if data.X[name].dtype.kind in "iuf"]
         parents = {f"measured{j}": name for j, name in enumerate(quantities, 1)}
         for stage, name in parents.items():
-            model = model.add(stage, source.learner, learns=name)
-        model = model.add("model", source.learner, after=list(parents))
-    model.fit(data.X, data.y, groups=data.groups)
-    waiting = sheet.rows.difference(data.y.dropna(how="all").index)
-    if not len(waiting):
-        return model, None
-    return model, support.features_for(model, sheet.take(waiting))
+            model = model.add(stage, learner, learns=name)
+        model = model.add("model", learner, after=list(parents))
+    return model.fit(data.X, data.y, groups=data.groups)
 
 
 def _with_responses(choice: Choice, wishes: Wishes, names: list[str], quadratic: bool) -> Choice:
@@ -317,7 +352,7 @@ def _show(
         support.note("To lift that for an input, name it in --free.")
     if len(table) < results.rows:
         support.note(f"Only {len(table)} of the suitable recipes are new or differ enough.")
-    if table["outside_range"].any():
+    if "outside_range" in table and table["outside_range"].any():
         support.note(OUTSIDE_NOTE)
     if results.output:
         support.write_table(table, results.output)

@@ -101,6 +101,15 @@ def is_direction(value: Any) -> bool:
     return isinstance(value, str) and value in DIRECTIONS
 
 
+def check_goals(target: Any) -> None:
+    """Refuse goals that no quantity can have, before any run is spent on them."""
+    goals = target.values() if isinstance(target, Mapping) else [target]
+    if target is not None and not all(is_number(goal) or is_direction(goal) for goal in goals):
+        raise ParameterError(
+            f'target must be "max", "min" or a number, or a dict of those by name: got {target!r}.'
+        )
+
+
 def read_limits(specs: Specs | None) -> dict[Any, tuple[float, float]]:
     """Check a caller's specifications, and make their open ends infinite."""
     if not isinstance(specs, Mapping | None):

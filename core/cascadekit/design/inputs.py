@@ -65,7 +65,8 @@ class SpaceBuilder:
         self.steps: dict[str, float] = {}
         self.together: list[list[str]] = []
         self.computed: list[ComputedInput] = []
-        self.inferred: list[str] = []
+        self.inferred = options.log_notes
+        self.logged = options.logged
 
     def build(self) -> RecipeSpace:
         """Return the space."""
@@ -93,6 +94,7 @@ class SpaceBuilder:
             self.levels,
             self.rules,
             steps=self.steps,
+            log=self.logged,
             together=self.together,
             computed=self.computed,
             inferred=self.inferred,

@@ -31,6 +31,7 @@ def optimize(
     levels: Levels | None = None,
     fixed: Any = None,
     constraints: Constraints = (),
+    log: str | Collection[str] = (),
     free: str | Collection[str] = (),
     infer: bool = True,
     n: int = 1,
@@ -54,6 +55,8 @@ def optimize(
         levels: The allowed values, by input.
         fixed: The one value of each input that is not to change.
         constraints: Text such as `"a + b <= 1"`, or `Linear` objects.
+        log: Inputs to search by orders of magnitude. Bounds that are a factor of 1,000 apart
+            imply it, unless the input is `free`. The model stays as it was fitted.
         free: Inputs about which nothing is to be inferred from the runs, apart from their range.
         infer: False makes all inputs free.
         n: How many results. They differ in a level, or by a tenth of some range.
@@ -82,7 +85,7 @@ def optimize(
             f"min_pass is a chance between 0 and 1, and needs specs: got {min_pass!r}."
         )
     problem = DesignProblem(model, target, specs)
-    space = problem.space(SpaceOptions(bounds, levels, fixed, constraints, free, infer))
+    space = problem.space(SpaceOptions(bounds, levels, fixed, constraints, free, infer, log))
     objective = _RecipeObjective(problem, space, min_pass)
     rng = np.random.default_rng(seed_of(random_state))
     pool = space.sample(POOL, rng)

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cascadekit import Array, ParameterError
+from cascadekit import Array, ParameterError, listed
 from cascadekit.design.constraints import Constraints
 
 Ranges = Mapping[str, tuple[Any, Any]]
 Levels = Mapping[str, Iterable[Any]]
+
+# Bounds this many times apart are meant as orders of magnitude.
+WIDE = 1000
 
 
 class SpaceOptions(NamedTuple):
@@ -23,17 +26,34 @@ class SpaceOptions(NamedTuple):
     constraints: Constraints = ()
     free: str | Collection[str] = ()
     infer: bool = True
+    log: str | Collection[str] = ()
 
     @property
     def free_inputs(self) -> list[str]:
         """`free` as a list."""
-        return [self.free] if isinstance(self.free, str) else list(self.free or ())
+        return _names(self.free)
+
+    @property
+    def logged(self) -> list[str]:
+        """The inputs on a log scale: those in `log`, and those with wide bounds."""
+        wide = [
+            name
+            for name, pair in self.by_input()[0].items()
+            if _is_range(pair) and 0 < WIDE * pair[0] <= pair[1] and name not in self.free_inputs
+        ]
+        return list(dict.fromkeys([*_names(self.log), *wide]))
+
+    @property
+    def log_notes(self) -> list[str]:
+        """A sentence on the inputs whose bounds alone put them on a log scale, if there are any."""
+        implied = [name for name in self.logged if name not in _names(self.log)]
+        return [f"On a log scale, for their wide bounds: {listed(implied)}."] if implied else []
 
     @property
     def named_inputs(self) -> list[str]:
-        """The inputs that have bounds, levels or a fixed value, or that are free."""
+        """The inputs that have bounds, levels or a fixed value, or that are free or logged."""
         bounds, levels = self.by_input()
-        return [*bounds, *levels, *self.free_inputs]
+        return [*bounds, *levels, *self.free_inputs, *_names(self.log)]
 
     def infers(self, names: Iterable[str]) -> bool:
         """Tell whether a rule of the runs about these inputs is to be kept."""
@@ -70,8 +90,7 @@ class SpaceOptions(NamedTuple):
 
 def read_range(name: str, pair: Any) -> tuple[float, float]:
     """Check one input's bounds."""
-    numbers = np.shape(pair) == (2,) and all(isinstance(end, Real) for end in pair)
-    if not (numbers and np.isfinite(pair).all() and pair[0] <= pair[1]):
+    if not (_is_range(pair) and np.isfinite(pair).all() and pair[0] <= pair[1]):
         raise ParameterError(
             f"The bounds of {name!r} must be two finite numbers, (low, high): got {pair!r}."
         )
@@ -83,6 +102,14 @@ def level_array(levels: Collection[Any]) -> Array:
     if all(isinstance(level, Real) for level in levels):
         return np.sort(list(levels))
     return np.array(levels, dtype=object)
+
+
+def _is_range(pair: Any) -> bool:
+    return np.shape(pair) == (2,) and all(isinstance(end, Real) for end in pair)
+
+
+def _names(given: str | Collection[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _listed(name: str, given: Any) -> list[Any]:

@@ -46,8 +46,8 @@ def plot_contour(
         at: The other inputs' values: a dict, or a row from `optimize`, which is then marked.
             Those that are not given are held at the middle of their range.
         ax: The axes to draw on, for a single response.
-        where: `bounds`, `constraints`, `free` or `infer`, as in `optimize`. Only the recipes that
-            they allow are drawn.
+        where: `bounds`, `constraints`, `log`, `free` or `infer`, as in `optimize`. Only the
+            recipes that they allow are drawn.
 
     Returns:
         The figure.
@@ -91,8 +91,8 @@ def plot_spec_region(
         at: The recipe to cut through and to mark: a dict, or a row from `optimize`. Inputs that
             are not given are those of the safest recipe.
         ax: The axes to draw on.
-        where: `bounds`, `constraints`, `free` or `infer`, as in `optimize`. Only the recipes that
-            they allow are drawn.
+        where: `bounds`, `constraints`, `log`, `free` or `infer`, as in `optimize`. Only the
+            recipes that they allow are drawn.
 
     Returns:
         The figure.
@@ -172,6 +172,8 @@ def _draw_frame(ax: Axes, plane: Slice, units: dict[str, str], heading: str) -> 
     if len(plane.axes) == 3:
         _draw_triangle(ax, plane)
         return
+    across, upwards = np.where(plane.logged, "log", "linear").tolist()
+    ax.set(xscale=across, yscale=upwards)
     for axis, name in zip((ax.xaxis, ax.yaxis), plane.axes, strict=True):
         unit = units.get(name, "")
         is_said = not unit or name.rstrip(")]").endswith((f"({unit}", f"[{unit}"))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import LinearConstraint, minimize
+from scipy.optimize import NonlinearConstraint, minimize
 
 from cascadekit import Array
 from cascadekit.design.space import RecipeSpace
@@ -29,7 +29,7 @@ def polish(
         The last point that was reached, and whether the surface was smooth on the way there.
     """
     local = _LocalSurface(objective, start, free)
-    rules: list[Any] = _linear_rules(space, start, free)
+    rules: list[Any] = _rules(space, local)
     if len(local.values(start[free])) > 1:
         margins = {"type": "ineq", "fun": local.margins, "jac": local.margin_slopes}
         rules.append(margins)
@@ -102,8 +102,15 @@ class _LocalSurface:
         return self.slopes[1:]
 
 
-def _linear_rules(space: RecipeSpace, start: Array, free: Array) -> list[LinearConstraint]:
-    slopes = space.slopes[:, free]
-    offset = space.sums(start[None])[0] - slopes @ start[free]
-    rows = zip(slopes, space.least - offset, space.most - offset, strict=True)
-    return [LinearConstraint(slope, least, most) for slope, least, most in rows if slope.any()]
+def _rules(space: RecipeSpace, local: _LocalSurface) -> list[NonlinearConstraint]:
+    """Return the constraints that polishing can affect. On a log scale they are not linear."""
+
+    def rule(k: int) -> NonlinearConstraint:
+        return NonlinearConstraint(
+            lambda x: space.sums(local.point(x)[None])[:, k],
+            space.least[k],
+            space.most[k],
+            jac=lambda x: (space.matrix[k] * space.rates(local.point(x)[None]))[:, local.free],
+        )
+
+    return [rule(k) for k, weights in enumerate(space.matrix) if weights[local.free].any()]

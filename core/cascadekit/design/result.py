@@ -1,5 +1,7 @@
 """The table that `optimize` and `suggest` return."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from cascadekit.design.space import RecipeSpace
 FAR = 1.5
 OUTSIDE_NOTE = "Some recipes lie outside the runs, where the model is a guess."
 PARTS = ("predicted", "lower", "upper", "std")
+SCORES = ("expected_improvement", "p_pass", "meets_specs", "desirability", "f2", "outside_range")
 # What a page holds: so many columns of numbers, or so many recipes side by side.
 MAX_COLUMNS = 10
 MAX_ABREAST = 6
@@ -53,6 +56,22 @@ def result_table(
     table = pd.concat([cells.shown(problem.columns, inputs), pd.DataFrame(added)], axis=1)
     table.attrs = {"inferred": space.inferred, "responses": suffixes}
     return table
+
+
+def result_columns(names: Iterable[str]) -> list[str]:
+    """Name the columns that came into a table with the rows of a result, and were not inputs."""
+    names = list(names)
+    if "outside_range" not in names:  # Every result has it. Otherwise a `distance` is the user's.
+        return []
+    distance = "distance_from_runs" if "distance_from_runs" in names else "distance"
+    added = re.compile(rf"({'|'.join(PARTS)})([_@].+)?|{'|'.join(SCORES)}|{distance}")
+    # An input such as `lower_punch` has no `predicted_punch` beside it.
+    return [
+        name
+        for name in names
+        if (found := added.fullmatch(str(name)))
+        and (not found[2] or f"predicted{found[2]}" in names)
+    ]
 
 
 def split_result(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame | None]:

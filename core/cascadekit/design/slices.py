@@ -36,6 +36,7 @@ class Slice(NamedTuple):
         y: Its place, upwards.
         mark: The place of the caller's own recipe, if that gives all the axes.
         held: The value of each input that stays the same.
+        logged: Whether each axis has a log scale.
     """
 
     axes: list[str]
@@ -47,6 +48,7 @@ class Slice(NamedTuple):
     y: Array
     mark: Array | None
     held: dict[str, Any]
+    logged: Array
 
     def on_grid(self, values: Array) -> Array:
         """Lay out a value per recipe as a square, in which the other points are masked."""
@@ -88,7 +90,10 @@ def slice_through(
     else:
         axes = _checked(columns, choosable, mixtures)
 
-    grid = _grid(axes, recipe, ranges)
+    logged = np.array(
+        [len(axes) == 2 and name in where.logged and ranges[name][0] > 0 for name in axes]
+    )
+    grid = _grid(axes, recipe, ranges, logged)
     inputs = recipe.loc[[0] * len(grid.values)].reset_index(drop=True)
     inputs[axes] = grid.values
     moved = set(axes)
@@ -111,6 +116,7 @@ def slice_through(
         y=y,
         mark=grid.mark if set(axes) <= given.keys() else None,
         held=held.iloc[0].dropna().to_dict(),
+        logged=logged,
     )
 
 
@@ -124,13 +130,14 @@ class _Grid(NamedTuple):
     mark: Array
 
 
-def _grid(axes: list[str], recipe: pd.DataFrame, ranges: Ranges) -> _Grid:
+def _grid(axes: list[str], recipe: pd.DataFrame, ranges: Ranges, logged: Array) -> _Grid:
     own = recipe[axes].to_numpy(float)[0]
     low, high = np.transpose([ranges[name] for name in axes])
     side = np.linspace(0, 1, SIDE)
     steps = np.stack(np.meshgrid(side, side), axis=2).reshape(-1, 2)
     if len(axes) == 2:
         values = low + steps * (high - low)
+        values[:, logged] = low[logged] * (high[logged] / low[logged]) ** steps[:, logged]
         return _Grid(low, high, values, drawn=values, mark=own)
     # Pseudo-components: each corner has the other two at their least.
     spare = own.sum() - low.sum()

@@ -1,13 +1,14 @@
 """The inputs that may be chosen. Searches see them as points of the unit cube."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from cascadekit import Array, ParameterError
@@ -21,12 +22,19 @@ MAX_PROJECTIONS = 100
 # With fewer allowed points than this, a sample is filled up with solutions of the constraints.
 MIN_SAMPLED = 32
 TOLERANCE = 1e-9
+# An experiment this near to another, in every input's range, would only repeat it.
+SAME = 1e-3
+# A run that was weighed out may lie this share of a range outside its bounds.
+ROUNDING = 0.02
+ALL_RUN = (
+    "Every allowed experiment has been run, or is under way. Allow more levels or wider bounds."
+)
 
 
 class RecipeSpace:
     """Ranges and levels, under linear constraints. A fixed input has one level.
 
-    A range maps onto 0..1. Each of an input's levels has an equal share of 0..1.
+    A range, or its logarithm, maps onto 0..1. Each of an input's levels has an equal share of 0..1.
 
     Args:
         names: The inputs.
@@ -34,6 +42,7 @@ class RecipeSpace:
         levels: The allowed values of the others.
         rules: The constraints.
         steps: For some ranges, the number of which each value must be a multiple.
+        log: The inputs that are searched by orders of magnitude.
         together: Sets of inputs whose levels go together: the first with the first, and so on.
         computed: Further inputs, which follow from those in `names`.
         inferred: What of all this was inferred from the runs, in sentences.
@@ -41,6 +50,7 @@ class RecipeSpace:
     Attributes:
         continuous: Whether each input has a range.
         whole: Whether it also has a step.
+        logged: Whether it has a range on a log scale.
         groups: The positions of the inputs that one coordinate decides, under that coordinate.
     """
 
@@ -52,6 +62,7 @@ class RecipeSpace:
         rules: Sequence[Linear],
         *,
         steps: Mapping[str, float] | None = None,
+        log: Collection[str] = (),
         together: Sequence[Sequence[str]] = (),
         computed: Sequence[ComputedInput] = (),
         inferred: Sequence[str] = (),
@@ -75,11 +86,26 @@ class RecipeSpace:
         self.continuous = np.array([j not in self.levels for j in range(len(names))])
         self.steps = np.array([(steps or {}).get(name, 0.0) for name in names]) * self.continuous
         self.whole = self.steps > 0
+        self._take_logarithms(log)
         self.groups = {j: [j] for j in self.levels}
         for tied in together:
             members = [self.groups.pop(self.names.index(name))[0] for name in tied]
             self.groups[members[0]] = members
         self._constrain(rules)
+
+    def _take_logarithms(self, log: Collection[str]) -> None:
+        self.logged = np.isin(self.names, list(log)) & self.continuous
+        for j, name in enumerate(self.names):
+            if name not in log:
+                continue
+            if j in self.levels and self.levels[j].dtype == object:
+                raise ParameterError(f"{name!r} holds labels, which have no log scale.")
+            if self.logged[j] and self.low[j] <= 0:
+                raise ParameterError(
+                    f"{name!r} starts at {self.low[j]:g}, and a log scale starts above 0. Give it "
+                    "bounds from the least amount that matters."
+                )
+        self._log_span = np.log(self.high[self.logged] / self.low[self.logged])
 
     def _constrain(self, rules: Sequence[Linear]) -> None:
         self.matrix = np.zeros((len(rules), len(self.names)))
@@ -101,8 +127,6 @@ class RecipeSpace:
         margin = 3 * TOLERANCE * np.array([rule.strict for rule in rules], dtype=float)
         self.least = limits[:, 0] / size + margin
         self.most = limits[:, 1] / size - margin
-        # How each sum changes along each coordinate of the cube.
-        self.slopes = self.matrix * (self.high - self.low) * self.continuous
 
     @property
     def combinations(self) -> float:
@@ -120,9 +144,32 @@ class RecipeSpace:
         """Move points to the middle of these levels of a group."""
         points[:, self.groups[leader]] = (choice[:, None] + 0.5) / len(self.levels[leader])
 
+    def _values(self, points: Array) -> Array:
+        """Return what points stand for in the ranges."""
+        values = self.low + points * (self.high - self.low)
+        logged = self.logged
+        places = points[:, logged]
+        # As a product of powers, both bounds come out exactly.
+        values[:, logged] = self.low[logged] ** (1 - places) * self.high[logged] ** places
+        return values.clip(self.low, self.high)
+
+    def _places(self, values: Array) -> Array:
+        """Undo `_values`. A value outside its range has a place outside 0..1."""
+        places = (values - self.low) / (self.high - self.low)
+        ratios = values[:, self.logged] / self.low[self.logged]
+        places[:, self.logged] = np.log(ratios.clip(1e-300)) / self._log_span
+        return places
+
+    def rates(self, points: Array) -> Array:
+        """Return how fast each input changes along its coordinate, at each point. 0 for levels."""
+        rates = np.tile((self.high - self.low) * self.continuous, (len(points), 1))
+        if self.logged.any():
+            rates[:, self.logged] = self._values(points)[:, self.logged] * self._log_span
+        return rates
+
     def _numbers(self, points: Array) -> Array:
         """Return the inputs that hold numbers, with 0 for a missing one."""
-        values = (self.low + points * (self.high - self.low)).clip(self.low, self.high)
+        values = self._values(points)
         for j, levels in self.levels.items():
             if levels.dtype != object:
                 values[:, j] = np.nan_to_num(levels)[self._choice(points, j)]
@@ -140,15 +187,14 @@ class RecipeSpace:
                 frame.isetitem(j, values[:, j].round().astype(np.int64))
         return with_computed(frame, self.computed)
 
-    def locate(self, frame: pd.DataFrame) -> tuple[Array, Array]:
-        """Return the point nearest to each row, and whether the row is that very point."""
-        points = np.zeros((len(frame), len(self.names)))
-        inside = np.ones(len(frame), dtype=bool)
+    def locate(self, frame: pd.DataFrame, slack: float = TOLERANCE) -> tuple[Array, Array]:
+        """Return the point nearest to each row, and whether the row is within `slack` of it."""
+        values = np.zeros((len(frame), len(self.names)))
         for j in np.flatnonzero(self.continuous):
-            cells = frame[self.names[j]].to_numpy(float, na_value=np.nan)
-            place = (cells - self.low[j]) / (self.high[j] - self.low[j])
-            points[:, j] = np.nan_to_num(place, nan=0.5).clip(0, 1)
-            inside &= abs(points[:, j] - place) <= TOLERANCE
+            values[:, j] = frame[self.names[j]].to_numpy(float, na_value=np.nan)
+        places = self._places(values)
+        points = np.nan_to_num(places, nan=0.5).clip(0, 1)
+        inside = (abs(points - places) <= slack).all(axis=1)
         for leader, members in self.groups.items():
             # Compare each distinct combination with the levels once, and not each row.
             names = [self.names[j] for j in members]
@@ -158,6 +204,13 @@ class RecipeSpace:
             self._choose(points, leader, np.argmin(gaps, axis=1)[which])
             inside &= np.min(gaps, axis=1)[which] <= TOLERANCE
         return points, inside
+
+    def distances(self, points: Array, others: Array) -> Array:
+        """Return the sum of the `gaps` between each of `points` and each of `others`."""
+        total = cdist(points * self.continuous, others * self.continuous, "cityblock")
+        for leader in self.groups:
+            total += self._choice(points, leader)[:, None] != self._choice(others, leader)
+        return total
 
     def gaps(self, points: Array, other: Array) -> Array:
         """Return how far each input is from one other point's: 1 for another level."""
@@ -192,31 +245,40 @@ class RecipeSpace:
         points = self._project(points, movable)
         # One at a time, so that the inputs that are still free make up for each rounding.
         for j in np.flatnonzero(self.whole):
-            count = round((self.high[j] - self.low[j]) / self.steps[j])
-            points[:, j] = np.round(points[:, j] * count) / count
+            values = self._values(points)
+            values[:, j] = np.round(values[:, j] / self.steps[j]) * self.steps[j]
+            points[:, j] = self._places(values)[:, j]
             movable[j] = False
-            if self.slopes[:, j].any():
+            if self.matrix[:, j].any():
                 points = self._project(points, movable)
         # Projecting stops a rounding error short of a bound, and would ask for 5e-17 grams.
         return np.where(abs(points - points.round()) < 1e-12, points.round(), points)
 
     def _project(self, points: Array, movable: Array) -> Array:
         """Project onto one constraint after another, until the points stop moving."""
-        slopes = self.slopes * movable
-        if not slopes.any():
+        matrix = self.matrix * movable
+        if not matrix.any():
             return points
         for _ in range(MAX_PROJECTIONS):
             before = points
-            for k, slope in enumerate(slopes):
+            for k, weights in enumerate(matrix):
+                slope = weights * self.rates(points)
                 sums = self.sums(points)[:, [k]]
                 lack = sums.clip(self.least[k], self.most[k]) - sums
                 # An input that is at its bound leaves the move to the others.
                 free = slope * np.where(lack * slope > 0, points < 1, points > 0)
-                step = lack / np.maximum(free @ slope, 1e-300)[:, None]
-                points = (points + step * free).clip(0, 1)
+                step = lack / np.maximum((free * slope).sum(axis=1, keepdims=True), 1e-300)
+                points = self._moved(points, step * free)
             if abs(points - before).max(initial=0) < 1e-13:
                 break
         return points
+
+    def _moved(self, points: Array, moves: Array) -> Array:
+        """Move points. A log scale steepens upwards, where its tangent would overshoot."""
+        rise = moves[:, self.logged]
+        exact_rise = np.log1p(rise.clip(0) * self._log_span) / self._log_span
+        moves[:, self.logged] = np.minimum(rise, exact_rise)
+        return (points + moves).clip(0, 1)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Return evenly spread points that meet the constraints, or all points of a small grid."""
@@ -246,14 +308,15 @@ class RecipeSpace:
     def _corners(self, count: int, rng: np.random.Generator) -> Array:
         """Solve for points where chance finds too few.
 
-        The unknowns are each range's place, or its number of steps, and then a 0 or 1 per level.
+        The unknowns are each range's share, or its number of steps, and then a 0 or 1 per level.
         """
         ranges = np.flatnonzero(self.continuous)
         whole = self.whole[ranges]
         range_ends = np.ones(len(ranges))
         range_ends[whole] = ((self.high - self.low)[self.whole] / self.steps[self.whole]).round()
         # What each unknown adds to each sum, and the group whose level it is: -1 for a range.
-        effects = [self.slopes[:, ranges] / range_ends]
+        strides = (self.high - self.low)[ranges] / range_ends
+        effects = [self.matrix[:, ranges] * strides]
         owners = np.full(len(ranges), -1)
         for leader, members in self.groups.items():
             options = np.zeros((len(self.levels[leader]), len(self.names)))
@@ -277,8 +340,9 @@ class RecipeSpace:
             ).x
             if unknowns is None:
                 break
-            point = np.zeros((1, len(self.names)))
-            point[0, ranges] = unknowns[: len(ranges)] / range_ends
+            values = self.low.copy()
+            values[ranges] += unknowns[: len(ranges)] * strides
+            point = self._places(values[None])
             for leader in self.groups:
                 self._choose(point, leader, np.argmax(unknowns[None, owners == leader], axis=1))
             found = np.vstack([found, point])

@@ -53,6 +53,8 @@ def as_cells(texts: Iterable[str | None]) -> Cells:
 
 def take(cells: Cells, positions: Array) -> Cells:
     """Return the cells at some ascending positions, without a copy if they are all together."""
+    if not len(positions):
+        return cells.slice(0, 0)
     first = int(positions[0])
     last = int(positions[-1])
     span = cells.slice(first, last + 1 - first)

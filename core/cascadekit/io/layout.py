@@ -34,7 +34,11 @@ _STATISTICS: dict[str, Callable[[Array], Any]] = {
 
 
 def find_table(
-    grid: Grid, header: int | None, decimal: str | None, notify: Callable[[str], None]
+    grid: Grid,
+    header: int | None,
+    decimal: str | None,
+    notify: Callable[[str], None],
+    may_be_empty: bool = False,
 ) -> Sheet:
     """Drop what surrounds the table. `header` is the number of the row of names, if known."""
     rows = _filled_rows(grid)
@@ -49,7 +53,7 @@ def find_table(
     data = _without_notes(grid, head.rows[lower], rows[start:], notify)
     if grid.lengths is not None:
         data = _whole_rows(grid, int(rows[lower]), head.rows[lower], data, notify)
-    if not data.size:
+    if not data.size and not may_be_empty:
         raise DataError(f"It has no rows of data below its header, row {head.number(lower)}.")
 
     columns = [take(cells, data) for cells in grid.columns]
@@ -67,7 +71,7 @@ def find_table(
         notify,
     )
     sheet.units.update({name: units[j] for name, j in names.items() if units and units[j]})
-    return _without_summaries(sheet, grid, notify)
+    return _without_summaries(sheet, grid, notify) if data.size else sheet
 
 
 def is_statistic(label: str, values: Array, above: Array) -> bool:

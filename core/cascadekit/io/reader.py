@@ -89,6 +89,7 @@ def open_table(
     decimal: str | None,
     header: int | None,
     notify: Callable[[str], None],
+    may_be_empty: bool = False,
 ) -> Sheet:
     """Find the table in a file, without converting its columns. See `read_table`."""
     if decimal not in (None, ".", ","):
@@ -106,7 +107,7 @@ def open_table(
                 grid = read_workbook(stream.read(), sheet, decimal or ".", notify)
         else:
             grid = read_text(source, encoding or find_encoding(source, notify), delimiter)
-        return find_table(grid, header, decimal, notify)
+        return find_table(grid, header, decimal, notify, may_be_empty)
     except DataError as error:
         raise DataError(f"Cannot read {os.fspath(path)}. {error}") from None
 

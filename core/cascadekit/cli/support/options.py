@@ -128,7 +128,7 @@ class Reading(NamedTuple):
     header: int | None = None
     text: tuple[str, ...] = ()
 
-    def open(self, path: Path) -> Sheet:
+    def open(self, path: Path, may_be_empty: bool = False) -> Sheet:
         """Find the table in a file. Its columns are converted, and checked, only on request."""
         from cascadekit.io.reader import open_table
 
@@ -140,6 +140,7 @@ class Reading(NamedTuple):
             decimal=self.decimal,
             header=self.header,
             notify=note_once,
+            may_be_empty=may_be_empty,
         )
         table.as_text.update(find_columns(table.names, self.text))
         return table
