@@ -51,6 +51,8 @@ _OURS = {
     "encoder": "cascadekit.encoding.encoder:Encoder",
     "forward groups": "cascadekit.folds.forward_groups:ForwardGroups",
     "metric": "cascadekit.metrics.metric:Metric",
+    "log scale": "cascadekit.design.log_scale:LogScale",
+    "uncertain log scale": "cascadekit.design.log_scale:UncertainLogScale",
     "quadratic surface": "cascadekit.design.surface.quadratic:QuadraticSurface",
     "schema": "cascadekit.table.table:Columns",
     "search": "cascadekit.search.search:CascadeSearch",
