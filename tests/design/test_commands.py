@@ -120,7 +120,7 @@ def test_a_surface_is_printed_drawn_and_reported(blends):
         assert words in result.stdout
         assert words in page
     assert "<b>water" not in page
-    assert page.count("<img") == 3
+    assert page.count("<img") == 5
     assert Path("region.png").read_bytes().startswith(b"\x89PNG")
 
 
