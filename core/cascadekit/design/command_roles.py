@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -13,7 +12,7 @@ from cascadekit.cli.support import Choice, Reading, TrainingTable, bundle
 
 if TYPE_CHECKING:
     from cascadekit.design import QuadraticSurface
-    from cascadekit.design.command_options import Where
+    from cascadekit.design.run_sheet import RunSheet
 
 
 class Surface(NamedTuple):
@@ -78,27 +77,20 @@ def refuse_table_options(choice: Choice, reading: Reading) -> None:
         raise click.UsageError(f"{flags[0]} is for DATA. A saved model has settled its columns.")
 
 
-def declared_inputs(names: Sequence[str], where: Where, texts: Iterable[str] = ()) -> list[str]:
-    """Name the columns that the options treat as inputs. `texts` are terms, or lists of axes."""
-    # A response or a misspelling among them is refused later, by the option's own reader.
-    settings = [*where.bounds, *where.levels, *where.fix]
-    typed = [item[: sign.start()] for item in settings for sign in re.finditer("=", item)]
-    typed += [name for item in where.free for name in (item, *item.split(","))]
-    found = [name for name in names if _plain(name) in map(_plain, typed)]
-    for name in names:
-        word = re.compile(rf"(?<![^\W\d]){re.escape(name)}(?!\w)")
-        if any(word.search(text) for text in (*where.constraints, *texts)):
-            found.append(name)
-    return list(dict.fromkeys(found))
+def _named_inputs(runs: RunSheet, surface: Surface) -> list[str]:
+    """Name the columns that an option treats as inputs."""
+    names = runs.sheet.names
+    named = set(runs.options.named_inputs)
+    text = "\n".join(map(str, [*runs.options.constraints, surface.terms or ""]))  # type: ignore[misc]
+    # The longest first, since one name may be part of another.
+    for name in sorted(filter(None, names), key=len, reverse=True):
+        text, found = re.subn(rf"(?<![^\W\d]){re.escape(name)}(?!\w)", " ", text)
+        if found:
+            named.add(name)
+    return [name for name in names if name in named]
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
-
-
-def read_runs(
-    sheet: support.Sheet, choice: Choice, inputs: Sequence[str], surface: Surface
-) -> tuple[TrainingTable, str | None]:
+def training_table(runs: RunSheet, surface: Surface) -> tuple[TrainingTable, str | None]:
     """Return the table of factors and responses, and the blocks' column. Print each one's role.
 
     Only a surface keeps the blocks in the table.
@@ -107,7 +99,12 @@ def read_runs(
 
     from cascadekit.design.roles import find_roles
 
+    sheet = runs.sheet
+    choice = runs.choice
+    inputs = _named_inputs(runs, surface)
     blocks = None if surface.blocks is None else sheet.find(surface.blocks)
+    if blocks in (*inputs, *choice.targets):
+        raise click.UsageError(f"{blocks!r} has another role, so it cannot be the --blocks.")
     if blocks is not None:
         choice = choice._replace(drop=(*choice.drop, blocks))
     data = choice.table(sheet, needed=inputs)
@@ -123,8 +120,9 @@ def read_runs(
     for name, reason in left_out.items():
         support.note(f"Left out column {name!r}: {reason}. If it is a factor, use --features.")
 
-    data = data.without_unused()
-    X = data.X.drop(columns=[*left_out, blocks], errors="ignore")
+    # An input with bounds or levels stays, even if it has not varied yet.
+    kept = {*data.without_unused().X, *runs.declared} - {*left_out, blocks}
+    X = data.X[[name for name in data.X if name in kept]]
     kinds = {name: kind for name, kind in data.kinds.items() if name in X}
     # Declared, so that the model does not take them for counters again.
     kinds |= {name: data.schema.kind(name) for name in data.schema.numbering if name in X}

@@ -11,6 +11,12 @@ import click
 from cascadekit.cli import support
 from cascadekit.cli.support import INPUT, OUTPUT, Choice, Reading, bundle
 from cascadekit.design.command_options import Where, Wishes, where_options, wish_options
+from cascadekit.design.command_roles import (
+    Surface,
+    refuse_table_options,
+    surface_options,
+    training_table,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +81,7 @@ def _design_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @click.command()
-@click.option("--quadratic", is_flag=True, help="Fit quadratic surfaces to DATA, with their ANOVA.")
+@surface_options
 @click.option(
     "--min-pass",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -101,7 +107,7 @@ def _design_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @_design_options
 def optimize(
     *,
-    quadratic: bool,
+    surface: Surface,
     min_pass: float | None,
     level: float,
     plot: Path | None,
@@ -131,11 +137,14 @@ def optimize(
 
     if not any(wishes):
         raise click.UsageError("Say what to reach, with --limit, --goal or --curve.")
-    if quadratic and source.learner:
+    if surface.quadratic and source.learner:
         raise click.UsageError("Give --learner or --quadratic, not both.")
+    surface.check(choice)
+    if axes and plot is None and report is None:
+        raise click.UsageError("--axes goes with --plot or --report.")
     if plot is not None and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("It must end in .png, .svg or .pdf.", param_hint="--plot")
-    model = _model(source, wishes, where, choice, reading, quadratic)
+    model = _model(source, wishes, where, choice, reading, surface)
     cascade = cascadekit.fitted_cascade(model)
     columns = support.find_columns(cascade.columns_.names, axes) or None
     target = wishes.target(model, choice.target)
@@ -207,6 +216,7 @@ def suggest(
 
     runs = table = None
     if source.learner is None and source.path.suffix.lower() not in TABLE_SUFFIXES:
+        refuse_table_options(choice, reading)
         model = support.load_model(source.path, source.trust)
     else:
         runs = _runs(reading.open(source.path, may_be_empty=True), wishes, where, choice)
@@ -214,7 +224,7 @@ def suggest(
             runs.keep_to_declared()
         table = runs.first_runs(results.rows, source.seed)
         if table is None:
-            model = _fitted(runs, source._replace(learner=source.learner or LEARNER))
+            model = _fitted(runs, source._replace(learner=source.learner or LEARNER), Surface())
     if table is None:
         with support.progress("Searching"):
             table = cascadekit.suggest(
@@ -241,17 +251,18 @@ def _model(
     where: Where,
     choice: Choice,
     reading: Reading,
-    quadratic: bool,
+    surface: Surface,
 ) -> Any:
     """Return the saved model, or one that is fitted to the table."""
-    if not quadratic and source.learner is None:
+    if not surface.quadratic and source.learner is None:
         if source.path.suffix.lower() in TABLE_SUFFIXES:
             raise click.UsageError(
                 f"{source.path.name} is a table. Give --target and --learner to fit a model to it."
             )
+        refuse_table_options(choice, reading)
         return support.load_model(source.path, source.trust)
-    runs = _runs(reading.open(source.path), wishes, where, choice, quadratic)
-    return _fitted(runs, source, quadratic)
+    runs = _runs(reading.open(source.path), wishes, where, choice, surface.quadratic)
+    return _fitted(runs, source, surface)
 
 
 def _runs(
@@ -262,17 +273,17 @@ def _runs(
     return RunSheet(sheet, _with_responses(choice, wishes, sheet.names, quadratic), wishes, where)
 
 
-def _fitted(runs: RunSheet, source: ModelSource, quadratic: bool = False) -> Any:
+def _fitted(runs: RunSheet, source: ModelSource, surface: Surface) -> Any:
     from cascadekit import Cascade
     from cascadekit.design import QuadraticSurface
     from cascadekit.design.log_scale import on_log_scale
 
-    data = runs.training_table()
-    for name, fact in data.facts().items():
-        support.note(f"{name}: {fact}")
+    data, blocks = training_table(runs, surface)
     model: Cascade | QuadraticSurface
-    if quadratic:
-        model = QuadraticSurface(random_state=source.seed)
+    if surface.quadratic:
+        if logged := runs.options.logged:
+            support.note(f"The surface is in the plain values of {', '.join(logged)}.")
+        model = surface.model(data, blocks, source.seed)
     else:
         model = Cascade(random_state=source.seed, **data.settings())
         learner = on_log_scale(source.learner, runs.options.logged)
@@ -350,6 +361,9 @@ def _show(
         support.note(sentence)
     if inferred:
         support.note("To lift that for an input, name it in --free.")
+    notes = table.attrs.get("notes", [])
+    for sentence in notes:
+        support.note(sentence)
     if len(table) < results.rows:
         support.note(f"Only {len(table)} of the suitable recipes are new or differ enough.")
     if "outside_range" in table and table["outside_range"].any():
@@ -359,7 +373,7 @@ def _show(
     if results.as_json:
         surfaces = {summary.target: _plain(summary) for summary in summaries}
         found = {"rows": table, "between_tested_values": between}
-        support.print_json(found | {"inferred": inferred, "surfaces": surfaces})
+        support.print_json(found | {"inferred": inferred, "notes": notes, "surfaces": surfaces})
         return
     for summary in summaries:
         support.print_table(summary.anova, f"Analysis of variance: {summary.target}")

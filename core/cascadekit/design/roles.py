@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import f_oneway
+from scipy.special import fdtrc
 
 from cascadekit import Columns, DataError
 
@@ -190,12 +190,13 @@ def _acts(column: pd.Series, design: pd.DataFrame, y: pd.DataFrame) -> bool:
     if design.shape[1] == 0:
         return True
     y = y.select_dtypes("number")
-    changes = y - y.groupby(_setting(design)).transform("mean")
-    for _, change in changes.items():
-        by_value = [part for _, part in change.dropna().groupby(column, observed=True)]
-        if change.std() > 0 and f_oneway(*by_value).pvalue < 0.01:
-            return True
-    return y.shape[1] == 0
+    setting = _setting(design)
+    changes = y - y.groupby(setting).transform("mean")
+    effects = changes.groupby(column, observed=True).transform("mean")
+    effect_df = column.nunique() - 1
+    noise_df = y.count() - setting.nunique() - effect_df
+    ratios = ((effects**2).sum() / effect_df) / (((changes - effects) ** 2).sum() / noise_df)
+    return y.shape[1] == 0 or bool((fdtrc(effect_df, noise_df, ratios) < 0.01).any())
 
 
 def _is_whole_design(design: pd.DataFrame) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cascadekit import listed
 from cascadekit.cli import support
-from cascadekit.cli.support import Choice, Sheet, TrainingTable
+from cascadekit.cli.support import Choice, Sheet
 from cascadekit.design.command_options import Where, Wishes
 from cascadekit.design.first_runs import first_runs, needs_first_runs
 from cascadekit.design.options import SpaceOptions
@@ -91,13 +91,6 @@ class RunSheet:
         table = first_runs(self.options, runs, n, seed)
         support.note(f"With {self.results} result(s) so far, these runs are spread evenly.")
         return table[self.declared]
-
-    def training_table(self) -> TrainingTable:
-        """Return the runs to learn from. A declared input stays, even if it has not varied yet."""
-        data = self.choice.table(self.sheet, needed=self.declared)
-        idle = [name for name in self.declared if name in data.schema.unused]
-        used = data.without_unused()
-        return used._replace(X=data.X[[name for name in data.X if name in [*used.X, *idle]]])
 
     def without_result(self, model: Any) -> dict[str, pd.DataFrame]:
         """Return `pending` and `failed`, as `suggest` takes them."""

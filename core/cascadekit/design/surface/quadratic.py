@@ -315,6 +315,8 @@ def _require_enough_runs(runs: Training, stage: SurfaceStage) -> None:
         squares = np.flatnonzero(terms.is_square)
         if len(squares) > 1 and fit.partial(squares)[1] == 1:
             needed -= len(squares) - 1  # A factorial's centre points have one curvature.
+        if stage.terms == "reduced":  # It starts from as many terms as the runs allow.
+            needed = np.count_nonzero(terms.pairs[0] == 0)
         if fit.distinct_runs < needed:
             which = f" with {name!r}" if np.isnan(runs.y).any() else ""
             fewer = "" if stage.terms == "reduced" else ' Or pass terms="reduced" (--terms).'
