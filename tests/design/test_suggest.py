@@ -7,7 +7,15 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.tree import DecisionTreeRegressor
 
-from benchmarks.studies.design import FUNCTIONS, branin, hartmann6, suggested
+from benchmarks.studies.design import (
+    FUNCTIONS,
+    RESPONSES,
+    branin,
+    from_nothing,
+    hartmann6,
+    latin_hypercube,
+    suggested,
+)
 from cascadekit import Cascade, DataError, ParameterError, suggest
 from cascadekit.design import FeedbackLoop, mixture
 
@@ -92,3 +100,9 @@ def test_pending_experiments_may_be_a_dict_or_a_polars_table(bowl):
     expected, columns = suggest(bowl, pending=first), first.to_dict("list")
     for pending in (columns, pytest.importorskip("polars").DataFrame(columns)):
         pd.testing.assert_frame_equal(suggest(bowl, pending=pending), expected)
+
+
+def test_18_runs_from_nothing_beat_36_of_a_latin_hypercube():
+    response = RESPONSES["One peak, 2 inputs"]
+    usual = np.median([latin_hypercube(response, seed) for seed in range(20)])
+    assert from_nothing(response, seed=0) < usual

@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from cascadekit import Array, DataError
-from cascadekit.design.chance import Chance
 from cascadekit.design.problem import MAX_KNOWN, DesignProblem
 from cascadekit.design.result import result_table
 from cascadekit.design.solver import SPACING, Solver
@@ -21,7 +20,7 @@ LEADERS = 3
 NEIGHBOURS = 256
 NEIGHBOUR_SD = 0.07
 # A run with less chance than this to meet the specs is not worth making, while there are others.
-LEAST_CHANCE = 0.05
+LEAST_CHANCE = 0.1
 
 
 class Batch:
@@ -46,7 +45,6 @@ class Batch:
         self.failed = self.done[:0]
         self.size = size
         self.rng = rng
-        self.chance = Chance(problem)
         self.least_log_chance = np.log(LEAST_CHANCE)
         self.spacing = min(SPACING, 0.5 / size)
         self.pool = space.sample(POOL, rng)
@@ -123,7 +121,7 @@ class Batch:
             self.best = min(self.best, self.goals.loss(expected)[0])
 
     def _objective(self, points: Array) -> Array:
-        """Return minus the logarithm of the score and, with specs, a margin for `p_pass`.
+        """Return minus the logarithm of the score and, with specs, a margin for their chance.
 
         The logarithm has a slope even where the score is tiny.
         """
@@ -141,9 +139,10 @@ class Batch:
         score += self._log_success(points)
         margins = []
         if goals.limited.any():
-            margins.append(self.chance.log(inputs, mean) - self.least_log_chance)
             within = _log_normal_between((goals.low - mean) / std, (goals.high - mean) / std)
             score += within.sum(axis=1)
+            # The product alone would let a large gain make up for a sure miss.
+            margins.append(within.sum(axis=1) - self.least_log_chance)
         repeats = self.space.repeats(points, self.done, SAME)
         repeats |= self.space.repeats(points, self.added, self.spacing)
         repeats |= self.space.repeats(points, self.failed, SPACING / 2)

@@ -89,7 +89,7 @@ class RunSheet:
         if not needs_first_runs(self.options, runs.join(self.whole.frame(filled)), self.results):
             return None
         table = first_runs(self.options, runs, n, seed)
-        support.note(f"With {self.results} result(s) so far, these runs are spread evenly.")
+        support.note("A model needs more results, so these runs are spread evenly.")
         return table[self.declared]
 
     def without_result(self, model: Any) -> dict[str, pd.DataFrame]:
