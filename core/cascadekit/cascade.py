@@ -76,6 +76,7 @@ class Cascade(BaseEstimator):
     columns_: Columns
     target_: Target
     row_labels_: pd.Index | None = None
+    kept_rows_: Array | None = None
     given_thresholds_: Array | None = None
 
     def __init__(
@@ -262,7 +263,8 @@ class Cascade(BaseEstimator):
         Args:
             X: A DataFrame, an array or a sparse matrix, with a row per observation.
             y: One or several columns of quantities, or one of classes. A stage trains on the rows
-                that have its target, so there may be gaps.
+                that have its target, so there may be gaps. A row with no target and no measured
+                value is left out.
             sample_weight: A weight per row.
             groups: A label per row. The rows of a group are held out together.
 
@@ -282,6 +284,7 @@ class Cascade(BaseEstimator):
         nodes = clone(tuple(self.stages))
         self.folded_ = FoldModels(nodes, run.data, run.rows, self.feeding, run.seed_keys)
         self.row_labels_ = X.index if isinstance(X, pd.DataFrame) else None
+        self.kept_rows_ = run.data.kept
         self.dropped_rows_ = dict(zip(predictor.stages, unfed, strict=True))
         self.set_predictor(predictor, run.data.X.columns)
         return self
@@ -463,6 +466,8 @@ class Cascade(BaseEstimator):
         named = zip(self._named(outputs), tested.values(), strict=True)
         blocks = [block.set_axis(rows) for block, rows in named]
         frame = pd.concat(blocks, axis=1).reindex(run.rows.index)
+        if (kept := self.kept_rows_) is not None:
+            frame = frame.set_axis(np.flatnonzero(kept)).reindex(range(len(kept)))
         return frame if self.row_labels_ is None else frame.set_axis(self.row_labels_)
 
     def _named(self, outputs: dict[str, Array]) -> list[pd.DataFrame]:

@@ -29,7 +29,8 @@ def formulations(rows=120, gaps=0.3, seed=0):
     y = (2 * size + X.c + random.normal(0, 0.1, rows)).rename("release")
     X["size"] = size.mask(random.random(rows) < gaps)
     X["phase"] = pd.Series(np.where(X.a > 0, "gel", "sol")).mask(random.random(rows) < gaps)
-    return X, y.mask(random.random(rows) < gaps)
+    has_another = X[["size", "phase"]].notna().any(axis=1)
+    return X, y.mask((random.random(rows) < gaps) & has_another)
 
 
 def test_a_measured_column_is_learned_and_fed_as_a_naive_loop_would():

@@ -70,9 +70,9 @@ def test_groups_of_all_different_sizes_are_balanced_and_follow_the_seed():
 def test_the_rows_of_a_scarce_target_are_spread_evenly():
     X = pd.DataFrame(RANDOM.normal(size=(200, 2)), columns=["a", "size"])
     y = pd.Series(RANDOM.normal(size=200)).where(np.arange(200) < 10)
-    X.loc[:149, "size"] = np.nan
+    X.loc[:9, "size"] = np.nan
     for _, test in folds(X, y, measured=["size"]):
-        assert (len(test), y[test].count(), X["size"][test].count()) == (40, 2, 10)
+        assert (len(test), y[test].count(), X["size"][test].count()) == (40, 2, 38)
 
 
 def test_rows_without_a_class_do_not_count_as_the_first():

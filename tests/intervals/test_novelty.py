@@ -66,6 +66,7 @@ def test_rows_like_the_training_rows_keep_their_intervals():
     X, y = doses(120, seed=0)
     X.loc[:9, "pH"] = np.nan
     model = LINE.fit(X, y)
+    X = X.dropna()
     np.testing.assert_array_equal(model.predict_interval(X), usual_intervals(model, X))
 
 
@@ -116,3 +117,43 @@ def test_a_row_gets_the_same_interval_alone_and_after_saving(tmp_path, keep_data
     loaded = load(tmp_path / "m.cascade")
     alone = [loaded.predict_interval(new[row : row + 1])[0] for row in range(12)]
     np.testing.assert_allclose(alone, model.predict_interval(new))
+
+
+def plane(rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.uniform(0, 10, rows), "b": rng.normal(size=rows)})
+    return X, 3 * X["a"] + X["b"] + rng.normal(0, 0.5, rows)
+
+
+def share_within(bounds, y):
+    return np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1]))
+
+
+@pytest.mark.filterwarnings("ignore::cascadekit.DataWarning")
+@pytest.mark.parametrize("empty", [np.nan, -999])
+@pytest.mark.parametrize("gaps", [3, 5, 25, 60, 200])
+def test_a_gap_is_covered_however_many_training_had(gaps, empty):
+    X, y = plane(600, 0)
+    X.loc[: gaps - 1, "a"] = empty
+    new, truth = plane(1000, 1)
+    bounds = Cascade().add("m", "ridge").fit(X, y).predict_interval(new.assign(a=empty))
+    assert 0.84 < share_within(bounds, truth) < 0.99
+
+
+def test_a_common_gap_that_tells_the_target_keeps_a_narrow_interval():
+    X, y = plane(600, 0)
+    y[:100] -= 3 * X["a"][:100]
+    X.loc[:99, "a"] = np.nan
+    assert np.ptp(Cascade().add("m", "ridge").fit(X, y).predict_interval(X[:100]), 1).max() < 3
+
+
+@pytest.mark.parametrize("typos", [1, 20])
+def test_a_typing_error_or_a_code_does_not_widen_the_range(typos):
+    X, y = plane(300, 0)
+    X.loc[: typos - 1, "a"] = 9999
+    with pytest.warns(UserWarning, match="holds 9999"):
+        model = Cascade().add("m", "ridge").fit(X, y)
+    new, truth = plane(200, 1)
+    new["a"] += 40
+    assert set(model.outside_range(new[["a"]].assign(b=0))) == {"a"}
+    assert share_within(model.predict_interval(new), truth + 120) > 0.85

@@ -101,3 +101,38 @@ def test_two_zeros_among_scores_are_drawn_in_unless_they_have_no_weight():
     assert (drawn[:2] > 80).all()
     np.testing.assert_array_equal(drawn[2:], y[2:])
     assert not far_rows(table(X), y[:, 0], weights=1.0 * (y[:, 0] > 0)).strays.any()
+
+
+@pytest.mark.parametrize(("slope", "offset"), [(2, 100), (8, 0)])
+def test_a_row_that_a_number_and_a_label_explain_is_followed(slope, offset, tmp_path):
+    X, noise = doses(40, [100])
+    X["drug"] = ["B", "A"] * 20
+    y = np.where(X["drug"] == "A", slope * X["dose"] + offset, 2 * X["dose"]) + noise
+    model = auto().fit(X, y)
+    save(model, tmp_path / "m.cascade")
+    assert load(tmp_path / "m.cascade").predict(X) == pytest.approx(y, abs=2)
+    assert not model.notes_
+
+
+def test_a_line_over_dates_is_followed():
+    X, noise = doses(40, [100])
+    days = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(30 * X["dose"], "D")})
+    model = auto().fit(days, 2 * X["dose"] + noise)
+    assert model.predict(days[-1:]) == pytest.approx([200], rel=0.02)
+    assert not model.notes_
+
+
+@pytest.mark.parametrize(("rows", "zeros"), [(40, 4), (12, 1)])
+def test_zeros_that_nothing_explains_do_not_drag_the_scores_down(rows, zeros):
+    X, noise = doses(rows)
+    y = 85 + X["dose"] / 3 + noise
+    predicted = auto().fit(X, y.mask(X.index < zeros, 0)).predict(X)
+    assert predicted[zeros:] == pytest.approx(y[zeros:], abs=1.5)
+
+
+def test_failures_that_crowd_in_a_corner_are_data():
+    X, noise = doses(60)
+    fails = (X["dose"] > 7) & (X["z"] > 0.3)
+    assert 3 < fails.sum() < 10
+    y = (85 + noise * 10) * ~fails.to_numpy()
+    np.testing.assert_array_equal(clip_strays(table(X), y[:, None])[:, 0], y)

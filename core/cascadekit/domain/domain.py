@@ -70,7 +70,7 @@ class Domain(Saveable):
         asked = wanted & set(data.X.columns.readable)
         kept = np.array([name in asked for name in names])
         kinds = np.array([data.X.columns.kind(name) for name in names])
-        values = _without_rare_labels(data.X.values, kinds == "category")
+        values = _without_rare_labels(data.trusted_values, kinds == "category")
         low, high = _ranges(values)
         is_text = (kinds == "text") & ~np.isnan(low)
         low[is_text] = -np.inf

@@ -1,12 +1,14 @@
-"""Finds the columns that never vary, and the range past which a cell is far out."""
+"""Finds the columns that never vary, the range past which a cell is far out, and codes."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from attrs import evolve
 
 from cascadekit.arrays import Array, Index
-from cascadekit.table.strays import extent, extremes
+from cascadekit.table.extent import MIN_ROWS, extent, extremes, find_codes, is_code
+from cascadekit.table.table import Table
 
 MARGIN = 1.0
 """A new cell may lie this many training ranges beyond that range."""
@@ -51,6 +53,8 @@ def usual_range(matrix: Array, explained: Explained | None = None) -> Bounds:
 
     `explained` is asked only if a cell is far out, since it fits lines and curves.
     """
+    if len(matrix) < MIN_ROWS:
+        return Bounds(np.full(matrix.shape[1], -np.inf), np.full(matrix.shape[1], np.inf), False)
     low, high, bottom, top = extent(matrix)
     is_beyond = (low < bottom) | (high > top)
     if is_beyond.any() and explained is not None:
@@ -59,3 +63,29 @@ def usual_range(matrix: Array, explained: Explained | None = None) -> Bounds:
     lower = bottom - np.where(low < bottom, FAR_MARGIN, MARGIN) * (top - bottom)
     upper = top + np.where(high > top, FAR_MARGIN, MARGIN) * (top - bottom)
     return Bounds(lower, upper, bool(is_beyond.any()))
+
+
+def unexplained_codes(
+    table: Table, weights: Array | None, explained: Explained | None
+) -> Array | None:
+    """Return the codes in a table's own numbers, as `find_codes` does, unless most are data."""
+    values = table.values if weights is None else table.values[weights > 0]
+    codes = find_codes(values)
+    if codes is None:
+        return None
+    columns = table.columns
+    is_left = np.array([columns.kind(name) != "number" for name in columns.names])
+    is_left[len(is_left) - table.fed :] = True
+    coded = is_code(values, codes) & ~is_left
+    if coded.any() and explained is not None:
+        is_left |= 2 * coded[explained()].sum(axis=0) > coded.sum(axis=0)
+    codes[:, is_left] = [[-np.inf], [np.inf]]
+    return codes if np.isfinite(codes).any() else None
+
+
+def without_codes(table: Table, codes: Array | None) -> Table:
+    """Return the table with a gap for each code."""
+    if codes is None:
+        return table
+    values = table.dense()
+    return evolve(table, values=np.where(is_code(values, codes), np.nan, values), complete=False)

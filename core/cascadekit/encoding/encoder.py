@@ -52,7 +52,7 @@ class Encoder(Saveable):
             for those whose unit or offset would trouble a tree.
         fill: Whether a gap gets the mean, and a flag where training had several. If not it is NaN.
         form: `"dense"`, `"trees"`, `"native"` or `"sparse"`: see `ArrayStage.form`.
-        clip: Whether far-out cells are pulled in.
+        clip: Whether far-out cells are pulled in, and codes such as -999 count as gaps.
         keep_places: Whether an unused column gives a feature all the same, which has no effect, for
             a stage that goes by the positions of columns.
 
@@ -123,7 +123,7 @@ class Encoder(Saveable):
             The encoder, and the matrix to train on, in which the statistics are held out.
         """
         encoder = object.__new__(cls)
-        matrix = encoder._learn(table, weights, supervision, **options)
+        matrix, table = encoder._learn(table, weights, supervision, **options)
         return encoder, encoder._finish(matrix, table)
 
     def _learn(
@@ -138,8 +138,8 @@ class Encoder(Saveable):
         clip: bool = False,
         explained: Explained | None = None,
         keep_places: bool = False,
-    ) -> Any:
-        """Set every attribute, and return the dense features before filling and scaling."""
+    ) -> tuple[Any, Table]:
+        """Set every attribute. Return the unfilled dense features, and the table without codes."""
         if form not in FORMS:
             raise ParameterError(f"Unknown form {form!r}. {hint(form, FORMS)}")
         self.form = form
@@ -150,6 +150,11 @@ class Encoder(Saveable):
         self.empty = _NONE
         self.keeps_sparse = self.form == "sparse" and sparse.issparse(table.values)
         left_out = _NONE if keep_places else _idle_columns(table.columns)
+        self.codes: Array | None = None
+        if clip and self.fill and not keep_places and not sparse.issparse(table.values):
+            # As a gap, a code gets a flag. So nothing is lost if it was an honest value.
+            self.codes = bounds.unexplained_codes(table, weights, explained)
+            table = bounds.without_codes(table, self.codes)
         matrix = self._learn_features(table, weights, supervision, left_out)
         if self.keeps_sparse:
             self._learn_sparse_scale(matrix)
@@ -157,7 +162,7 @@ class Encoder(Saveable):
             matrix = self._learn_bounds(matrix, weights, clip, table.fed, explained)
             self._learn_moments(matrix, weights, table, only_extreme=standardize == "extreme")
         self._settle()
-        return matrix
+        return matrix, table
 
     def _learn_features(
         self, table: Table, weights: Array | None, supervision: Supervision | None, left_out: Index
@@ -311,6 +316,7 @@ class Encoder(Saveable):
         """
         if self.keeps_sparse:
             return self._finish(sparse.csr_matrix(table.values), table)
+        table = bounds.without_codes(table, self.codes)
         matrix = table.dense()
         if self.order is not None:
             derived = [] if self.expansion is None else self.expansion.dense_features(table)
@@ -358,7 +364,7 @@ class Encoder(Saveable):
 
     def write_state(self) -> State:
         own = {"names": list(self.names), "low": self.low, "high": self.high, "empty": self.empty}
-        return super().write_state() | own
+        return super().write_state() | own | {"codes": self.codes}
 
     def read_state(self, state: SavedState) -> None:
         super().read_state(state)
@@ -373,7 +379,9 @@ class Encoder(Saveable):
         is_ordered = self.order is not None or dense == count == self.width
         state.require(is_ordered, "names", "does not fit the table")
         state.require(dense == count or self.form == "sparse", "names", "does not fit the form")
-        self.low = self.high = None
+        self.codes = self.low = self.high = None
+        if state.value("codes", None) is not None:
+            self.codes = state.array("codes", 2, self.width)
         if state.value("low") is not None:
             self.low, self.high = state.array("low", dense), state.array("high", dense)
         self.empty = state.indices("empty", None, below=dense)

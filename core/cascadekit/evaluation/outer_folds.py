@@ -97,6 +97,7 @@ class OuterFolds:
             groups,
             measured=measured,
             gaps=True,
+            all_rows=True,
             kinds=kinds,
             reader=lambda columns: ColumnsRead.of_all(one.reading(columns) for one in cascades),
         )

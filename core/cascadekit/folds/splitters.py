@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import ParameterError, PlanError
@@ -59,8 +60,10 @@ def given_splits(data: Dataset, cv: Any) -> tuple[Array, Array]:
 
 
 def _ask(cv: Any, data: Dataset) -> Iterable[tuple[Index, Index]]:
+    if isinstance(cv, PredefinedSplit):
+        cv = cv.split()
     if not is_splitter(cv):
-        yield from cv
+        yield from cv if data.kept is None else _among_kept(cv, data.kept)
         return
     classes = class_codes(data)
     y = data.target.decode(data.y) if classes is None else classes
@@ -69,6 +72,14 @@ def _ask(cv: Any, data: Dataset) -> Iterable[tuple[Index, Index]]:
     except ValueError as error:
         remedy = ' Pass fit(groups=...) or groups="column".' if "'groups'" in str(error) else ""
         raise PlanError(f"{type(cv).__name__} cannot split the table: {error}{remedy}") from error
+
+
+def _among_kept(splits: Iterable[Any], kept: Array) -> Iterable[tuple[Index, Index]]:
+    """Renumber splits of the caller's rows, and skip those that test only rows left out."""
+    for number, split in enumerate(splits):
+        train, test = (np.flatnonzero(_flags(part, len(kept), number)[kept]) for part in split)
+        if len(test):
+            yield train, test
 
 
 def _flags(positions: Any, size: int, number: int) -> Array:

@@ -153,8 +153,8 @@ class Calibration(Saveable):
         PlanError: If no held-out row has one of the targets.
     """
 
-    def __init__(self, held_out: HeldOut, y: Array, novelty: Novelty | None = None) -> None:
-        self.novelty = novelty
+    def __init__(self, held_out: HeldOut, y: Array) -> None:
+        self.novelty: Novelty | None = None
         actual, predicted, voters, unit = held_out
         self._targets: list[_Errors] = []
         scaled = np.empty(actual.shape)

@@ -241,7 +241,14 @@ class FoldModels:
             tested = np.concatenate(tests)
             y = self.data.y[self._counted(self.rows.index)]
             held_out = self._pairs(tested, np.concatenate(outputs))
-            self.known_calibration = Calibration(held_out, y, self._novelty(held_out))
+            calibration = Calibration(held_out, y)
+            if not sparse.issparse(self.data.X.values):
+                read = columns_read(self.nodes, self.data.X)
+                tested = tested[self._counted(tested)]
+                calibration.novelty = Novelty.of(
+                    self.data, self.rows, read, tested, held_out.predicted, calibration
+                )
+            self.known_calibration = calibration
         return self.known_calibration
 
     def cv_plus(self, memory: Any = None, n_jobs: int | None = None) -> CVPlus:
@@ -256,12 +263,6 @@ class FoldModels:
             fold = fold[self._counted(tested)]
             self.known_cv_plus = CVPlus(self._models, fold, errors, votes_of(voters), unit)
         return self.known_cv_plus
-
-    def _novelty(self, held_out: HeldOut) -> Novelty | None:
-        if sparse.issparse(self.data.X.values) or not len(held_out.predicted):
-            return None
-        read = columns_read(self.nodes, self.data.X)
-        return Novelty.of(self.data, self.rows, read, held_out.predicted)
 
     def _require_intervals(self) -> None:
         if task_of_graph(self.nodes) == "classification":

@@ -1,7 +1,7 @@
 """Widens the intervals of rows unlike all held-out ones, by asking the model what could follow.
 
-A row is novel if it has a number outside the training range, or a gap or a label that training
-did not have. Held-out errors say nothing about it.
+A row is novel if it has a number outside the training range, a new label or a gap. The errors of
+all held-out rows say little about it.
 """
 
 from collections.abc import Callable, Collection
@@ -11,11 +11,10 @@ import numpy as np
 from attrs import define, evolve
 
 from cascadekit.arrays import Array, Index
-from cascadekit.encoding.encoder import MIN_GAPS
 from cascadekit.folds.splits import Rows
 from cascadekit.state import SavedState
 from cascadekit.table.dataset import Dataset
-from cascadekit.table.strays import extremes
+from cascadekit.table.extent import extremes, find_codes, is_code
 from cascadekit.table.table import UNSEEN, Table
 
 Predict = Callable[[Table], Array]
@@ -35,6 +34,8 @@ class UsualErrors(Protocol):
 
     def bounds(self, predicted: Array, level: float) -> Array: ...
 
+    def scale(self, predicted: Array) -> Array: ...
+
     def outcomes(self, predicted: Array, most: int) -> Array: ...
 
 
@@ -45,7 +46,9 @@ class Novelty:
     Attributes:
         low: The least number or date, or NaN for any other column.
         high: The greatest.
-        no_gaps: Whether a gap is novel.
+        codes: The codes for a gap, below and above that range: see `find_codes`.
+        no_gaps: Whether a gap is novel: it is unless enough held-out rows had one.
+        gap_errors: Where enough had, the quantiles of their scaled errors in each target. Else 0.
         no_new_labels: Whether an unseen label is.
         draws: Evenly spaced quantiles of each column, to try in place of a novel gap or label.
             They are NaN for text.
@@ -54,21 +57,34 @@ class Novelty:
 
     low: Array
     high: Array
+    codes: Array
     no_gaps: Array
+    gap_errors: Array
     no_new_labels: Array
     draws: Array
     predictions: Array
 
     @classmethod
-    def of(cls, data: Dataset, rows: Rows, read: Collection[str], held_out: Array) -> Self:
-        """Summarise the columns that are `read`, given the held-out predictions."""
-        columns, values = data.X.columns, data.X.dense()
+    def of(
+        cls,
+        data: Dataset,
+        rows: Rows,
+        read: Collection[str],
+        tested: Index,
+        held_out: Array,
+        errors: UsualErrors,
+    ) -> Self:
+        """Summarise the columns that are `read`, given the predictions for the `tested` rows."""
+        columns, values = data.X.columns, data.trusted_values
         counted = values if data.weights is None else values[data.weights > 0]
         asked = set(read) & set(columns.used)
         kinds = np.array([columns.kind(name) if name in asked else "" for name in columns.names])
         splits = [(train.index, test.index) for train, test in rows.folds[-_FOLDS:]]
 
         low, high = np.where(np.isin(kinds, ["number", "date"]), extremes(counted), np.nan)
+        codes = np.full((2, len(low)), np.inf) * [[-1], [1]]
+        if (found := find_codes(data.X.values)) is not None:
+            codes = np.where((found < low) | (found > high), found, codes)
         # A label that is too rare to have a code could not be given to a featurizer.
         is_rare = (counted == UNSEEN) & (kinds == "category")
         quantiles = _quantiles(np.where(is_rare, np.nan, counted) if is_rare.any() else counted)
@@ -86,8 +102,15 @@ class Novelty:
         draws = np.where(no_new_labels, quantiles, on_grid)
         for j in np.flatnonzero(no_new_labels):
             no_new_labels[j] = _mostly_seen(values[:, j], splits)
-        no_gaps = (kinds != "") & (np.isnan(counted).sum(axis=0) < MIN_GAPS)
-        return cls(low, high, no_gaps, no_new_labels, draws, _quantiles(held_out))
+
+        gaps = np.isnan(values[tested]) & (kinds != "")
+        no_gaps = (kinds != "") & (gaps.sum(axis=0) < _DRAWS)
+        scaled = np.abs(data.y[tested] - held_out) / errors.scale(held_out)
+        gap_errors = np.zeros((_DRAWS, len(low), held_out.shape[1]))
+        for j in np.flatnonzero(gaps.sum(axis=0) >= _DRAWS):
+            gap_errors[:, j] = np.nan_to_num(_quantiles(scaled[gaps[:, j]]))
+        predictions = _quantiles(held_out)
+        return cls(low, high, codes, no_gaps, gap_errors, no_new_labels, draws, predictions)
 
     @classmethod
     def from_state(cls, state: SavedState, targets: int) -> Self:
@@ -97,6 +120,8 @@ class Novelty:
             low=low,
             high=state.array("high", len(low)),
             no_gaps=state.array("no_gaps", len(low), dtype=bool),
+            codes=state.array("codes", 2, len(low)),
+            gap_errors=state.array("gap_errors", _DRAWS, len(low), targets),
             no_new_labels=state.array("no_new_labels", len(low), dtype=bool),
             draws=state.array("draws", _DRAWS, len(low)),
             predictions=state.array("predictions", _DRAWS, targets),
@@ -104,9 +129,14 @@ class Novelty:
 
     def intervals(self, X: Table, predict: Predict, errors: UsualErrors, level: float) -> Array:
         """Return the usual intervals, and wider ones for novel rows."""
-        bounds = errors.bounds(predict(X), level)
+        predicted = predict(X)
+        bounds = errors.bounds(predicted, level)
         values = X.dense()
-        unknown = np.isnan(values) & self.no_gaps | (values == UNSEEN) & self.no_new_labels
+        values = np.where(is_code(values, self.codes), np.nan, values)
+        gaps = np.isnan(values)
+        if gaps.any():
+            bounds = _hull(bounds, self._as_with_gaps(gaps, predicted, bounds, errors, level))
+        unknown = gaps & self.no_gaps | (values == UNSEEN) & self.no_new_labels
         outside = (values < self.low) | (values > self.high)
         is_novel = unknown | outside
         if not is_novel.any():
@@ -129,6 +159,15 @@ class Novelty:
             upper = most + np.hypot(above, by_unknown[rows, :, 1])
             bounds[rows] = _hull(bounds[rows], np.stack([lower, upper], axis=-1))
         return bounds
+
+    def _as_with_gaps(
+        self, gaps: Array, predicted: Array, bounds: Array, errors: UsualErrors, level: float
+    ) -> Array:
+        """Return the intervals that the held-out rows with the worst of each row's gaps needed."""
+        needed = np.quantile(self.gap_errors, level, axis=0)
+        worst = np.column_stack([(gaps * column).max(axis=1) for column in needed.T])
+        margins = (worst * errors.scale(predicted))[..., None] * [-1, 1]
+        return predicted.clip(bounds[..., 0], bounds[..., 1])[..., None] + margins
 
     def _batches(self, marked: Array) -> list[Index]:
         rows = np.flatnonzero(marked.any(axis=1))

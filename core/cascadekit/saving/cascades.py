@@ -17,7 +17,15 @@ from cascadekit.state import DESCRIBES_INPUTS, SavedState, State
 from cascadekit.table.table import Columns
 from cascadekit.table.targets import Target
 
-_REBUILT = {*DESCRIBES_INPUTS, "dropped_rows_", "folded_", "predictor_", "row_labels_", "stages_"}
+_REBUILT = {
+    *DESCRIBES_INPUTS,
+    "dropped_rows_",
+    "folded_",
+    "kept_rows_",
+    "predictor_",
+    "row_labels_",
+    "stages_",
+}
 
 
 class NamedStage(NamedTuple):
@@ -67,6 +75,7 @@ def take_apart(cascade: Cascade, keep_data: bool, intervals: bool, is_stage: boo
     }
     if keep_data:
         fitted["row_labels"] = cascade.row_labels_
+        fitted["kept_rows"] = cascade.kept_rows_
     return fitted
 
 
@@ -80,6 +89,7 @@ def restore(cascade: Cascade, fitted: SavedState) -> None:
     cascade.folded_ = folds.restore(nodes, fitted.part("folds"), _predictor)
     cascade.dropped_rows_ = fitted.instance("dropped_rows", dict)
     cascade.row_labels_ = fitted.value("row_labels", None)
+    cascade.kept_rows_ = fitted.value("kept_rows", None)
     attributes = fitted.instance("attributes", dict)
     refuse_special(attributes)
     cascade.__dict__.update(attributes)

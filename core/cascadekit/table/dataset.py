@@ -16,8 +16,9 @@ from cascadekit.table.aims import MAIN, Aim, read_measured
 from cascadekit.table.checks import check_length, refuse_rows
 from cascadekit.table.distinct import Distinct
 from cascadekit.table.equal_rows import equal_rows
-from cascadekit.table.far_out import far_out_notes
+from cascadekit.table.far_out import far_out_notes, unexplained
 from cascadekit.table.frames import as_frame, marks_of
+from cascadekit.table.idle_rows import rows_with_outcomes, take_rows
 from cascadekit.table.notes import Note, announce, told_to
 from cascadekit.table.numbering import are_replicates
 from cascadekit.table.numbers import Marks
@@ -38,6 +39,7 @@ class Dataset:
         groups: A whole number per row, or None.
         measured: The caller's columns that are known only after the fact, or None. They are
             targets of single stages, and never features.
+        kept: Marks these rows among the caller's, if some had nothing to learn from.
     """
 
     X: Table
@@ -48,6 +50,7 @@ class Dataset:
     measured: pd.DataFrame | None = None
     # A source data set and a function that derives this one, so a cluster needs only the source.
     made_from: "tuple[Dataset, Callable[[Dataset], Dataset]] | None" = None
+    kept: Array | None = None
 
     @classmethod
     def read(
@@ -61,6 +64,7 @@ class Dataset:
         *,
         measured: Collection[str] = (),
         gaps: bool = False,
+        all_rows: bool = False,
         kinds: Kinds | None = None,
         reader: Reader | None = None,
     ) -> "Dataset":
@@ -76,6 +80,7 @@ class Dataset:
             measured: Columns that stages learn. Those of X are taken out of it; any other must be
                 a column of `y`.
             gaps: Whether some rows may lack a target.
+            all_rows: Whether to keep those that have no target and no measured value at all.
             kinds: The declared kinds of some columns.
             reader: Says which columns the model reads. By default it reads all as they are.
         """
@@ -91,10 +96,17 @@ class Dataset:
         if declared:
             set_aside = {*measured, named_groups, *_only_targets(X, y)}
             kinds = {name: kind for name, kind in declared.items() if name not in set_aside}
-        table = training_table(X, kinds, reader)
         if y is None:
             raise DataError("This estimator requires y to be passed, but the target y is None.")
         y, target_notes = read_target_cells(y, task, marks, declared)
+        kept = rows_with_outcomes(y, measured_columns) if gaps and not all_rows else None
+        if kept is not None:
+            X = take_rows(X, kept, "X")
+            y = take_rows(y, kept, "y")
+            sample_weight = take_rows(sample_weight, kept, "sample_weight")
+            groups = take_rows(groups, kept, "groups")
+            measured_columns = take_rows(measured_columns, kept, "X")
+        table = training_table(X, kinds, reader)
         matrix, target = read_target(y, task, len(table), gaps)
         for name in set(measured) - {*target.names, *getattr(measured_columns, "columns", ())}:
             if not table.columns.named:
@@ -114,11 +126,12 @@ class Dataset:
             notes += group_notes
         elif table.columns.named:
             notes += features.group_notes(table)
-        row_labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
+        positions = pd.RangeIndex(len(table)) if kept is None else pd.Index(np.flatnonzero(kept))
+        row_labels = X.index if isinstance(X, pd.DataFrame) else positions
         notes += far_out_notes(table.used(), matrix, target, row_labels)
         table.columns.notes = tuple(notes)
         announce(notes)
-        return cls(table, matrix, target, weights, groups, measured_columns)
+        return cls(table, matrix, target, weights, groups, measured_columns, kept=kept)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -164,6 +177,18 @@ class Dataset:
     def labelled(self) -> Array:
         """For each row, whether it has at least one of the targets."""
         return np.asarray(~np.isnan(self.y).all(axis=1))
+
+    @cached_property
+    def trusted_values(self) -> Any:
+        """`X.values` with a gap for each cell that a note calls a typing error or a code."""
+        values = self.X.values
+        in_features, _ = unexplained(self.X, self.y, self.target)
+        if not in_features or not isinstance(values, np.ndarray):
+            return values
+        values = values.copy()
+        for j, far in in_features.items():
+            values[far & (values[:, j] != 0), j] = np.nan  # 0 may well be an amount that was tried.
+        return values
 
     def key(self) -> str:
         """Hash everything in the data set that a stage can see."""

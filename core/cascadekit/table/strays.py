@@ -1,4 +1,4 @@
-"""Finds the rows that lie far from all others, and tells data from strays by the other rows."""
+"""Asks the other rows about those that are far out, to tell data from strays."""
 
 import math
 from typing import Literal, NamedTuple
@@ -7,43 +7,23 @@ import numpy as np
 from scipy import sparse
 
 from cascadekit.arrays import Array, Index
-from cascadekit.table.laws import FORMS, Law
+from cascadekit.table.extent import FEW, MIN_ROWS, SAMPLE, extremes, far_cells
+from cascadekit.table.laws import FORMS, Inputs, Law
 from cascadekit.table.table import Table
 
-MIN_ROWS = 10
-"""Fewer rows do not show what is usual."""
-FEW = 3
-FAR_SHARE = 0.02
-"""At each end of a column, this many cells or this share of them can be far out."""
-FAR_GAP = 3.0
-"""They are if this many times the range of the others lies between them."""
 TARGET_GAP = 1.0
-"""The same for a target, where one cell does more harm."""
+"""A target is far out past a gap of this many ranges, since one cell of it does more harm."""
 
 Follows = Literal["curves", "lines", "labels"]
 """What may explain a far-out row. Each includes those after it."""
 
 _FORMS_OF = {"curves": FORMS, "lines": FORMS[:1], "labels": ()}
-_SAMPLE = 1000
-_FOLD = 64
 _MOST_SPARSE_CELLS = 100_000
-_ROWS_PER_COLUMN, _MOST_COLUMNS = 6, 8
+_ROWS_PER_COLUMN, _MOST_COLUMNS, _MOST_LEVELS = 6, 12, 32
 # A law explains a row that lies this many of its errors out, if it is right within this factor.
 _CLEAR, _FACTOR = 4.0, 1.5
 _BY_CHANCE = 0.05
-
-
-class Extent(NamedTuple):
-    """Each column's least and greatest cell, and the same without those that are far out."""
-
-    low: Array
-    high: Array
-    usual_low: Array
-    usual_high: Array
-
-    def far(self, matrix: Array) -> Array:
-        """Mark the cells that are far out."""
-        return (matrix < self.usual_low) | (matrix > self.usual_high)
+_MOST_STRAYS = 1 / 6
 
 
 class FarRows(NamedTuple):
@@ -76,9 +56,11 @@ def far_rows(
     """
     if weights is not None and not weights.all():
         y = np.where(weights > 0, y, np.nan)
-    _, cells = numbers_of(X)
-    far_cells = extent(cells[~np.isnan(y)]).far(cells).sum(axis=1) > 0
-    return judge(X, y, far_cells, extent(y[:, None], TARGET_GAP).far(y[:, None])[:, 0], follows)
+    known = ~np.isnan(y)
+    in_features, in_target = np.zeros((2, len(y)), dtype=bool)
+    in_features[known] = far_cells(quantities_of(X)[1][known]).any(axis=1)
+    in_target[known] = far_cells(y[known, None], TARGET_GAP)[:, 0]
+    return judge(X, y, in_features, in_target, follows)
 
 
 def clip_strays(
@@ -87,7 +69,8 @@ def clip_strays(
     """Draw in the few far-out targets that the other rows do not explain.
 
     They would dominate a squared error. The further out a stray was, the less it is believed, and
-    the closer to the others it ends. More than three may be a rare event, and are left alone.
+    the closer to the others it ends. Ten or more, or over a sixth of the rows, may be a real
+    outcome, and are left alone.
 
     Args:
         X: The training rows.
@@ -98,87 +81,44 @@ def clip_strays(
     Returns:
         A matrix like `y`.
     """
-    counted = y if weights is None else y[weights > 0]
-    if len(counted) < 2 * MIN_ROWS:  # Among so few, an honest long tail has wide gaps too.
-        return y
-    low, high, usual_low, usual_high = extent(counted, TARGET_GAP)
-    for j in np.flatnonzero((low < usual_low) | (high > usual_high)):
-        strays = far_rows(X, y[:, j], weights, follows).strays
-        if strays.sum() <= FEW:
-            y = y.copy()
-            nearest = y[strays, j].clip(usual_low[j], usual_high[j])
+    counted = np.ones(len(y), dtype=bool) if weights is None else weights > 0
+    far = np.zeros(y.shape, dtype=bool)
+    # Among few rows, an honest long tail has wide gaps too.
+    far[counted] = far_cells(y[counted], TARGET_GAP, beyond_doubt=counted.sum() < 2 * MIN_ROWS)
+    for j in np.flatnonzero(far.any(axis=0)):
+        strays = far[:, j] & far_rows(X, y[:, j], weights, follows).strays
+        if 0 < strays.sum() < MIN_ROWS and strays.sum() <= _MOST_STRAYS * counted.sum():
+            usual = y[counted & ~far[:, j], j]
+            nearest = y[strays, j].clip(np.nanmin(usual), np.nanmax(usual))
             beyond = y[strays, j] - nearest
-            span = usual_high[j] - usual_low[j]
+            span = np.nanmax(usual) - np.nanmin(usual)
+            y = y.copy()
             y[strays, j] = nearest + beyond / np.maximum(np.abs(beyond) / span, 1) ** 2
     return y
 
 
-def numbers_of(X: Table) -> tuple[Index, Array]:
-    """Return the positions and cells of the used numbers. A large sparse table has none."""
+def quantities_of(X: Table) -> tuple[Index, Array]:
+    """Return the positions and cells of the used numbers and dates: none of a large sparse X."""
     columns = X.columns
     if sparse.issparse(X.values) and math.prod(X.values.shape) > _MOST_SPARSE_CELLS:
         return np.empty(0, dtype=np.intp), np.empty((len(X), 0))
     if columns.all_numbers and not columns.unused:
         return np.arange(len(columns.names)), X.dense()
-    names = [name for name in columns.used if columns.kind(name) == "number"]
-    numbers = np.array([columns.position(name) for name in names], dtype=np.intp)
-    return numbers, X.dense().take(numbers, axis=1)
-
-
-def extremes(matrix: Array) -> tuple[Array, Array]:
-    """Return each column's least and greatest cell."""
-    rows, width = matrix.shape
-    if rows <= _SAMPLE or not width:
-        return np.fmin.reduce(matrix), np.fmax.reduce(matrix)
-    # numpy goes row by row, so a few long rows are several times as quick as many short ones.
-    whole = rows - rows % _FOLD
-    folded, rest = matrix[:whole].reshape(-1, _FOLD * width), matrix[whole:]
-    low = np.vstack([np.fmin.reduce(folded).reshape(_FOLD, width), rest])
-    high = np.vstack([np.fmax.reduce(folded).reshape(_FOLD, width), rest])
-    return np.fmin.reduce(low), np.fmax.reduce(high)
-
-
-def extent(matrix: Array, gap: float = FAR_GAP) -> Extent:
-    """Find the few cells past a wide gap. A long tail has none, and a short column no limits."""
-    if len(matrix) < MIN_ROWS:
-        return Extent(*np.full((4, matrix.shape[1]), np.inf) * [[-1], [1], [-1], [1]])
-    sample = np.sort(matrix[:: 1 + len(matrix) // _SAMPLE], axis=0)  # Gaps are sorted last.
-    known = len(sample) - np.isnan(sample).sum(axis=0)
-    trimmed = np.maximum(known * FAR_SHARE, np.minimum(known // MIN_ROWS, FEW)).astype(np.intp)
-    columns = np.arange(sample.shape[1])
-    bulk_low, bulk_high = sample[trimmed, columns], sample[known - 1 - trimmed, columns]
-
-    low, high = extremes(matrix)
-    reach = gap * (bulk_high - bulk_low)
-    beyond = np.maximum(high - bulk_high, bulk_low - low)
-    is_short = known < MIN_ROWS
-    low[is_short], high[is_short] = -np.inf, np.inf
-    usual_low, usual_high = low.copy(), high.copy()
-    for j in ((beyond > reach) & (reach > 0) & ~is_short).nonzero()[0]:
-        usual_high[j] = _last_usual(matrix[:, j], bulk_low[j], bulk_high[j], gap)
-        usual_low[j] = -_last_usual(-matrix[:, j], -bulk_high[j], -bulk_low[j], gap)
-    return Extent(low, high, usual_low, usual_high)
-
-
-def _last_usual(cells: Array, bulk_low: float, bulk_high: float, gap: float) -> float:
-    """Return the largest cell before the first wide gap above the bulk."""
-    tail = np.append(bulk_high, np.sort(cells[cells > bulk_high]))
-    # The bulk leaves out the lowest cells, which count as far as they are within its own range.
-    bottom = cells[cells >= 2 * bulk_low - bulk_high].min()
-    wide = np.diff(tail) > gap * (tail[:-1] - bottom)
-    return float(tail[np.argmax(wide)] if wide.any() else tail[-1])
+    names = [name for name in columns.used if columns.kind(name) in ("number", "date")]
+    positions = np.array([columns.position(name) for name in names], dtype=np.intp)
+    return positions, X.dense().take(positions, axis=1)
 
 
 def judge(
-    X: Table, y: Array, far_cells: Array, far_target: Array, follows: Follows = "curves"
+    X: Table, y: Array, far_feature: Array, far_target: Array, follows: Follows = "curves"
 ) -> FarRows:
     """Ask the other rows about those marked as far out in a feature, or in the target."""
     known = ~np.isnan(y)
-    far = (far_cells | far_target) & known
+    far = (far_feature | far_target) & known
     usual = known & ~far
     explained = np.zeros(len(y), dtype=bool)
     law = None
-    is_large_and_sparse = sparse.issparse(X.values) and not len(numbers_of(X)[0])
+    is_large_and_sparse = sparse.issparse(X.values) and not len(quantities_of(X)[0])
     if far.any() and usual.sum() >= _ROWS_PER_COLUMN and not is_large_and_sparse:
         explained, law = _on_a_law(X, y, np.flatnonzero(usual), np.flatnonzero(far), follows)
         middle = np.median(y[usual])
@@ -194,10 +134,10 @@ def _on_a_law(
     """Mark the far rows that a law of the usual rows predicts, and fit the best law to both."""
     values = X.dense()
     is_positive = min(y[usual].min(), y[far].min()) > 0
-    usual = usual[:: 1 + len(usual) // _SAMPLE]
-    columns = _telling_columns(X, y, usual)
+    usual = usual[:: 1 + len(usual) // SAMPLE]
+    inputs = _telling_inputs(X, y, usual)
     explained = np.zeros(len(y), dtype=bool)
-    if not len(columns):
+    if not len(inputs.columns):
         return explained, None
 
     def error(law: Law) -> float:
@@ -206,11 +146,11 @@ def _on_a_law(
         return math.sqrt(penalty * np.mean((law(values[usual]) - y[usual]) ** 2))
 
     forms = []
-    line_error = error(Law.fit(values[usual], y[usual], columns, *FORMS[0]))
-    for powers, target_power in _FORMS_OF[follows]:
-        if target_power < 1 and not is_positive:
+    line_error = error(Law.fit(values[usual], y[usual], inputs, FORMS[0]))
+    for form in _FORMS_OF[follows]:
+        if form.target_power < 1 and not is_positive:
             continue
-        law = Law.fit(values[usual], y[usual], columns, powers, target_power)
+        law = Law.fit(values[usual], y[usual], inputs, form)
         if error(law) > line_error:  # The usual rows show no such curve.
             continue
         overruled = law(values[far], margin=0)
@@ -220,18 +160,25 @@ def _on_a_law(
         agrees = (ratio > 1 / _FACTOR) & (ratio < _FACTOR)
         if agrees.any():
             explained[far[agrees]] = True
-            forms.append((powers, target_power))
+            forms.append(form)
     rows = np.append(usual, np.flatnonzero(explained))
-    laws = (Law.fit(values[rows], y[rows], columns, *form) for form in forms)
+    laws = (Law.fit(values[rows], y[rows], inputs, form) for form in forms)
     return explained, min(laws, key=error, default=None)
 
 
-def _telling_columns(X: Table, y: Array, usual: Index) -> Index:
-    """Choose, one by one, the numbers that go best with what is left of the target."""
-    numbers, cells = numbers_of(X)
-    cells = cells[usual]
+def _telling_inputs(X: Table, y: Array, usual: Index) -> Inputs:
+    """Choose, one by one, the quantities and labels that go best with what is left of `y`."""
+    values = X.dense()[usual]
+    pairs = [(j, np.nan) for j in quantities_of(X)[0]]
+    for j in (X.columns.position(name) for name in X.columns.used if name in X.columns.levels):
+        levels, counts = np.unique(values[:, j], return_counts=True)
+        is_common = (counts >= max(FEW, len(usual) / _MOST_LEVELS)) & ~np.isnan(levels)
+        pairs += [(j, level) for level in levels[is_common]]
+    columns, levels = np.reshape(pairs, (-1, 2)).T
+    candidates = Inputs(columns.astype(np.intp), levels)
+    cells = candidates.cells(values)
     low, high = extremes(cells)
-    numbers, cells = numbers[high > low], cells[:, high > low]
+    numbers, cells = np.flatnonzero(high > low), cells[:, high > low]
     cells = np.nan_to_num((cells - np.nanmean(cells, axis=0)) / np.nanstd(cells, axis=0))
     left = y[usual] - y[usual].mean()
     chosen = []
@@ -245,19 +192,23 @@ def _telling_columns(X: Table, y: Array, usual: Index) -> Index:
         axis = cells[:, best] / math.sqrt(sizes[best])
         left = left - axis * (axis @ left)
         cells = cells - np.outer(axis, axis @ cells)
-    return np.array(chosen, dtype=np.intp)
+    return Inputs(candidates.columns[chosen], candidates.levels[chosen])
 
 
 def _are_set_apart(X: Table, y: Array, alike: Array, usual: Array) -> bool:
-    """Tell whether rows with like targets also share a label, or an end of a column, alone."""
-    count = min(alike.sum(), FEW)
+    """Tell whether rows with like targets crowd at a label or an end of a column, beyond chance."""
+    count = int(alike.sum())
     used = [X.columns.position(name) for name in X.columns.used]
-    if count < 2 or 2 * len(used) > _BY_CHANCE * math.comb(usual.sum() + count, count):
+    if count < 2 or not used:
         return False
     own, others = X.dense()[alike][:, used], X.dense()[usual][:, used]
-    low, high = extremes(others)
-    at_an_end = (own < low).all(axis=0) | (own > high).all(axis=0)
-    share_a_value = (own == own[0]).all(axis=0) & (others != own[0]).all(axis=0)
+    # How many other rows lie among them, by the reading that leaves fewest.
+    among = np.minimum(np.sum(~(others > own.max(0)), 0), np.sum(~(others < own.min(0)), 0))
+    share_a_value = (own == own[0]).all(axis=0)
+    among[share_a_value] = (others == own[0]).sum(axis=0)[share_a_value]
     # A code for a missing reading stands in a feature and in the target alike.
-    is_code = (own == y[alike, None]).all(axis=0) & y[alike].any()
-    return bool(((at_an_end | share_a_value) & ~is_code).any())
+    among[(own == y[alike, None]).all(axis=0) & y[alike].any()] = len(others)
+    fewest = among.min()
+    ranks = np.arange(1, count + 1)
+    chance = 2 * len(used) * np.prod((fewest + ranks) / (len(others) + ranks))
+    return bool(fewest <= FEW * count and chance <= _BY_CHANCE)
