@@ -96,12 +96,15 @@ def fit(
     table = support.table_for(specs, choice, sheet, metric)
     table.check_metrics(metrics)
     if spec is not None:
-        model, made = specs[0], f"spec {spec.name}"
+        model = specs[0]
+        made = f"spec {spec.name}"
     elif searching:
-        model, made = CascadeSearch(search, candidates, **settings), "search"
+        model = CascadeSearch(search, candidates, **settings)
+        made = "search"
     else:
         recipe = recipe or DEFAULT_RECIPE
-        model, made = support.recipe_model(recipe, table.task, **settings), f"recipe {recipe}"
+        model = support.recipe_model(recipe, table.task, **settings)
+        made = f"recipe {recipe}"
     _fit(support.configure(model, table, metric), table)
 
     cascade = fitted_cascade(model)
@@ -152,7 +155,8 @@ def _follower(
     seconds: float | None, candidates: int | None, advance: Callable[[float, float], None]
 ) -> Callable[[Any], None]:
     """Return a function that moves the bar after each trial, by the budget that is most used."""
-    start, tried = time.monotonic(), 0
+    start = time.monotonic()
+    tried = 0
 
     def follow(trial: Any) -> None:
         nonlocal tried

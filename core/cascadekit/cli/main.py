@@ -23,7 +23,9 @@ OWN_COMMANDS = {
     "new-plugin": "cascadekit.cli.scaffold:new_plugin",
 }
 
-BAD_INPUT, UNEXPECTED, INTERRUPTED = 1, 70, 130
+BAD_INPUT = 1
+UNEXPECTED = 70
+INTERRUPTED = 130
 DEBUG = "CASCADEKIT_DEBUG"
 
 

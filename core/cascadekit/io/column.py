@@ -111,11 +111,14 @@ class Column:
         if amounts.family == "bool":
             return pd.array(values, "boolean") if has_gaps else values.astype(bool)
         are_whole = not has_gaps and not (values % 1).any() and np.abs(values).max() < 1e15
-        has_decimals = matching(self.text, rf"\d[{amounts.mark}]\d").any() if are_whole else True
-        return values if has_decimals else values.astype(np.int64)
+        # A column that is written as 2.0 stays one of floats.
+        if are_whole and not matching(self.text, rf"\d[{amounts.mark}]\d").any():
+            return values.astype(np.int64)
+        return values
 
     def _plain_numbers(self) -> Array | None:
-        cells, mark = self.cells, self.marks.usual
+        cells = self.cells
+        mark = self.marks.usual
         values = bare_numbers(cells, mark)
         self.bare = values is not None and mark != ","
         # Cleaning every cell is worth it only if the first few then turn out to be numbers.

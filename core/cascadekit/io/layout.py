@@ -77,13 +77,7 @@ def find_table(
 def is_statistic(label: str, values: Array, above: Array) -> bool:
     """Tell whether a row's numbers are the statistic, such as a mean, that its label names.
 
-    Args:
-        label: The row's label, such as `Total`, `Mean (n=6)` or `%RSD`.
-        values: Its numbers, with NaN for an empty cell.
-        above: The rows that it may summarise, with a column for each of `values`.
-
-    Returns:
-        Whether most of its numbers equal that statistic, to the digits that they have.
+    Most of `values` must equal that statistic of the rows `above`, to the digits that they have.
     """
     statistic = _statistic(label)
     if statistic is None:

@@ -13,7 +13,8 @@ from cascadekit.table.notes import announce
 from cascadekit.table.numbers import Marks
 from cascadekit.table.targets import Target, Task, guess_task, read_target, read_target_cells
 
-IS_NONZERO, NONZERO = "is_nonzero", "nonzero"
+IS_NONZERO = "is_nonzero"
+NONZERO = "nonzero"
 PARTS = (IS_NONZERO, NONZERO)
 
 
@@ -69,17 +70,7 @@ MAIN = Aim()
 def read_measured(column: pd.Series, declared: str | None, marks: Callable[[], Marks]) -> pd.Series:
     """Give a measured column the type of its kind, which is decided as a feature's is.
 
-    Args:
-        column: The cells. Its name goes into errors.
-        declared: Its entry in `kinds=`, if it has one.
-        marks: Finds what the rest of the table shows of the decimal mark.
-
-    Returns:
-        Floats for numbers that came as text, pandas' categories for a declared category, and
-        anything else as it is.
-
-    Raises:
-        DataError: If the cells allow two readings.
+    Numbers in text become floats, and a declared category pandas' own. Others stay as they are.
     """
     name = str(column.name)
     if declared is not None:

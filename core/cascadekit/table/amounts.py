@@ -37,17 +37,8 @@ def find_amounts(
 ) -> tuple[Amounts | None, list[Note]]:
     """Read a column that nobody has declared, if it holds numbers.
 
-    Args:
-        distinct: The column.
-        name: Its name.
-        marks: Finds what the rest of the table shows of the decimal mark.
-        from_file: Whether the cells are text only because a file's are.
-
-    Returns:
-        The numbers, or else None and a note if the column holds some among its labels.
-
-    Raises:
-        DataError: If it holds measurements, and a cell is none or could be read in two ways.
+    Otherwise return None, with a note if some labels are numbers. `from_file` says that the cells
+    are text only because a file's are.
     """
     family = _family_of(distinct, declared=False)
     if not family and not numbers.meant_as_numbers(distinct):
@@ -72,15 +63,7 @@ def read_amounts(
 ) -> Amounts:
     """Read a column that is known to hold numbers.
 
-    Args:
-        distinct: The column.
-        name: Its name.
-        marks: What is known of the decimal mark.
-        unit: Its unit in training, if it had one.
-        durations: Whether it held durations in training. None if this is the training table.
-
-    Raises:
-        DataError: If a cell is something else.
+    `unit` and `durations` are as in training. `durations` is None for the training table itself.
     """
     family = "clock" if durations else _family_of(distinct, declared=True)
     if durations is False and family != "bool":

@@ -404,8 +404,10 @@ class Columns(Saveable):
         state.require(known, "text", "names an unknown way to split text")
         self.levels = {name: tuple(levels) for name, levels in found["levels"].items()}
         self.dates = {name: DateStyle(*style) for name, style in found["dates"].items()}
-        self.text, self.dtypes = found["text"], found["dtypes"]
-        self.units, self.unused = found["units"], found["unused"]
+        self.text = found["text"]
+        self.dtypes = found["dtypes"]
+        self.units = found["units"]
+        self.unused = found["unused"]
 
 
 def read_names(state: SavedState, name: str) -> tuple[str, ...]:

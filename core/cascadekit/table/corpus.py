@@ -58,10 +58,6 @@ class TermIndex(NamedTuple):
 class Corpus:
     """The different texts of a column, in the order of their keys.
 
-    Args:
-        by_key: Each text, by its `key_of`.
-        tokens: What they are split into.
-
     Attributes:
         keys: The hash of each text, ascending.
     """
@@ -113,7 +109,8 @@ class Corpus:
         """The most common terms, and their counts in every text."""
         # Keys are hashes, so taking every n-th text gives an unbiased sample.
         step = 1 + self._characters() // _VOCABULARY_CHARACTERS
-        analyze, limit = _analyzer(self.tokens), READ_CHARACTERS[self.tokens]
+        analyze = _analyzer(self.tokens)
+        limit = READ_CHARACTERS[self.tokens]
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
         sample = [*self.texts[::step], ""]
         found = (map(numbers.__getitem__, analyze(text[:limit])) for text in sample)
@@ -157,7 +154,8 @@ class Corpus:
 
 def _count_matrix(rows: Iterable[Iterable[int]], terms: Sized) -> sparse.csr_matrix:
     """Count the positions that each row lists. `terms` may grow while the rows are read."""
-    found, ends = array("i"), [0]
+    found = array("i")
+    ends = [0]
     for row in rows:
         found.extend(row)
         ends.append(len(found))

@@ -70,19 +70,9 @@ class Dataset:
     ) -> "Dataset":
         """Check and convert a caller's data. Rows are matched by position, never by index.
 
-        Args:
-            X: The table.
-            y: The target.
-            task: Whether `y` holds quantities or classes.
-            sample_weight: A weight per row.
-            groups: A label per row, or the name of the column that holds them.
-            group_column: That name, as a model declares it.
-            measured: Columns that stages learn. Those of X are taken out of it; any other must be
-                a column of `y`.
-            gaps: Whether some rows may lack a target.
-            all_rows: Whether to keep those that have no target and no measured value at all.
-            kinds: The declared kinds of some columns.
-            reader: Says which columns the model reads. By default it reads all as they are.
+        `groups` is a label per row or a column's name. The `measured` columns are taken out of X,
+        or else must be columns of `y`. `gaps` allows rows without a target, and `all_rows` keeps
+        even those without a measured value.
         """
         named_groups = groups if isinstance(groups, str) else group_column
         if named_groups in measured:
@@ -232,7 +222,8 @@ def split_off_groups(X: Any, groups: Any, column: str | None) -> tuple[Any, Any]
     if isinstance(groups, str):
         if column not in (None, groups):
             raise DataError(f"Groups are named twice: as column {column!r} and as {groups!r}.")
-        column, groups = groups, None
+        column = groups
+        groups = None
     if column is None:
         return X, groups
     X = as_frame(X)

@@ -14,8 +14,9 @@ from cascadekit.table import zones
 from cascadekit.table.notes import Note, announce
 
 ISO = "ISO8601"
-QUARTERS, WEEKS = "quarters", "weeks"
-"""The formats of 2024 Q1 and of 2024-W05, each of which stands for its first day."""
+# The formats of 2024 Q1 and of 2024-W05, each of which stands for its first day.
+QUARTERS = "quarters"
+WEEKS = "weeks"
 ISO_SHAPE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d.*)?)?")
 MOSTLY = 0.9
 """If this share of a column's cells are dates or numbers, the rest are mistakes and not labels."""
@@ -368,11 +369,7 @@ def _zone_objects(column: pd.Series) -> list[datetime.tzinfo | None]:
 def seconds_of_text(texts: list[str], style: DateStyle, name: str) -> Array:
     """Convert dates in text, written in the column's own format or as ISO 8601, to seconds.
 
-    Returns:
-        Seconds since 1970 on the clock of the column's zone. NaN for a cell that is no date.
-
-    Raises:
-        DataError: If the cells have a time zone and the column has none, or the reverse.
+    They count from 1970 on the clock of the column's zone. A cell that is no date gives NaN.
     """
     format_ = style.format or find_format(texts, name) or ISO
     dates = _parse_with_iso(texts, format_, style.last_year)

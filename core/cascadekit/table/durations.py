@@ -37,9 +37,7 @@ def seconds_in(cell: Any) -> float | None:
 def are_durations(texts: list[str], declared: bool) -> bool:
     """Tell whether a column's different cells are all durations, or all times of day.
 
-    Args:
-        texts: The cells, without spaces around them.
-        declared: Whether the column is known to hold numbers, and so holds no ratios.
+    A column that is `declared` to hold numbers holds no ratios.
     """
     if all(_CLOCK.fullmatch(text) or _DAYS_AND_CLOCK.fullmatch(text) for text in texts):
         # Beside 1:02:10, the cell 58:30 would be minutes and seconds.

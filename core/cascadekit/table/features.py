@@ -22,15 +22,14 @@ def leave_out_inert(
 ) -> None:
     """Mark as unused the columns that cannot help with a new row.
 
-    Args:
-        table: The training table, which is changed.
-        encoded: The columns that may be left out, since only encoders read them.
-        wanted: Those that the user declared or chose, whose names then do not count.
-        unnamed: Those whose names a reader of files made up.
+    Only the `encoded` ones may go, which nothing but encoders reads. A name does not count against
+    a column that the user `wanted`. A reader of files made up the names of the `unnamed`.
     """
-    columns, values = table.columns, table.values
+    columns = table.columns
+    values = table.values
+    # Two rows rule out most columns, which spares them a pass over all rows.
     first, last = values[0], values[-1]
-    may_be_constant = ((first == last) | np.isnan(first) & np.isnan(last)).tolist()
+    may_be_constant = ((first == last) | (np.isnan(first) & np.isnan(last))).tolist()
     by_name = {}
     for j, name in enumerate(columns.names):
         if name not in encoded:

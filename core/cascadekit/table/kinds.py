@@ -66,6 +66,21 @@ class Finding(NamedTuple):
 def kind_of(column: pd.Series) -> Kind:
     """Decide what a column is, as `fit` does.
 
+    Numbers may have a unit, and marks such as `?` and `-` are missing values. Times such as `08:30`
+    are durations. Bands such as `20-40` and ratios such as `50:50` are labels, as are a few numbers
+    made text with `astype(str)`. A few repeated levels such as `1`, `2` and `3+` are labels too,
+    with a warning.
+
+    Among labels, spaces around a cell do not count, `NA` and `n/a` are missing values, and `Agar`
+    and `agar` are one label. Symbols such as `Co` and `CO` stay apart.
+
+    Weekdays and hours are those of the column's own time zone. Text with the offsets of summer and
+    winter time gets the zone of a place that has them, and offsets of several places count in UTC.
+
+    Years of two digits lie between 1950 and 2049, unless they run across those limits, as births
+    from `35` to `72` do. Later cells are read in the hundred years around the training column. A
+    doubt gives a warning, and the kind `"date:%d/%m/%y until 2020"` declares the last year.
+
     Args:
         column: The cells. Its name goes into errors.
 
@@ -89,14 +104,7 @@ def kind_as_written(column: pd.Series) -> Kind:
 def examine(
     column: pd.Series, name: str, declared: str | None = None, marks: Callable[[], Marks] = Marks
 ) -> Finding:
-    """Decide what a column is, from its entry in `kinds=` or else from its cells.
-
-    Args:
-        column: The cells.
-        name: The column's name.
-        declared: Its entry in `kinds=`.
-        marks: Finds what the rest of the table shows of the decimal mark.
-    """
+    """Decide what a column is, from its entry in `kinds=` or else from its cells."""
     kind, _, detail = (declared or "").partition(":")
     if column.dtype.kind == "c":
         raise DataError(f"Complex data not supported: column {name!r}.")
@@ -214,7 +222,8 @@ def _is_text(distinct: Distinct) -> bool:
     """Tell whether many different cells hardly repeat, or are sentences."""
     lone_share = distinct.lone_share()
     words = _mean_words(distinct)
-    return lone_share > 0.5 or words >= _SENTENCE or (lone_share > 0.25 and words >= 1.5)
+    are_varied_phrases = lone_share > 0.25 and words >= 1.5
+    return lone_share > 0.5 or words >= _SENTENCE or are_varied_phrases
 
 
 def _found_category(distinct: Distinct, name: str) -> Finding:

@@ -66,13 +66,8 @@ def unify(distinct: Distinct, name: str, *, strict: bool = False) -> tuple[Disti
     """Make one label of those that differ only in letter case, spaces or a closing point.
 
     Words, such as Agar and agar, show that the column is spelled carelessly. Symbols, such as Co
-    and CO, may differ on purpose, and so stay apart.
-
-    Args:
-        distinct: The trimmed column.
-        name: Its name.
-        strict: Whether to refuse such symbols, as for classes and groups, where a wrong reading
-            spoils every score. Otherwise they get a note.
+    and CO, may differ on purpose, and so stay apart with a note. `strict` refuses them beside other
+    labels, for classes and groups, where a wrong reading spoils every score.
     """
     cells = distinct.cells
     alike = _grouped(range(len(cells)), lambda j: label_key(str(cells[j])))
@@ -173,15 +168,7 @@ class LevelCodes(dict[Any, float]):
 def read_codes(distinct: Distinct, name: str, codes: LevelCodes, gaps_are_marked: bool) -> Array:
     """Return the code of each row's label.
 
-    Args:
-        distinct: The column.
-        name: Its name.
-        codes: The levels of the training table.
-        gaps_are_marked: Whether such as NA is a gap, as opposed to a new label.
-
-    Raises:
-        DataError: If a label matches several levels, as 1 does "1" and "01", or if the cells
-            are numbers and the levels words.
+    With `gaps_are_marked`, a cell such as NA is a gap and not a new label.
     """
     labels = [as_level(cell) for cell in distinct.cells]
     found = [codes.code_of(label) for label in labels]

@@ -234,14 +234,7 @@ def _are_codes(cells: list[Any]) -> bool:
 def spelled_numbers(distinct: Distinct, name: str, marks: Marks, unit: str = "") -> Numbers:
     """Read cells that may have a unit and separators of thousands.
 
-    Args:
-        distinct: The column, without marks of gaps.
-        name: Its name.
-        marks: What the rest of the table shows of the decimal mark.
-        unit: The unit that is known already, which a cell need not repeat.
-
-    Raises:
-        DataError: If a cell is no number, has another unit or could be read in two ways.
+    The cells hold no marks of gaps, and need not repeat a `unit` that is known already.
     """
     texts = [cell if type(cell) is str else as_text(cell) for cell in distinct.cells]
     shapes = [shape_of(text) for text in texts]
@@ -327,7 +320,9 @@ class _Spelling:
         is_other = np.array([own not in ("", unit) for own in units])
         if not known:
             # Zero is zero in any unit. Beside 45%, a bare 50 is a percentage, but 0.5 may not be.
-            needs_unit = (values != 0) & (np.abs(values) <= 1 if unit == "%" else True)
+            needs_unit = values != 0
+            if unit == "%":
+                needs_unit &= np.abs(values) <= 1
             is_other |= needs_unit & np.array([not own for own in units])
         whose = "the model was fitted on" if known else "others are in"
         self.refuse_cells(is_other, f"but {whose} {unit}.", NotNumbers)

@@ -24,18 +24,8 @@ from cascadekit.table.units import Largest, check_unit, declared_units
 def query_table(X: Any, columns: Columns, owner: str, largest: Largest | None = None) -> Table:
     """Convert rows to predict, to match the training table.
 
-    Args:
-        X: The rows. A DataFrame is matched by name: its order is free, and columns that are not
-            used are ignored.
-        columns: The training table's schema.
-        owner: What to call the model in an error.
-        largest: Gives the training table's range, which tells fractions from percentages.
-
-    Returns:
-        A table with the schema `columns`.
-
-    Raises:
-        DataError: If a column is missing, or a cell does not fit its column's kind.
+    A DataFrame is matched by name. `owner` is what errors call the model, and `largest` gives the
+    training range, which tells fractions from percentages.
     """
     if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
         X = matrix_or_frame(X)
@@ -111,7 +101,8 @@ def _convert(
             return checked(table, frame)
     by_column = np.full((len(columns.names), len(frame)), np.nan)
     for name, position in positions.items():
-        column, j = frame.iloc[:, position], columns.position(name)
+        column = frame.iloc[:, position]
+        j = columns.position(name)
         if name in texts:
             table.texts[name], by_column[j] = columns.read_texts(name, column)
         elif columns.kind(name) == "number":

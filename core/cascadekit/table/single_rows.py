@@ -30,15 +30,10 @@ def cells_of(frame: pd.DataFrame) -> list[list[Any]]:
 def read_cells(rows: list[list[Any]], positions: dict[str, int], columns: Columns) -> Array | None:
     """Convert rows whose cells are all of the usual types.
 
-    Args:
-        rows: The cells of each row.
-        positions: Where each column that is asked for is in a row.
-        columns: The training table's schema.
-
-    Returns:
-        The values of a `Table`, or None if some cell needs `Columns.encode` to decide.
+    Return None if some cell needs `Columns.encode` to decide.
     """
-    codes, values = columns.codes, []
+    codes = columns.codes
+    values = []
     for row in rows:
         for name in columns.names:
             if name not in positions:
@@ -78,8 +73,10 @@ def _amount(text: str, name: str, columns: Columns) -> float | None:
     if family not in ("quantity", "object") or mark not in shape.marks:
         return None
     unit = shape.unit_in(text)
+    if unit != columns.units.get(name, ""):
+        return None
     # A percentage is checked against fractions, and a comma needs the training table's word.
-    if unit != columns.units.get(name, "") or unit == "%" or (family == "object" and "," in text):
+    if unit == "%" or (family == "object" and "," in text):
         return None
     return shape.value_in(text, mark)
 

@@ -201,9 +201,12 @@ class Table(Saveable):
         Returns:
             Its cells, of the same type as in training, with a fresh index.
         """
-        columns, j = self.columns, self.columns.position(name)
-        values = self.values[:, [j]]
-        values = (values if isinstance(values, np.ndarray) else values.toarray())[:, 0]
+        columns = self.columns
+        j = self.columns.position(name)
+        matrix = self.values[:, [j]]
+        if sparse.issparse(matrix):
+            matrix = matrix.toarray()
+        values = matrix[:, 0]
         if self.source is None or name not in self.source.positions:
             if name not in self.texts:
                 return columns.decode(name, values)
@@ -211,7 +214,8 @@ class Table(Saveable):
             cells = np.array([*corpus.texts, None], dtype=object)[corpus.positions(values)]
             return pd.Series(cells.tolist(), name=name)
         given = self.source.column(name).rename(name)
-        family, trained = family_of(given.dtype), columns.dtypes.get(name, "float")
+        family = family_of(given.dtype)
+        trained = columns.dtypes.get(name, "float")
         both_numeric = family in _NUMERIC and trained in _NUMERIC
         both_written = family in WRITTEN and trained in WRITTEN
         is_alike = family == trained or both_numeric or both_written
@@ -220,12 +224,9 @@ class Table(Saveable):
         if name in columns.text:  # An all-missing column would be read as numbers.
             return given.astype(object)
         restored = columns.decode(name, values)
-        if (
-            name in columns.dates
-            and trained == "object"
-            and (written := columns.dates[name].format)
-        ):
-            return _as_written(restored, written)
+        style = columns.dates.get(name)
+        if trained == "object" and style is not None and style.format:
+            return _as_written(restored, style.format)
         if name in columns.levels and (unseen := values == UNSEEN).any():
             labels = restored.astype(object).mask(unseen, given.astype(object))
             if trained != "category":
@@ -244,7 +245,8 @@ class Table(Saveable):
 
     def own_cells(self) -> pd.DataFrame:
         """Return the cells exactly as they came, under their rows' labels, and vectors whole."""
-        columns, source = self.columns, self.source
+        columns = self.columns
+        source = self.source
         given = {} if source is None else source.positions
         cells = {}
         parts = {part for name in columns.verbatim for part in columns.vectors.get(name, ())}
@@ -268,7 +270,8 @@ class Table(Saveable):
         # `values` holds a column of float64 as it came, and no other.
         own_cells = {}
         if self.source is not None:
-            dtypes, positions = self.source.frame.dtypes.tolist(), self.source.positions
+            dtypes = self.source.frame.dtypes.tolist()
+            positions = self.source.positions
             for name in columns.names:
                 if name in positions and dtypes[positions[name]] != np.float64:
                     own_cells[name] = self.source.column(name)
@@ -280,7 +283,8 @@ class Table(Saveable):
         }
 
     def read_state(self, state: SavedState) -> None:
-        self.columns, self.values = state.value("columns"), state.value("values")
+        self.columns = state.value("columns")
+        self.values = state.value("values")
         state.require(isinstance(self.columns, Columns), "columns", "is not a schema")
         width = len(self.columns.names)
         if sparse.issparse(self.values):
@@ -291,7 +295,9 @@ class Table(Saveable):
         else:
             self.values = state.array("values", None, width)
             self.complete = not np.isnan(self.values).any()
-        self.fed, self.source, self.memo = 0, None, Memo()
+        self.fed = 0
+        self.source = None
+        self.memo = Memo()
         self.featurized = Featurized()
         if (frame := state.value("cells")) is not None:
             fits = isinstance(frame, pd.DataFrame) and len(frame) == len(self)

@@ -92,17 +92,7 @@ def any_mark() -> Marks:
 def read_target_cells(
     y: Any, task: Task, marks: Callable[[], Marks] = Marks, kinds: Mapping[Any, str] | None = None
 ) -> tuple[Any, list[Note]]:
-    """Read a target that holds text as the cells of a feature are read. Any other stays as it is.
-
-    Args:
-        y: The caller's target.
-        task: Whether it holds quantities or classes.
-        marks: Finds what the features show of the decimal mark.
-        kinds: The declared kinds, which may name that mark.
-
-    Returns:
-        The target, with numbers in place of their spellings or with tidy labels, and the notes.
-    """
+    """Read the text in a target as a feature's cells are read, and return the notes too."""
     y = as_frame(y)
     if isinstance(y, pd.DataFrame):
         read = [read_target_cells(column, task, marks, kinds) for _, column in y.items()]
@@ -176,17 +166,7 @@ def _categorical(y: Any) -> pd.Categorical | None:
 
 
 def read_target(y: Any, task: Task, rows: int, gaps: bool = False) -> tuple[Array, Target]:
-    """Check and convert a caller's `y`.
-
-    Args:
-        y: One or several columns of quantities, or one of labels.
-        task: Which of those it is.
-        rows: How many rows it must have.
-        gaps: Whether some rows may lack a target. They are NaN in the matrix.
-
-    Returns:
-        The matrix that stages see, and how it maps to `y`.
-    """
+    """Return `y` as the matrix that stages see, and how to map it back. `gaps` allows NaN."""
     y = as_frame(y)
     values = np.asarray(y)
     check_length(values, "y", rows)
@@ -239,7 +219,8 @@ def _read_classes(
             )
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=5)
-        values, missing = values[:, 0], missing[:, 0]
+        values = values[:, 0]
+        missing = missing[:, 0]
     if categorical is None:
         classes, codes = _code_labels(values[~missing])
     else:

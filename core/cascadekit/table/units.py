@@ -27,12 +27,7 @@ def check_unit(
 ) -> None:
     """Refuse a column whose numbers are, or may well be, in another unit than the model's.
 
-    Args:
-        name: The column.
-        values: Its numbers.
-        unit: The unit that came with them, or an empty text.
-        trained: Its unit in training, or an empty text.
-        largest: Where the range of the training table is known, what gives it.
+    `unit` came with the values, and `trained` with the training column. Either may be empty.
     """
     if unit and trained:
         # The micro sign and the Greek letter look the same.
@@ -42,12 +37,14 @@ def check_unit(
             )
         return
     top = np.fmax.reduce(np.abs(values))
-    if trained == "%" and 0 < top <= 1 and largest is not None and 100 * top <= 2 * largest(name):
+    may_be_fractions = trained == "%" and 0 < top <= 1
+    # They are small percentages if, times 100, they would lie far above the training range.
+    if may_be_fractions and largest is not None and 100 * top <= 2 * largest(name):
         raise DataError(
             f"The model was fitted on percentages, but column {name!r} looks like fractions. "
             "Write 0.45 as 45, or if it means 0.45%, with its percent sign."
         )
-    if unit == "%" and (largest is None or top > largest(name) <= 1):
+    if unit == "%" and (largest is None or (largest(name) <= 1 and top > largest(name))):
         raise DataError(
             f"Column {name!r} holds percentages, but the model was fitted on numbers without that "
             "sign. If those were fractions, write 45% as 0.45. If not, leave out the percent sign."

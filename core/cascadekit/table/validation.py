@@ -64,19 +64,7 @@ Reader = Callable[[Columns], ColumnsRead]
 
 
 def training_table(X: Any, kinds: Kinds | None = None, reader: Reader | None = None) -> Table:
-    """Decide the schema of training rows, and convert them.
-
-    Args:
-        X: A DataFrame, an array or a sparse matrix. `X.attrs["units"]` may give units by name.
-        kinds: The kinds of those columns that are not to be decided from their cells.
-        reader: Says which columns the model reads. By default it reads all as they are.
-
-    Returns:
-        A table that shares no memory with the caller's.
-
-    Raises:
-        DataError: If the table is empty, or a column cannot be read or allows two readings.
-    """
+    """Decide the schema of training rows, and convert them to a table with its own memory."""
     if kinds is not None and not isinstance(kinds, Mapping):
         raise ParameterError(f'kinds must be a dict such as {{"zip": "category"}}: got {kinds!r}.')
     X = matrix_or_frame(X)
@@ -160,7 +148,8 @@ def _read_frame(
     frame: pd.DataFrame, columns: Columns, declared: dict[str, str], reading: ColumnsRead
 ) -> Table:
     """Fill in the schema of a training frame, and return its table."""
-    names, dtypes = columns.names, frame.dtypes.tolist()
+    names = columns.names
+    dtypes = frame.dtypes.tolist()
     families = dict(zip(names, map(family_of, dtypes), strict=True))
     columns.dtypes = {name: family for name, family in families.items() if family != "float"}
     floats = [dtype for dtype in dtypes if dtype.kind == "f"]
@@ -177,7 +166,8 @@ def _read_frame(
         by_column = np.empty(frame.shape[::-1])
         by_column[is_plain] = frame.iloc[:, is_plain].to_numpy(dtype=np.float64).T
     for j in np.flatnonzero(~is_plain):
-        name, column = names[j], frame.iloc[:, j]
+        name = names[j]
+        column = frame.iloc[:, j]
         if name in columns.unused:
             by_column[j] = _read_unread(column, name, columns, declared.get(name))
         elif name in reading.verbatim and name not in declared:

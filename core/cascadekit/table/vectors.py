@@ -41,13 +41,7 @@ def holds_vectors(column: pd.Series) -> bool:
 def read_vectors(column: pd.Series, name: str, length: int | None = None) -> Array:
     """Return a row of numbers for each cell. A gap gives a row of NaN.
 
-    Args:
-        column: The cells.
-        name: The column's name.
-        length: That of the vectors in training. By default, that of the first one.
-
-    Raises:
-        DataError: If a cell is no vector of numbers, or has another length.
+    `length` is that of the vectors in training, or by default that of the first one.
     """
     standard = "those in training have"
     vectors = {}

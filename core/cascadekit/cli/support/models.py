@@ -81,7 +81,8 @@ def table_for(
     asked: list[str] = []
     featurized: list[str] = []
     for model in specs:
-        params, roles = model.get_params(deep=False), model.declared_roles()
+        params = model.get_params(deep=False)
+        roles = model.declared_roles()
         task = (model.task if isinstance(model, Cascade) else params.get("task")) or choice.task
         if choice.task not in (None, task):
             raise ParameterError(f"The spec is for {task}, but the task is {choice.task}.")

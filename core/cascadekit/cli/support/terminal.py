@@ -117,7 +117,10 @@ def progress(description: str) -> Iterator[Callable[[float, float], None]]:
 
         def log(done: float, total: float) -> None:
             nonlocal quarters
-            if total and quarters < (reached := min(int(4 * done / total), 4)):
+            if not total:
+                return
+            reached = min(int(4 * done / total), 4)
+            if reached > quarters:
                 quarters = reached
                 note(f"{description}: {25 * quarters}%")
 
