@@ -40,7 +40,27 @@ _CASCADE = "cascadekit.cascade.Cascade"
 
 
 def as_stage(estimator: Any) -> Stage:
-    """Give any estimator the interface of a stage."""
+    """Give any estimator the interface of a stage.
+
+    A scikit-learn estimator gets the dense form with its numbers unscaled, except that:
+
+    - Trees get the form `trees`, rescaled only where values would defeat their fixed tolerances.
+    - Penalised linear models and `MultinomialNB` get the sparse form if there is text or a category
+      of over 32 levels. Its numbers are standardised, except for `MultinomialNB`.
+    - A text vectoriser gets the texts of one column: `add(..., columns="remark")`.
+    - One that holds a `ColumnTransformer`, a `FunctionTransformer` or an encoder of categories, or
+      comes from another library, gets the table untouched, followed by its parents' outputs. All
+      columns that it may read count as used.
+    - The three boosters and histogram boosting get native categories. A constrained date is only
+      its elapsed time, and CatBoost's `ignored_features` ignores all features of a column.
+
+    A sparse matrix stays sparse for an estimator that takes one.
+
+    A booster that stops early trains on one split of the plan and is validated on its test rows,
+    also at the end of a pipeline or a grid search. scikit-learn's own early stopping draws rows at
+    random, so with groups or a time order it gets that split too. If its `fit` takes no validation
+    set, the split finds the number of iterations, and it then trains on all rows.
+    """
     return estimator if isinstance(estimator, Stage) else SklearnAdapter(estimator)
 
 

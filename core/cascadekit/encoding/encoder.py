@@ -45,6 +45,15 @@ class Encoder(Saveable):
     knows no targets, and a category of many levels is one-hot for its most frequent: see
     `ArrayStage.learn_encoder` for target statistics.
 
+    A target statistic is a level's mean target, shrunk toward the overall mean, or the prediction
+    of a ridge regression on a text's terms. There is one for each of up to four targets or classes.
+    Transformers and selectors get none. Past 32 levels, the labels of a single row count as one.
+
+    An ordered category is its rank or, in the dense and sparse forms and up to 12 levels, a 0/1
+    column per step. Calendar parts are made only where the training dates cover them. A text that
+    predicts nothing on held-out rows gives only its length, except in the sparse form. A missing
+    label is a level of its own.
+
     Args:
         table: The training rows.
         weights: A weight per row, or None.

@@ -36,8 +36,13 @@ def read_table(
 ) -> pd.DataFrame:
     """Read the table in a CSV, TSV, xlsx, ods or Parquet file.
 
-    Titles, empty rows and columns, a line of units and closing totals are left out. `45%` is 45,
-    in a workbook too, and codes such as `007` stay text.
+    Titles, empty rows and columns, notes below the table and short lines that start with `#` are
+    left out. So is a closing row such as `Total` or `SD` if its numbers are that statistic of the
+    rows above, and a last row of sums under any label. A line of units gives the columns' units.
+    In a header of two rows, a name that repeats gets the upper row's in front: `Batch A V1`.
+
+    `45%` is 45, in a workbook too, and codes such as `007` stay text. A workbook's dates and
+    durations are their stored values, and a cell merged over several rows counts for each.
 
     Args:
         path: The file. Its content tells its format.

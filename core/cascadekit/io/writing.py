@@ -28,6 +28,11 @@ def write_table(
 ) -> None:
     """Write a table without its index, whole or not at all.
 
+    CSV and TSV are UTF-8 with decimal points, and an apostrophe goes before text that a spreadsheet
+    would run as a formula. xlsx stores as text what a spreadsheet would change: whole numbers of
+    over 15 digits, infinity, negative durations, and dates before March 1900, with a time zone or
+    finer than a millisecond.
+
     Args:
         table: The table.
         path: Its suffix chooses TSV, xlsx or Parquet, and otherwise it is CSV. None prints CSV.

@@ -34,7 +34,8 @@ def save(
     The file holds what prediction, intervals and `optimize` need, and not the training table. For
     the intervals, a regression cascade is first fitted on its folds, unless that has been done.
     The file is loaded once before it takes the place of `path`, so a failure leaves `path` as it
-    was. `memory` is not saved.
+    was. `memory` and a search's `progress` are not saved. A model with too few rows for intervals
+    is still saved, and `predict_interval` then says why.
 
     Args:
         model: A cascade, a search, or any other estimator.
@@ -99,6 +100,11 @@ def _lacks_intervals(model: Any) -> bool:
 def load(path: str | os.PathLike[str], *, trusted: Iterable[Any] = ()) -> Any:
     """Read a model that `save` wrote. No code in the file is run, since it holds none.
 
+    Without `trusted`, a file may name: cascadekit's classes of fitted state; what a plugin
+    registers, the classes of its package and their `trusted_parts`; the estimators of XGBoost,
+    LightGBM and CatBoost; and scikit-learn's `Pipeline`, splitters, metrics, scorers and the parts
+    of the registered learners.
+
     Args:
         path: The file.
         trusted: Classes and functions, or their dotted names, that the file may use besides the
@@ -134,7 +140,9 @@ def read_manifest(path: str | os.PathLike[str]) -> dict[str, Any]:
         path: The file.
 
     Returns:
-        The manifest: its graph, columns, versions, the names that need trust, and more.
+        The keys `format`, `model`, `graph`, `columns`, `categories`, `task`, `outputs`,
+        `keeps_data`, `holds_rows`, `python`, `libraries`, `plugins`, `needs_trust` and `code`,
+        which lists each class and function that the file names.
 
     Raises:
         ModelFileError: If the file is damaged, too large or too new.

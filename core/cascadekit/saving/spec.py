@@ -55,6 +55,30 @@ def from_spec(
 ) -> Any:
     """Return the unfitted model that a spec describes. It imports only what is registered.
 
+    In an entry of `stages`, `name` or `stage` alone serves as both. The spec, an entry, a feeder
+    and a parameter's value may each be a model in one of four forms:
+
+    | Keys | Model |
+    |---|---|
+    | `stage`, `params` | A registered stage |
+    | `stages`, and any parameter of `Cascade` but `memory` | A cascade |
+    | `steps` | A `Pipeline` of these models |
+    | `recipe`, `params` | What a registered recipe returns |
+
+    Values that TOML lacks are small tables:
+
+    | Written | Value |
+    |---|---|
+    | `{ none = true }` | None. JSON may use `null`. |
+    | `{ tuple = [1, 2] }`, `{ array = [1, 2] }` | A tuple, an array |
+    | `{ pairs = [[0, 1.0], [1, 5.0]] }` | A dict with any keys |
+    | `{ splitter = "GroupKFold", params = { n_splits = 4 } }` | A scikit-learn splitter |
+    | `{ function = "f_regression" }` | One of `sklearn.feature_selection` or `sklearn.metrics` |
+    | `{ function = "module:name" }` | A function of your own, which must be in `trusted` |
+    | `{ diffusion_model = "weibull" }` | A registered diffusion model |
+
+    A list will do where the default is a tuple. A spec may have up to 2 MiB.
+
     Args:
         source: A TOML or JSON file, the text of one, or its parsed content.
         trusted: Functions of your own that it may name, or their dotted names: see `load`.

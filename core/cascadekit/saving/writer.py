@@ -1,4 +1,29 @@
-"""Turns a model into JSON and a list of arrays. docs/saving.md describes the result."""
+"""Turns a model into JSON and a list of arrays: the state of a file of format 3.
+
+Null, booleans, numbers and text stand for themselves, and an object is a dict with text keys. A
+JSON array begins with a tag. `n` is a position in the manifest's `code`, whose entries are a
+registered name, a name from `known.py`, or else `module:name`.
+
+    ["list", ...], ["tuple", ...], ["pairs", [key, value], ...]
+    ["float", "nan"]                    NaN or an infinity
+    ["array", dtype, shape, order]      The next bytes of arrays.bin; dtype as in a .npy file
+    ["cells", shape, ...]               An array of objects
+    ["dtype", dtype]
+    ["code", n]                         A class or a function
+    ["cascade", n, settings, fitted]    `fitted` is null, or what `cascades.py` keeps
+    ["entry", {name, stage, ...}]       One stage of a graph, with the keys of a spec
+    ["state", n, parameters, state]     An object that writes its own {version, state, inputs}
+    ["estimator", parameters, state]    A scikit-learn estimator as a stage, likewise
+    ["booster", n, {model, ...}]        UBJSON for XGBoost, text for LightGBM, cbm for CatBoost
+    ["new", n, arguments, attributes]   Any other object, made without its constructor. A container
+                                        adds its items and pairs.
+    ["call", n, arguments, attributes]  The same, where `__reduce__` names the constructor
+    ["frame", ...], ["date", ...], ...  A value as its parts: see `forms.py`
+    ["same", k]                         The k-th value again. Values count from 0 as they begin,
+                                        without scalars, tuples, "code" and "same".
+
+Format 2 differs only in the states of some classes. Format 1 had "new" for every object.
+"""
 
 import copyreg
 import math

@@ -12,6 +12,10 @@ class Standardized:
     Its numbers arrive with mean 0 and variance 1, and so does a regressor's target. Parameters such
     as a penalty or a margin are then in standard deviations. Predictions are in the target's units.
 
+    The names `linear`, `ridge`, `lasso`, `logistic`, `svr`, `svc`, `naive_bayes`, `lda`, `mlp`,
+    `mlp_classifier`, `pca`, `ica` and `select_k_best` stand for such classes. The first four give
+    `coef_` in the table's own units, and the lasso's `alpha` is 0.01.
+
     Attributes:
         clips: Whether far-out cells are pulled in.
         follows: Which of them are not: see `Tags.follows`.
