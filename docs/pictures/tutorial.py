@@ -5,7 +5,9 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -14,12 +16,15 @@ DOCS = Path(__file__).resolve().parents[1]
 
 def draw(folder: Path) -> None:
     page = (DOCS / "tutorial.md").read_text(encoding="utf-8")
-    writes_the_sheets = re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
-    commands = re.findall(r"^\$ (cascadekit .*--plot .*)", page.replace("\\\n", " "), re.MULTILINE)
-    with tempfile.TemporaryDirectory() as work:
-        subprocess.run([sys.executable, "-c", writes_the_sheets], cwd=work, check=True)
-        for command in commands:
-            subprocess.run([sys.executable, "-m", *shlex.split(command)], cwd=work, check=True)
+    blocks = re.findall(r"^```(python|console)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    names: dict[str, Any] = {}
+    with tempfile.TemporaryDirectory() as work, chdir(work):
+        for language, code in blocks:
+            if language == "python":
+                exec(code, names)
+                continue
+            for command in re.findall(r"^\$ (.*)", code.replace("\\\n", " "), re.MULTILINE):
+                subprocess.run([sys.executable, "-m", *shlex.split(command)], check=True)
         for picture in Path(work).glob("*.png"):
             with Image.open(picture) as image:  # A palette makes the file a third of the size.
                 small = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
