@@ -37,6 +37,12 @@ class Wishes(NamedTuple):
         directions = [goal.rpartition("=")[2].strip().lower() for goal in self.goals]
         return bool(self.limits) or not {"max", "min"}.isdisjoint(directions)
 
+    @property
+    def has_value(self) -> bool:
+        """Whether some goal is a number."""
+        ends = [_number_or_text(goal.rpartition("=")[2]) for goal in self.goals]
+        return not all(isinstance(end, str) for end in ends)
+
     def target(self, model: Any, named: str | None) -> Any:
         """Return the `target` of `optimize`. A goal without a name is for the response `named`."""
         from cascadekit import CurveModel, fitted_cascade

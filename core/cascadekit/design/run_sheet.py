@@ -42,10 +42,11 @@ class RunSheet:
             raise click.UsageError(f"Name the response with --target: {listed(sheet.names)}.")
         check_roles(targets, self.options)
         cells = pd.DataFrame({name: sheet.labels(name) for name in targets}, sheet.rows)
+        if choice.task is None and wishes.are_quantities:
+            choice = choice._replace(task="regression")
         self.failed = sheet.rows[:0]
         # Elsewhere, the words in a target are its classes.
-        if choice.task == "regression" or (choice.task is None and wishes.are_quantities):
-            choice = choice._replace(task="regression")
+        if choice.task == "regression" or (choice.task is None and wishes.has_value):
             self.failed = sheet.rows[has_failed(cells)]
         if len(self.failed):
             support.note(f"Failed, with a word for a result: row {listed(self.failed, 10)}.")
