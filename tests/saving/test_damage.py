@@ -5,14 +5,16 @@ import pytest
 from cascadekit import Cascade, save
 from cascadekit_plugins.release import ReleaseCascade
 from cascadekit_registry import active_registry
-from tests.saving.helpers import cascade_around, release_table, table, unnoticed_damage
+from tests.saving.helpers import built_in, cascade_around, release_table, table, unnoticed_damage
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 OWN_STAGES = [
     entry.name
     for entry in active_registry().entries("stage")
-    if entry.distribution == "cascadekit" and str(entry.target).startswith("cascadekit")
+    if entry.distribution == "cascadekit"
+    and str(entry.target).startswith("cascadekit")
+    and entry.name in built_in("stage")
 ]
 
 
