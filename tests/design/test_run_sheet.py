@@ -55,6 +55,18 @@ def test_a_workbook_with_only_a_header_gives_runs_and_then_other_ones():
     assert set(np.floor(np.log10(both["salt"]))) == {-4, -3, -2, -1}
 
 
+def test_labels_come_back_as_labels_and_a_goal_may_be_a_class():
+    Path("runs.csv").write_text("ion,grade,heat,look\n")
+    where = "--levels ion=NA,K --levels grade=5%,10% --bound heat=20:90"
+    for _ in range(2):
+        said = run(f"suggest runs.csv --target look --goal clear {where} -n 8 -o next.csv").stderr
+        new = pd.read_csv("next.csv", keep_default_na=False)
+        new["look"] = np.where(new["heat"] > 50, "clear", "cloudy")
+        new.to_csv("runs.csv", mode="a", header=False, index=False)
+    assert "Features: ion (2 labels), grade (2 labels), heat" in said
+    assert (new["look"] == "clear").mean() > 0.5
+
+
 @pytest.fixture
 def made():
     rng = np.random.default_rng(0)

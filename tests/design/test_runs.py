@@ -94,8 +94,19 @@ def test_no_run_is_sure_to_miss_a_narrow_spec(learner, strategy):
 
 def test_a_spec_out_of_reach_still_gives_the_nearest_runs():
     runs = pd.DataFrame({"a": np.linspace(0, 0.9, 8)}).assign(y=lambda runs: runs["a"])
-    batch = suggest(runs, specs={"y": (5, None)}, bounds={"a": (0, 1)}, n=2)
+    batch = suggest(runs, specs={"y": (5, None)}, bounds={"a": (0, 1)}, n=3)
     assert batch["a"][0] == pytest.approx(1, abs=0.01)
+    assert len(batch) == 3
+    assert pdist(batch[["a"]]).min() > 0.09
+
+
+def test_a_grid_without_noise_gives_only_the_runs_that_pass():
+    runs = pd.DataFrame({"a": [1, 2, 2, 3, 4, 5, 5, 1], "b": [2, 5, 1, 3, 5, 1, 4, 4]})
+    runs = runs.assign(y=runs["a"] + runs["b"], z=2 * runs["a"])
+    levels = dict.fromkeys("ab", range(1, 6))
+    batch = suggest(runs, {"y": "max"}, specs={"z": (None, 5)}, levels=levels, n=9)
+    assert batch["a"].tolist().count(1) == batch["a"].tolist().count(2) == 3
+    assert len(batch) == 6
 
 
 def test_the_loop_leaves_the_region_that_fails():

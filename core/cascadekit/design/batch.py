@@ -21,6 +21,10 @@ NEIGHBOURS = 256
 NEIGHBOUR_SD = 0.07
 # A run with less chance than this to meet the specs is not worth making, while there are others.
 LEAST_CHANCE = 0.1
+# Below this chance one run is as hopeless as another, and the batch had better spread out.
+HOPELESS = 1e-4
+# Without noise, a score's logarithm can be so low that the solver would rank a sure miss above it.
+LARGE_LOSS = 1e5
 
 
 class Batch:
@@ -90,6 +94,8 @@ class Batch:
             else:
                 # No run is likely to pass. Admit those with a tenth of the best chance.
                 self.least_log_chance -= shortfall + np.log(10)
+                if self.least_log_chance < np.log(HOPELESS):
+                    self.least_log_chance = -np.inf
                 self.spacing = min(SPACING, 0.5 / self.size)
         if not chosen:
             raise DataError(ALL_RUN)
@@ -142,11 +148,12 @@ class Batch:
             within = _log_normal_between((goals.low - mean) / std, (goals.high - mean) / std)
             score += within.sum(axis=1)
             # The product alone would let a large gain make up for a sure miss.
-            margins.append(within.sum(axis=1) - self.least_log_chance)
+            if np.isfinite(self.least_log_chance):
+                margins.append(within.sum(axis=1) - self.least_log_chance)
         repeats = self.space.repeats(points, self.done, SAME)
         repeats |= self.space.repeats(points, self.added, self.spacing)
         repeats |= self.space.repeats(points, self.failed, SPACING / 2)
-        loss = np.where(repeats, np.inf, -score)
+        loss = np.where(repeats, np.inf, LARGE_LOSS * np.arcsinh(-score / LARGE_LOSS))
         # A repeat has no shortfall, or the solver would rank it with the points that fall short.
         return np.column_stack([loss, *(np.where(repeats, 0, margin) for margin in margins)])
 

@@ -212,7 +212,6 @@ def suggest(
     """
     import cascadekit
     from cascadekit.design.batch import LEAST_CHANCE
-    from cascadekit.design.suggest import LEARNER
 
     runs = table = None
     if source.learner is None and source.path.suffix.lower() not in TABLE_SUFFIXES:
@@ -224,7 +223,7 @@ def suggest(
             runs.keep_to_declared()
         table = runs.first_runs(results.rows, source.seed)
         if table is None:
-            model = _fitted(runs, source._replace(learner=source.learner or LEARNER), Surface())
+            model = _fitted(runs, source, Surface())
     if table is None:
         with support.progress("Searching"):
             table = cascadekit.suggest(
@@ -277,6 +276,7 @@ def _fitted(runs: RunSheet, source: ModelSource, surface: Surface) -> Any:
     from cascadekit import Cascade
     from cascadekit.design import QuadraticSurface
     from cascadekit.design.log_scale import on_log_scale
+    from cascadekit.design.suggest import LEARNERS
 
     data, blocks = training_table(runs, surface)
     model: Cascade | QuadraticSurface
@@ -286,7 +286,7 @@ def _fitted(runs: RunSheet, source: ModelSource, surface: Surface) -> Any:
         model = surface.model(data, blocks, source.seed)
     else:
         model = Cascade(random_state=source.seed, **data.settings())
-        learner = on_log_scale(source.learner, runs.options.logged)
+        learner = on_log_scale(source.learner or LEARNERS[data.task], runs.options.logged)
         quantities = [name for name in data.measured if data.X[name].dtype.kind in "iuf"]
         parents = {f"measured{j}": name for j, name in enumerate(quantities, 1)}
         for stage, name in parents.items():

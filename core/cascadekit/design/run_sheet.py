@@ -37,6 +37,10 @@ class RunSheet:
         self.options = SpaceOptions(**where.declared(sheet.names, _labelled(sheet, choice)))
         bounds, levels = self.options.by_input()
         self.declared = [name for name in sheet.names if name in bounds | levels]
+        for name, values in levels.items():
+            # Labels such as NA or 5% come back as they were suggested, and are no gaps or numbers.
+            if _are_labels(values) and sheet.labels(name, values).dropna().isin(values).all():
+                sheet.as_text.add(name)
         targets = support.find_columns(sheet.names, choice.targets)
         if not targets:
             raise click.UsageError(f"Name the response with --target: {listed(sheet.names)}.")
@@ -84,7 +88,7 @@ class RunSheet:
         """Return evenly spread runs, or None if the results are enough for a model."""
         runs = self.whole.frame(self.declared)
         for name, levels in self.options.by_input()[1].items():
-            if all(isinstance(level, str) for level in levels):
+            if _are_labels(levels):
                 runs[name] = self.whole.labels(name, known=levels)
         filled = [name for name in self._others() if self.whole.labels(name).notna().all()]
         if not needs_first_runs(self.options, runs.join(self.whole.frame(filled)), self.results):
@@ -105,6 +109,10 @@ class RunSheet:
     def as_rows(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return suggested runs in the sheet's own columns, to go below its last row."""
         return table.reindex(columns=self.whole.names)
+
+
+def _are_labels(levels: list[Any]) -> bool:
+    return all(isinstance(level, str) for level in levels)
 
 
 def _labelled(sheet: Sheet, choice: Choice) -> set[str]:

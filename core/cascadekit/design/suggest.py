@@ -16,7 +16,7 @@ from cascadekit.design.problem import DesignProblem, check_count
 from cascadekit.design.runs import Runs
 
 STRATEGIES = ("improvement", "uncertainty")
-LEARNER = "gaussian_process"
+LEARNERS = {"regression": "gaussian_process", "classification": "gaussian_process_classifier"}
 
 
 def suggest(
@@ -98,7 +98,7 @@ def suggest(
             return first_runs(options, tried, n, seed)
         pending = joined(runs.pending, pending)
         failed = joined(runs.failed, failed)
-        model = runs.fitted(LEARNER if learner is None else learner)
+        model = runs.fitted(LEARNERS["regression"] if learner is None else learner)
     elif learner is not None or initial is not None:
         raise ParameterError("learner and initial are for a table of runs, not a fitted model.")
 
