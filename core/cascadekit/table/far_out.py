@@ -22,15 +22,16 @@ def unexplained(X: Table, y: Array, target: Target) -> tuple[dict[int, Array], d
         return {}, {}
     far_features, far_targets = np.hsplit(doubtful, [len(positions)])
 
+    far_feature = np.asarray(far_features.any(axis=1))
     explained = np.zeros(len(X), dtype=bool)
     in_targets = {}
     for j, column in enumerate(quantities.T):
-        verdict = judge(X, column, far_features.any(axis=1), far_targets[:, j])
+        verdict = judge(X, column, far_feature, far_targets[:, j])
         explained |= verdict.explained
         if verdict.strays.any():
             in_targets[j] = verdict.strays
     in_features = {}
-    for j in np.flatnonzero(far_features.any(axis=0)):
+    for j in np.flatnonzero(far_features.any(axis=0)).tolist():
         left = far_features[:, j].copy()
         # Equal cells stand or fall together: chance explains one of many, and noise hides one.
         equals = np.unique(cells[left, j], return_inverse=True)[1]

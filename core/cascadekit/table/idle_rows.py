@@ -17,7 +17,7 @@ def rows_with_outcomes(y: Any, measured: pd.DataFrame | None) -> Array | None:
     gaps = np.asarray(pd.isna(y if hasattr(y, "shape") else np.array(y, dtype=object)))
     if not gaps.ndim or not gaps.any():
         return None
-    kept = ~gaps.reshape(len(gaps), -1).all(axis=1)
+    kept = np.asarray(~gaps.reshape(len(gaps), -1).all(axis=1))
     if measured is not None and len(measured) == len(kept):
         kept |= measured.notna().to_numpy().any(axis=1)
     return kept if 1 < kept.sum() < len(kept) else None
