@@ -61,6 +61,7 @@ def cluster():
         distributed.Client(local) as client,
         joblib.parallel_config("dask"),
     ):
+        client.amm.stop()  # On a busy machine it drops an idle worker's copy, which is sent again.
         yield client
 
 
