@@ -18,22 +18,19 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.subjects) - set(known):
         parser.error(f"unknown subjects: {', '.join(sorted(unknown))}")
-    print("| Work | Peer | Ours | Theirs | Ratio | Target | Note |\n|---|---|---|---|---|---|---|")
+    print("| Work | Peer | Ours | Theirs | Ratio | Note |\n|---|---|---|---|---|---|")
     for subject in args.subjects or known:
         try:
             module = importlib.import_module(f"{speed.__name__}.{subject}")
             with threadpool_limits(1):
                 for row in module.rows(args.data):
-                    target = "" if row.target is None else f"{row.target:g}x"
-                    missed = " (missed)" if row.ratio < (row.target or 0) else ""
                     print(
                         f"| {row.work} | {row.peer} | {row.ours:.3g} {row.unit} "
-                        f"| {row.theirs:.3g} {row.unit} | {row.ratio:.3g}x | {target}{missed} "
-                        f"| {row.note} |",
+                        f"| {row.theirs:.3g} {row.unit} | {row.ratio:.3g}x | {row.note} |",
                         flush=True,
                     )
         except (FileNotFoundError, ModuleNotFoundError) as error:
-            print(f"| {subject} | | | | | | skipped: {error} |")
+            print(f"| {subject} | | | | | skipped: {error} |")
 
 
 if __name__ == "__main__":

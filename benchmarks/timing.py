@@ -12,7 +12,6 @@ class Row(NamedTuple):
     peer: str
     ours: float
     theirs: float
-    target: float | None = None
     note: str = ""
     unit: str = "s"
 

@@ -12,7 +12,7 @@ demand = pd.Series(0.05 * day + 4 * (day % 7 >= 5) + noise)
 table = pd.DataFrame({"day": day, "weekday": day % 7, "yesterday": demand.shift()})[1:]
 
 model = (
-    Cascade(cv=TimeSeriesSplit(4))
+    Cascade(cv=TimeSeriesSplit(4), kinds={"day": "number"})  # It is no mere row counter.
     .add("trend", "mrm", columns=["day", "yesterday"])
     .add("week", "knn", after="trend", feeder="residual", columns="weekday")
 )

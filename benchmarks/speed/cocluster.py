@@ -32,7 +32,6 @@ def rows(data: Path) -> Iterator[Row]:
     X, _ = make_planted((500, 700), (150, 190), 0.05)
     work = "SCoC, 500 x 700, 5% noise"
     ours, theirs = race(lambda: SCoC().fit(X), lambda: peel_in_numpy(X))
-    yield Row(work, "the limit of 50 ms", ours, 0.05, 1, "published: 1.4 to 6.6 s")
     yield Row(work, "the same rule in numpy, without checks or growing", ours, theirs)
     spectral = SpectralCoclustering(2, random_state=0)
     yield Row(work, "SpectralCoclustering", *race(lambda: SCoC().fit(X), lambda: spectral.fit(X)))

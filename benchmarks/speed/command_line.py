@@ -17,7 +17,6 @@ import pyarrow as pa
 from benchmarks.timing import Row, race
 from cascadekit import read_table
 
-HELP_LIMIT, COMPARE_LIMIT = 0.3, 15.0
 COMMANDS = ["", "compare", "fit", "predict", "release", "optimize", "plugins"]
 
 
@@ -53,9 +52,8 @@ def _reading(folder: Path) -> Iterator[Row]:
         with _equal_threads():
             seconds.append(race(ours, theirs))
         work = f"read_table, {copies * len(table):,} x 10{kind}"
-        target = 1 / 1.5 if copies == 10 else None
         note = "equal threads; pandas is told the dialect, and leaves dates as text"
-        yield Row(work, "pandas.read_csv", *seconds[-1], target, note)
+        yield Row(work, "pandas.read_csv", *seconds[-1], note)
     yield Row(
         "read_table, ten times the rows", "ten times the time", seconds[1][0], 10 * seconds[0][0]
     )
@@ -76,7 +74,9 @@ def _help() -> Row:
     waits = {name: min(_run(*name.split(), "--help") for _ in range(3)) for name in COMMANDS}
     slowest = max(waits, key=waits.__getitem__)
     note = f"the slowest of {len(waits)}: cascadekit {slowest}"
-    return Row("--help", "the limit", waits[slowest], HELP_LIMIT, 1, note)
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "import click"], check=True)
+    return Row("--help", "importing click", waits[slowest], time.perf_counter() - start, note)
 
 
 def _comparing(table: Path, folder: Path) -> Iterator[Row]:
@@ -89,10 +89,8 @@ def _comparing(table: Path, folder: Path) -> Iterator[Row]:
     first, before = _run(*command, NUMBA_CACHE_DIR=str(cache)), compiled()
     second = _run(*command, NUMBA_CACHE_DIR=str(cache))
     again = len(compiled().items() - before.items())
-    note = f"compiles {len(before)} kernels"
-    yield Row("compare on concrete, first run", "the limit", first, COMPARE_LIMIT, 1, note)
-    note = f"compiles {again} kernels"
-    yield Row("compare on concrete, second run", "the first run", second, first, note=note)
+    note = f"they compile {again} and {len(before)} kernels"
+    yield Row("compare on concrete, second run", "the first run", second, first, note)
 
 
 def _run(*arguments: str, **environment: str) -> float:

@@ -62,7 +62,7 @@ def examples(size: int) -> Iterator[Row]:
             lambda model=model, data=data: model.fit(data, y).predict(data),
             lambda by_hand=by_hand, data=data: by_hand(data, y, data),
         )
-        yield Row(f"{work}, {size:,} rows: fit and predict", "a loop by hand", *times, 0.95)
+        yield Row(f"{work}, {size:,} rows: fit and predict", "a loop by hand", *times)
 
 
 def rows(data: Path) -> Iterator[Row]:

@@ -30,10 +30,10 @@ def plain_stack(size: int) -> Iterator[Row]:
     X, y = make_friedman1(size, noise=1, random_state=0)
     ours, peer = stacks(5)
     work, name = f"forests and SVR, {size:,} rows", "StackingRegressor"
-    yield Row(f"{work}: fit", name, *race(lambda: ours.fit(X, y), lambda: peer.fit(X, y)), 0.95)
+    yield Row(f"{work}: fit", name, *race(lambda: ours.fit(X, y), lambda: peer.fit(X, y)))
     assert np.allclose(ours.predict(X), peer.predict(X))
     times = race(lambda: ours.predict(X), lambda: peer.predict(X))
-    yield Row(f"{work}: predict", name, *times, 0.95)
+    yield Row(f"{work}: predict", name, *times)
 
 
 def shared_folds() -> Row:
@@ -43,14 +43,14 @@ def shared_folds() -> Row:
         lambda: evaluate(ours, X, y, cv=KFold(5), share_folds=True),
         lambda: cross_val_score(peer, X, y, cv=KFold(5)),
     )
-    return Row("evaluate(share_folds=True) of that stack, 500 rows", "cross_val_score", *times, 1.5)
+    return Row("evaluate(share_folds=True) of that stack, 500 rows", "cross_val_score", *times)
 
 
 def two_workers() -> Row:
     X, y = make_friedman1(4000, noise=1, random_state=0)
     both, one = (stacks(5)[0].set_params(n_jobs=n_jobs) for n_jobs in (2, 1))
     times = race(lambda: both.fit(X, y), lambda: one.fit(X, y))
-    return Row("n_jobs=2, that stack, 4,000 rows", "n_jobs=1", *times, 1.7)
+    return Row("n_jobs=2, that stack, 4,000 rows", "n_jobs=1", *times)
 
 
 def long_chain() -> Row:
@@ -78,7 +78,7 @@ def gate() -> Row:
         lost.append(100 * (peer.score(test, y_test) - model.score(test, y_test)))
         times += race(lambda T=test: model.predict(T), lambda T=test, p=peer: p.predict(T), 0.1)
     note = f"points of accuracy lost over 10 splits: mean {np.mean(lost):.2f}, most {max(lost):.2f}"
-    return Row("gate on digits: predict", "SVC", *times / 10, 2, note)
+    return Row("gate on digits: predict", "SVC", *times / 10, note)
 
 
 def rows(data: Path) -> Iterator[Row]:

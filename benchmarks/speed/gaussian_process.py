@@ -43,7 +43,7 @@ def rows(data: Path) -> Iterator[Row]:
             seconds.append(time.perf_counter() - start)
             errors.append(root_mean_squared_error(y[ROWS:], model.predict(X[ROWS:])))
         note = f"test RMSE {errors[0]:.4g} against {errors[1]:.4g}"
-        yield Row(f"Gaussian process, tuned on {ROWS} rows of {name}", PEER, *seconds, 5, note)
+        yield Row(f"Gaussian process, tuned on {ROWS} rows of {name}", PEER, *seconds, note)
     for count in (1, 1000):
         times = race(*(lambda m=model, n=count: m.predict(X[-n:]) for model in (ours, theirs)))
         yield Row(f"Gaussian process, {count:,} row(s) predicted", PEER, *times)

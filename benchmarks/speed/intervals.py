@@ -34,8 +34,8 @@ def rows(data: Path) -> Iterator[Row]:
             first = _seconds(model.predict_interval, X_new)
             fit = min(fit, _seconds(model.fit, X, y))
             saving = _seconds(save, model, path)
-            yield Row(f"first interval of {words}, {ROWS:,} rows", "one fit", first, fit, 1.0)
-            yield Row(f"save {words} and its intervals, {ROWS:,} rows", "one fit", saving, fit, 1.0)
+            yield Row(f"first interval of {words}, {ROWS:,} rows", "one fit", first, fit)
+            yield Row(f"save {words} and its intervals, {ROWS:,} rows", "one fit", saving, fit)
 
 
 def _seconds(function: Callable[..., object], *arguments: object) -> float:

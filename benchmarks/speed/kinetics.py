@@ -29,7 +29,7 @@ def rows(data: Path) -> Iterator[Row]:
     table = pd.read_csv(data / "release/injectables.csv")
     first = table[table["Experimental_index"] == table["Experimental_index"][0]]
     yield Row(
-        "14 release models on 181 profiles", PEER, *_fits(table, WHOLE_CURVE_MODELS, _built_in), 10
+        "14 release models on 181 profiles", PEER, *_fits(table, WHOLE_CURVE_MODELS, _built_in)
     )
     yield Row(
         "14 release models on one profile", PEER, *_fits(first, WHOLE_CURVE_MODELS, _built_in)

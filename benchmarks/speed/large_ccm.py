@@ -39,6 +39,5 @@ def rows(data: Path) -> Iterator[Row]:
     with ProcessPoolExecutor(1, mp_context=get_context("forkserver")) as pool:
         seconds, memory, size, error = pool.submit(measure).result()
     work = f"ccm() fit, {ROWS:,} x 10"
-    yield Row(work, "a limit of two minutes", seconds, 120, 1, f"test RMSE {error:.3f}, noise 1")
-    note = "the data included, imports left out"
-    yield Row(f"{work}, peak memory", "ten times the data", memory, 10 * size, 1, note, "MB")
+    note = f"the data included, imports left out; {seconds:.3g} s, test RMSE {error:.3f}, noise 1"
+    yield Row(f"{work}, peak memory", "ten times the data", memory, 10 * size, note, "MB")

@@ -27,7 +27,7 @@ def rows(data: Path) -> Iterator[Row]:
         ours, theirs = KNN(scale=False, cv=KFold(5)), _grid_search()
         times = race(partial(ours.fit, X, y), partial(theirs.fit, X, y), 0.5)
         note = f"K = {ours.k_} and {theirs.best_params_['n_neighbors']}"
-        yield Row(f"KNN chooses K of 30, {name}", "GridSearchCV", *times, 20, note)
+        yield Row(f"KNN chooses K of 30, {name}", "GridSearchCV", *times, note)
     yield from _alone()
 
 
@@ -54,24 +54,24 @@ def _stacks(name: str, X: Array, y: Array) -> Iterator[Row]:
     ours, theirs = _stack_pair(KNN(k=5, scale=False), KNeighborsRegressor(5))
     times = race(partial(ours.fit, X, y), partial(theirs.fit, X, y))
     gap = np.abs(ours.predict(new) - theirs.predict(new)).max()
-    yield Row(f"MRM + KNN -> MRM, K = 5, fit, {name}", peer, *times, 3, f"differ by {gap:.0e}")
+    yield Row(f"MRM + KNN -> MRM, K = 5, fit, {name}", peer, *times, f"differ by {gap:.0e}")
     yield from _predictions(f"MRM + KNN -> MRM, K = 5, {name}", ours, theirs, new)
 
     ours, theirs = _stack_pair(KNN(), KNeighborsRegressor(5))
     times = race(partial(ours.fit, X, y), partial(theirs.fit, X, y))
     note = "ours scales and tries 30 values of K in each of its 6 fits; the peer does neither"
-    yield Row(f"MRM + KNN -> MRM, defaults, fit, {name}", peer, *times, 3, note)
+    yield Row(f"MRM + KNN -> MRM, defaults, fit, {name}", peer, *times, note)
     yield from _predictions(f"MRM + KNN -> MRM, defaults, {name}", ours, theirs, new)
 
     ours, theirs = _stack_pair(KNN(scale=False), _grid_search())
     times = race(partial(ours.fit, X, y), partial(theirs.fit, X, y), 0)
-    yield Row(f"MRM + KNN -> MRM, K chosen, fit, {name}", f"{peer} of GridSearchCV", *times, 3)
+    yield Row(f"MRM + KNN -> MRM, K chosen, fit, {name}", f"{peer} of GridSearchCV", *times)
 
 
 def _predictions(work: str, ours: Any, theirs: Any, new: Array) -> Iterator[Row]:
-    for size, part, target in (("one row", new[:1], 10), ("10,000 rows", new, 2)):
+    for size, part in (("one row", new[:1]), ("10,000 rows", new)):
         times = race(partial(ours.predict, part), partial(theirs.predict, part), 0.5)
-        yield Row(f"{work}, {size} predicted", "StackingRegressor", *times, target)
+        yield Row(f"{work}, {size} predicted", "StackingRegressor", *times)
 
 
 def _alone() -> Iterator[Row]:

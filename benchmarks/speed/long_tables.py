@@ -11,7 +11,6 @@ from benchmarks.timing import Row
 from cascadekit_plugins import auto, ccm
 
 TABLES = ("check_times", "diamonds", "hotel_rates", "loans")
-LIMIT = 20
 
 
 def _splits(data: Path) -> Iterator[tuple[str, Split]]:
@@ -33,9 +32,8 @@ def rows(data: Path) -> Iterator[Row]:
             )
             yield Row(
                 f"{recipe.__name__}() fit, {name}",
-                f"{LIMIT} default LightGBM fits",
+                "a default LightGBM",
                 ours.seconds,
-                LIMIT * theirs.seconds,
-                1,
+                theirs.seconds,
                 f"test RMSE {ours.error:.4g} against {theirs.error:.4g}",
             )

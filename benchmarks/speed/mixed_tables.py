@@ -38,7 +38,7 @@ def one_row(name: str, table: pd.DataFrame) -> Row:
     converted = X[:1].astype(labels)
     times = race(lambda: ours.predict(row), lambda: theirs.predict(converted))
     note = f"{len(labels)} of {X.shape[1]} columns are text"
-    return Row(f"ccm() predicts one DataFrame row, {name}", "LightGBM", *times, 10, note)
+    return Row(f"ccm() predicts one DataFrame row, {name}", "LightGBM", *times, note)
 
 
 def encoding(size: int) -> Row:

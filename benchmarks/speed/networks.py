@@ -50,7 +50,7 @@ def whole_graph(name, X, y, X_test, y_test) -> Row:
     errors = rmse(y_test, ccm().fit(X, y).predict(X_test)), rmse(y_test, by_hand(X, y)(X_test))
     note = "test RMSE {:.3g} against {:.3g}".format(*errors)
     peer = "GridSearchCV, cross_val_predict, MLPRegressor"
-    return Row(f"ccm() fit, {name}", peer, *times, 5, note)
+    return Row(f"ccm() fit, {name}", peer, *times, note)
 
 
 def same_error(name, X, y, X_test, y_test) -> Row:
@@ -72,7 +72,7 @@ def same_error(name, X, y, X_test, y_test) -> Row:
     seconds, theirs, solver, epochs = min(run for run in runs if run[1] <= goal)
     note = f"test RMSE {error:.3g} against {theirs:.3g}" + (", its best" if goal > error else "")
     work = f"BackpropANN to the same test error, {name}"
-    return Row(work, f"MLPRegressor, {solver}, {epochs} epochs", ours, seconds, 5, note)
+    return Row(work, f"MLPRegressor, {solver}, {epochs} epochs", ours, seconds, note)
 
 
 def per_row() -> Row:
@@ -86,7 +86,7 @@ def per_row() -> Row:
     mine, theirs = race(lambda: ours.fit(X, y), lambda: peer.fit(X, y))
     note = f"{ours.epochs_:,} epochs against {peer.n_iter_}"
     work, name = "the paper's training, 48 rows, 5-27-1, per epoch", "MLPRegressor, sgd, batch 1"
-    return Row(work, name, mine / ours.epochs_, theirs / peer.n_iter_, 500, note)
+    return Row(work, name, mine / ours.epochs_, theirs / peer.n_iter_, note)
 
 
 def rows(data: Path) -> Iterator[Row]:

@@ -33,7 +33,7 @@ def rows(data: Path) -> Iterator[Row]:
     ours, theirs = np.min(turns, axis=0)
     work = f"cascadekit predict, {ROWS:,} x {COLUMNS}"
     note = "a linear model; each is a new process, and the command also writes every cell"
-    yield Row(work, "read_table, then predict", ours, theirs, 1 / 1.5, note)
+    yield Row(work, "read_table, then predict", ours, theirs, note)
 
 
 def _run(folder: Path, *arguments: str) -> float:

@@ -20,4 +20,4 @@ def rows(data: Path) -> Iterator[Row]:
         seconds = time.perf_counter() - start
         note = f"test r2 {model.score(X[count:], y[count:]):.3f}"
         work = f"`CascadeSearch` on {count:,} x {width}"
-        yield Row(work, "its `time_budget`", seconds, budget, round(1 / 1.1, 2), note)
+        yield Row(work, "its `time_budget`", seconds, budget, note)

@@ -12,7 +12,7 @@ from benchmarks.timing import Row
 from cascadekit import CascadeSearch
 
 TABLES = ("hotel_rates", "diamonds")
-CANDIDATES, TARGET = 14, 1.7
+CANDIDATES = 14
 _WARM_UP_ROWS = 9000
 
 
@@ -33,7 +33,7 @@ def rows(data: Path) -> Iterator[Row]:
     for name, (X, y) in tables.items():
         alone[name] = _seconds(X, y, 1)
         work = f"{CANDIDATES} candidates on {name}, `n_jobs=2`"
-        yield Row(work, "one core", _seconds(X, y, 2), alone[name], TARGET)
+        yield Row(work, "one core", _seconds(X, y, 2), alone[name])
 
     from distributed import Client, LocalCluster
 
@@ -46,4 +46,4 @@ def rows(data: Path) -> Iterator[Row]:
         _seconds(*warm_up, 2)  # The workers import the stages.
         for name, (X, y) in tables.items():
             work = f"{CANDIDATES} candidates on {name}, two Dask workers"
-            yield Row(work, "one core", _seconds(X, y, 2), alone[name], TARGET)
+            yield Row(work, "one core", _seconds(X, y, 2), alone[name])

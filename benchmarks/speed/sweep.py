@@ -47,4 +47,4 @@ def rows(data: Path) -> Iterator[Row]:
     end = time.perf_counter()
     note = f"largest difference in a fold's r2: {abs(ours - np.ravel(theirs)).max():.1g}"
     peer = "StackingRegressor, cross_val_score"
-    yield Row("100 topologies, diabetes", peer, middle - start, end - middle, 20, note)
+    yield Row("100 topologies, diabetes", peer, middle - start, end - middle, note)

@@ -340,3 +340,7 @@ def test_rare_labels_and_numbers_among_many_labels_are_new_labels():
 def test_the_last_days_of_months_are_not_taken_for_years():
     ends = pd.date_range("2001-01-31", periods=100, freq="ME")
     assert read(ends.strftime("%d/%m/%y")) == read(ends)
+
+
+def test_one_high_price_is_no_slip_of_the_decimal_mark():
+    assert read(["$1,200", "$30", "$9.50", "$20"]) == [1200, 30, 9.5, 20]

@@ -73,7 +73,7 @@ def predict(
     sheet = reading.open(data)
     cascade = fitted_cascade(model)
     X = support.features_for(cascade, sheet)
-    support.note(f"Predicting by {cascade.task} from {listed(X.columns, 100)}.")
+    support.note(f"Predicting by {cascade.task} from {listed(cascade.columns_.used, 100)}.")
     added = _predictions(model, cascade.target_, X, interval)
     added[OUTSIDE] = cascade.outside_range(X)
     _note_rows(added[OUTSIDE] != "", f"Outside the training range (see {OUTSIDE})")

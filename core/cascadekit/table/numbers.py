@@ -304,9 +304,9 @@ class _Spelling:
         grouped = np.array([other in shape.written for shape in self.shapes])
         if not grouped.all() and np.abs(values[~grouped]).max() < 100:
             self.refuse(
-                lambda shape: other in shape.written and len(shape.marks) > 1,
+                lambda shape: other in shape.written and len(shape.marks) > 1 and not shape.money,
                 "which is written unlike the column's other numbers. Correct it or, if it has a "
-                f"thousands separator, {self._naming_the_mark()}.",
+                f"thousands separator, {self._naming_the_mark(mark)}.",
             )
         first = int(grouped.argmax())
         text = f"Read {self.distinct.cells[first]} in column {self.name!r} as {values[first]:.15g}."
