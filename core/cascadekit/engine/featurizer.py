@@ -48,11 +48,12 @@ class Featurizer(Transformer):
 
     Attributes:
         width_: The number of features.
+        names_key_: A hash of their names, if they came as a DataFrame.
     """
 
     uses_splits = False
     uses_names = False
-    saved_fields = Saved(width_=Saved.integer())
+    saved_fields = Saved(width_=Saved.integer(), names_key_=Saved.instance(str))
 
     def featurize(self, cells: pd.DataFrame) -> Any:
         """Make the features of each row, from that row alone.
@@ -72,7 +73,7 @@ class Featurizer(Transformer):
 
     def check_table(self, X: Table, target: Target) -> None:
         _fingerprints[self] = fingerprint(self)
-        features = self.unfitted()._features(X)
+        features, _ = self.unfitted()._features(X)
         if isinstance(features, np.ndarray) and np.isnan(features).all():
             raise StageError("The featurizer returned no numbers: all of its values are missing.")
 
@@ -93,16 +94,18 @@ class Featurizer(Transformer):
         super().__setstate__(state)
 
     def train(self, rows: Training) -> None:
-        self.width_ = self._features(rows.X).shape[1]
+        features, self.names_key_ = self._features(rows.X)
+        self.width_ = features.shape[1]
         self.describe(rows)
 
     def output(self, query: Query) -> Array:
-        features = self._features(query.X)
+        features, names_key = self._features(query.X)
         _require_width(features, self.width_)
+        _require_names(names_key, self.names_key_)
         return features
 
-    def _features(self, X: Table) -> Any:
-        """Return the features of these rows, making only those that are not known yet."""
+    def _features(self, X: Table) -> tuple[Any, str]:
+        """Return these rows' features and a hash of their names. Only unknown rows are made."""
         cells = X.own_cells()
         keys = list(zip(*(cell_texts(column) for _, column in cells.items()), strict=True))
         names = list(cells.columns)
@@ -114,11 +117,13 @@ class Featurizer(Transformer):
                 shelves = _Shelves(X.featurized.memory, self, names)
                 shelves.fetch(list(wanted), known)
             if new := known.lacking(keys):
-                rows = _labelled(cells.iloc[list(new.values())])
-                known.add(list(new), _checked(self.featurize(rows.copy()), rows.index))
+                places, rows = _labelled(cells, list(new.values()))
+                result = self.featurize(rows.copy())
+                features = _checked(result, rows.index)
+                known.add([keys[place] for place in places], [features], _names_key(result))
                 if shelves is not None:
                     shelves.keep(list(new), known)
-            return known.take(keys)
+            return known.take(keys), known.names_key
 
 
 class _Known:
@@ -127,10 +132,11 @@ class _Known:
     def __init__(self) -> None:
         self.positions: dict[RowKey, int] = {}
         self.features: Any = None
+        self.names_key = ""
         self.lock = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"positions": self.positions, "features": self.features}
+        return {name: value for name, value in vars(self).items() if name != "lock"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, lock=threading.Lock())
@@ -146,12 +152,15 @@ class _Known:
     def take(self, keys: Sequence[RowKey]) -> Any:
         return self.features[[self.positions[key] for key in keys]]
 
-    def add(self, keys: Sequence[RowKey], *blocks: Any) -> None:
+    def add(self, keys: Sequence[RowKey], blocks: Sequence[Any], names_key: str) -> None:
         """Add rows that are not known. Their features may come in several blocks."""
         if self.features is not None:
             blocks = (self.features, *blocks)
         for block in blocks:
             _require_width(block, blocks[0].shape[1])
+        if self.features is not None:
+            _require_names(names_key, self.names_key)
+        self.names_key = names_key
         if any(map(sparse.issparse, blocks)):
             self.features = sparse.vstack(list(map(sparse.csr_matrix, blocks)), format="csr")
         else:
@@ -174,13 +183,16 @@ class _Shelves:
         """Add to `known` those of these rows that the cache has."""
         found: list[RowKey] = []
         blocks = []
+        names_keys = []
         for name, wanted in self._by_shelf(keys).items():
             shelf = self._shelf(name)
             if present := [key for key in wanted if key in shelf.positions]:
                 found += present
                 blocks.append(shelf.take(present))
+                names_keys.append(shelf.names_key)
+                _require_names(shelf.names_key, names_keys[0])
         if found:
-            known.add(found, *blocks)
+            known.add(found, blocks, names_keys[0])
 
     def keep(self, keys: Sequence[RowKey], known: _Known) -> None:
         """Put these rows of `known` into the cache."""
@@ -188,7 +200,7 @@ class _Shelves:
             shelf = self._shelf(name)
             if new := list(shelf.lacking(offered)):
                 fuller = copy(shelf)  # Another call may be reading the shelf.
-                fuller.add(new, known.take(new))
+                fuller.add(new, [known.take(new)], known.names_key)
                 self.cache.put(name, fuller, self.durable)
 
     def _shelf(self, name: str) -> _Known:
@@ -203,9 +215,26 @@ class _Shelves:
         return by_shelf
 
 
-def _labelled(rows: pd.DataFrame) -> pd.DataFrame:
-    """Number the rows if their labels repeat, since pandas could then not align them."""
-    return rows if rows.index.is_unique else rows.reset_index(drop=True)
+def _labelled(cells: pd.DataFrame, places: list[int]) -> tuple[list[int], pd.DataFrame]:
+    """Return the rows at these places as `featurize` gets them, with their places in that order."""
+    labels = cells.index[places]
+    if not labels.is_unique:  # pandas could not align them.
+        return places, cells.iloc[places].reset_index(drop=True)
+    if labels.dtype.kind in "iu":
+        # A result labelled 0, 1, 2 then means the same, whether those are labels or positions.
+        places = [places[position] for position in labels.argsort()]
+    return places, cells.iloc[places]
+
+
+def _names_key(result: Any) -> str:
+    """Hash the features' names. They may be made of cells, which a model file must not keep."""
+    return digest(list(map(str, result.columns))) if isinstance(result, pd.DataFrame) else ""
+
+
+def _is_reordered(result: Any, rows: pd.Index) -> bool:
+    if not isinstance(result, pd.Series | pd.DataFrame) or result.index.names != rows.names:
+        return False
+    return not result.index.equals(rows) and set(result.index) == set(rows)
 
 
 def _checked(result: Any, rows: pd.Index) -> Any:
@@ -215,6 +244,12 @@ def _checked(result: Any, rows: pd.Index) -> Any:
         raise StageError(
             f"The featurizer was given {len(rows)} rows and returned {matrix.shape[0]}. "
             "It must return one for each, with NaN where it has no number."
+        )
+    # They are not aligned: the labels may be the keys of a look-up, and alike only by chance.
+    if _is_reordered(result, rows):
+        raise StageError(
+            "The featurizer returned its rows' labels in another order. Put the rows back with "
+            "`.loc[cells.index]` or, if they are in order already, return `.to_numpy()`."
         )
     if not matrix.shape[1]:
         raise StageError("The featurizer returned no numbers: its result has no columns.")
@@ -250,4 +285,12 @@ def _require_width(features: Any, width: int) -> None:
         raise StageError(
             f"The featurizer returned {features.shape[1]} features for these rows, and {width} "
             "for others. Its columns must not depend on the rows that it is given."
+        )
+
+
+def _require_names(names_key: str, expected: str) -> None:
+    if names_key != expected:
+        raise StageError(
+            "The featurizer's columns have other names, or another order, for these rows than for "
+            "others. They must not depend on the rows: fix them with `.reindex(columns=...)`."
         )
