@@ -36,7 +36,7 @@ from cascadekit.table.validation import ColumnsRead
 
 _PCA = "sklearn.decomposition.PCA"
 _ICA = "sklearn.decomposition.FastICA"
-_CASCADE = "cascadekit.cascade.Cascade"
+_BUILDER = "cascadekit.builder.CascadeBuilder"
 
 
 def as_stage(estimator: Any) -> Stage:
@@ -376,6 +376,20 @@ class SklearnAdapter(Stage):
             predicted = self.estimator.predict(self.given(query.X))
         return self.coding_.positions(predicted, self.classes_)
 
+    def thresholds(self) -> Array | None:
+        model = self.estimator.estimator if self.frozen else self.estimator
+        is_ours = traits.instance_of(model, traits.CASCADE, _BUILDER)
+        if not is_ours or not self.has_probabilities or self.only_class_ is not None:
+            return None
+        own = model.threshold_
+        if np.ndim(own) == 0:
+            own = [1 - own, own]
+        if np.ptp(own) == 0:
+            return None
+        thresholds = np.full(self.width_, 1 / self.width_)
+        thresholds[self._class_columns()] = own
+        return thresholds / thresholds.sum()
+
     def margins(self, query: Query) -> Array | None:
         if self.only_class_ is not None or not _scores_classes(self.estimator):
             return None
@@ -401,7 +415,7 @@ class SklearnAdapter(Stage):
 
     def _feeds_scores(self) -> bool:
         # A cascade without probabilities feeds its classes: stored children learned from those.
-        holds_cascade = any(traits.instance_of(part, _CASCADE) for part in self.needs.parts)
+        holds_cascade = any(traits.instance_of(part, traits.CASCADE) for part in self.needs.parts)
         return _scores_classes(self.estimator) and not holds_cascade
 
     def _class_columns(self) -> Index:

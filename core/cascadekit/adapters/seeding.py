@@ -36,12 +36,26 @@ def prepare(estimator: Any, rows: Training, path: str = "", tuned: Collection[st
 
 
 def shift_seeds(estimator: Any, step: int) -> None:
-    """Add `step`, in place, to each seed that the user set, under any of its names."""
+    """Move each seed that the user set, under any of its names, `step` on. It acts in place."""
     params = traits.deep_params(estimator)
     seeds = boosters.find_parameters(estimator, params, ["random_state"])
-    shifted = {seed.key: (seed_of(seed.value) + step) % 2**32 for seed in seeds}
+    shifted = {}
+    for seed in seeds:
+        stride = _seeds_taken(estimator, params, seed.key)
+        shifted[seed.key] = (seed_of(seed.value) + step * stride) % 2**32
     if shifted:
         traits.set_params(estimator, shifted)
+
+
+def _seeds_taken(estimator: Any, params: dict[str, Any], key: str) -> int:
+    """Count the values that `seeds=` makes of one seed. Two shifts must share none of them."""
+    count = 1
+    path = key.split("__")
+    for depth, name in enumerate(path):
+        owner = params.get("__".join(path[:depth]), estimator)
+        if traits.instance_of(owner, traits.CASCADE):
+            count *= next((node.seeds for node in owner.stages if node.name == name), 1)
+    return count
 
 
 def _seed(rows: Training, key: str) -> int:

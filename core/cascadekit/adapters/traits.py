@@ -18,6 +18,7 @@ from cascadekit.stages.stage import Stage
 from cascadekit.stages.standardized import Standardized
 from cascadekit.table.targets import Task
 
+CASCADE = "cascadekit.cascade.Cascade"
 FROZEN = "sklearn.frozen.FrozenEstimator"
 PIPELINE = "sklearn.pipeline.Pipeline"
 COLUMN_TRANSFORMER = "sklearn.compose.ColumnTransformer"

@@ -155,6 +155,9 @@ class FedStage(Stage):
         X, _ = self._inputs(query)
         return self.inner.decide(Query(X))
 
+    def thresholds(self) -> Array | None:
+        return None if self._changes_output() else self.inner.thresholds()
+
     def margins(self, query: Query) -> Array | None:
         return None if self._changes_output() else self.inner.margins(Query(self._inputs(query)[0]))
 
