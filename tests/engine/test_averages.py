@@ -5,9 +5,16 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    KFold,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from cascadekit import (
@@ -26,7 +33,7 @@ from cascadekit.saving.spec_reader import SpecReader
 from cascadekit.saving.spec_writer import write_model
 from cascadekit.search import Candidate
 from cascadekit.topology.edit import remove_stage, replace_stage, rewire
-from cascadekit_plugins import Mean
+from cascadekit_plugins import Mean, auto
 from tests.spies import FITS, Spy, forget, linear_data, numbered
 
 X, y = linear_data(60)
@@ -223,3 +230,60 @@ def test_forward_splits_are_refused_before_any_fit():
     with pytest.raises(PlanError, match="Stage 'b' has refit=False, and the splits go forward"):
         model.fit(numbered(X), y)
     assert not FITS
+
+
+IS_HIGH = y > np.median(y)
+
+
+@pytest.mark.parametrize("fed", [False, True])
+def test_fits_with_a_threshold_of_their_own_vote(fed):
+    strict = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)
+    model = Cascade(cv=FOLDS).add("pca", PCA()) if fed else Cascade(cv=FOLDS)
+    feeding = {"after": "pca", "feeder": "only"} if fed else {}
+    model = model.add("strict", strict, refit=False, **feeding).fit(X, IS_HIGH)
+    votes = fold_mean(make_pipeline(PCA(), strict) if fed else strict, X, IS_HIGH, X)
+    assert (model.predict(X) == (votes > 0.5)).all()
+    assert model.predict(X).sum() < (model.predict_proba(X)[:, 1] > 0.5).sum()
+
+
+def test_decision_values_are_averaged_as_they_are():
+    machine = LinearSVC(C=100, random_state=0)
+    model = Cascade(cv=FOLDS).add("svm", machine, refit=False).fit(X, IS_HIGH)
+    expected = fold_mean(machine, X, IS_HIGH, 100 * NEW, "decision_function")
+    assert model.decision_function(100 * NEW) == pytest.approx(expected)
+    assert (model.predict(100 * NEW) == (expected > 0)).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"seeds": 2}, {"columns": [0, 1]}])
+def test_the_threshold_of_a_nested_model_is_shown_and_used(options):
+    is_rare = y + np.random.default_rng(0).normal(0, y.std(), len(y)) > np.quantile(y, 0.9)
+    inner = auto(task="classification", metric="balanced_accuracy")
+    model = Cascade().add("inner", inner, **options).fit(X, is_rare)
+    assert model.threshold_ < 0.5
+    assert (model.predict(X) == (model.predict_proba(X)[:, 1] > model.threshold_)).all()
+
+
+def test_a_frozen_cascade_shows_the_threshold_that_it_was_given():
+    inner = Cascade().add("line", LogisticRegression()).fit(X, IS_HIGH)
+    inner.threshold_ = 0.2
+    model = Cascade().add("inner", FrozenEstimator(inner)).fit(X, IS_HIGH)
+    assert model.threshold_ == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("inner_cv", [3, TimeSeriesSplit(2)])
+@pytest.mark.parametrize("wrap", [clone, make_pipeline])
+def test_nested_fold_models_under_forward_splits_are_refused_before_any_fit(wrap, inner_cv):
+    inner = wrap(Cascade(cv=inner_cv).add("line", Ridge(), refit=False))
+    model = Cascade(cv=TimeSeriesSplit(3)).add("first", Spy("first")).add("inner", inner, "first")
+    forget()
+    with pytest.raises(PlanError, match="'line' has refit=False"):
+        model.fit(numbered(X), y)
+    assert not FITS
+
+
+def test_the_seeds_of_a_study_share_none_of_a_stages_own():
+    model = Cascade().add("tree", ExtraTreeRegressor(random_state=0), seeds=3)
+    found = evaluate(model, X, y, cv=FOLDS, seeds=[1]).predictions["Cascade"]
+    trees = [ExtraTreeRegressor(random_state=seed) for seed in (3, 4, 5)]
+    expected = np.mean([cross_val_predict(tree, X, y, cv=FOLDS) for tree in trees], axis=0)
+    assert found == pytest.approx(expected)

@@ -15,7 +15,7 @@ from cascadekit.table.validation import ColumnsRead
 def graph_reading(nodes: Sequence[Node], columns: Columns) -> ColumnsRead:
     """Say which of these columns some stage reads, and how."""
     try:
-        readings = [_node_reading(node, columns) for node in nodes if _reads_table(node)]
+        readings = [node_reading(node, columns) for node in nodes if _reads_table(node)]
     except DataError:  # The fit will report the unknown column, with the stage's name.
         return ColumnsRead(untouched=columns.names)
     return ColumnsRead.of_all(readings)
@@ -28,7 +28,8 @@ def columns_read(nodes: Sequence[Node], X: Table) -> tuple[str, ...]:
     return tuple(name for name in X.columns.names if name in read)
 
 
-def _node_reading(node: Node, columns: Columns) -> ColumnsRead:
+def node_reading(node: Node, columns: Columns) -> ColumnsRead:
+    """Say what one stage reads, or raise a `DataError` if it asks for an unknown column."""
     if node.columns is None:
         return _stage_reading(node, columns)
     chosen = columns.chosen(node.columns)

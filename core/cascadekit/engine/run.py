@@ -6,11 +6,12 @@ from typing import Any
 from attrs import evolve
 
 from cascadekit.engine.cache import Cache
+from cascadekit.engine.checks import check_tables, refuse_stale_fold_models
 from cascadekit.engine.engine import Engine
 from cascadekit.engine.linking import link
 from cascadekit.engine.planning import Plan, levels, plan
 from cascadekit.engine.scheduler import Job
-from cascadekit.errors import ParameterError, PlanError, blame
+from cascadekit.errors import ParameterError
 from cascadekit.folds.splits import Rows
 from cascadekit.graph.node import Node
 from cascadekit.graph.wiring import build_stages
@@ -37,18 +38,14 @@ class Run:
         if feeding not in ("nested", "flat"):
             raise ParameterError(f'feeding must be "nested" or "flat": got {feeding!r}.')
         stages = build_stages(nodes, data.target.task, data.weights is not None)
-        _refuse_stale_fold_models(nodes, rows)
+        refuse_stale_fold_models(nodes, data, rows.rules.forward)
         self.refits = all(node.refit for node in nodes)
         self.data = data
         self.rows = rows
         self.vertices = link(nodes, stages, data, seed, shared, seed_keys)
         # A featurizer checks the table by making its features, which all fits then share.
         X = evolve(data.X, featurized=data.X.featurized.kept_in(shared))
-        for name, vertex in self.vertices.items():
-            try:
-                vertex.stage.check_table(X, vertex.data.target)
-            except Exception as error:
-                raise blame(name, "checking the table", error) from error
+        check_tables(nodes, self.vertices, X)
         if shared is None:
             data_key = ""  # No other data set is in the cache, so hashing this one is no use.
         self.engine = Engine(data, feeding == "flat", data_key)
@@ -91,12 +88,3 @@ class Run:
         # One level can only fail at its first split, before anything costly is done.
         if levels(self.vertices) > 1 and row_sets:
             plan(self.vertices, self.data, row_sets, self.engine.flat)
-
-
-def _refuse_stale_fold_models(nodes: Sequence[Node], rows: Rows) -> None:
-    for node in nodes:
-        if rows.rules.forward and not node.refit:
-            raise PlanError(
-                f"Stage {node.name!r} has refit=False, and the splits go forward in time: none of "
-                "its fold models would learn from the latest rows. Leave refit on."
-            )

@@ -290,3 +290,58 @@ def test_the_command_line_keeps_a_column_that_looks_like_an_identifier(tmp_path,
     assert CliRunner().invoke(main, f"{fit} --trust codes.number").exit_code == 0
     assert CliRunner().invoke(main, "predict m t -o p.csv --trust codes.number").exit_code == 0
     np.testing.assert_allclose(pd.read_csv("p.csv")["predicted_y"], np.arange(40) / 2, atol=1e-9)
+
+
+def counting(function, X, y):
+    model = Cascade().add("count", Featurize(function), columns="word")
+    return model.add("line", LinearRegression(), "count", "only").fit(X, y)
+
+
+WORDS = pd.DataFrame({"word": ["C" * (1 + row % 5) + "O" * (1 + row // 5) for row in range(20)]})
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda cells: cells.word.str.extractall("(C)").groupby(level=0).size(),
+        lambda cells: pd.DataFrame([word.count("C") for word in cells.word]),
+        lambda cells: cells.word.str.count("C"),
+    ],
+    ids=["sorted labels", "positions", "labels"],
+)
+def test_the_features_of_a_shuffled_frame_stay_with_their_rows(function):
+    shuffled = WORDS.sample(frac=1, random_state=0)
+    carbons = shuffled.word.str.count("C")
+    assert counting(function, shuffled, carbons).predict(shuffled) == pytest.approx(carbons)
+
+
+def test_rows_that_come_back_in_another_order_are_refused():
+    with pytest.raises(StageError, match="labels in another order"):
+        counting(lambda cells: cells.word.str.count("C").sort_values(), WORDS, np.arange(20))
+
+
+def tally(cells):
+    return pd.DataFrame([Counter(word) for word in cells.word])
+
+
+tally.code_version = 1
+
+
+@pytest.mark.parametrize("word", ["OOC", "CN"])
+def test_columns_that_depend_on_the_rows_are_refused_though_as_many(word, tmp_path):
+    model = counting(tally, WORDS, WORDS.word.str.count("C"))
+    save(model, tmp_path / "m", intervals=False)
+    remembering = counting(tally, WORDS, WORDS.word.str.count("C")).set_params(memory=tmp_path)
+    remembering.predict(WORDS)
+    for fitted in (model, load(tmp_path / "m", trusted=[tally]), remembering):
+        assert fitted.predict(WORDS[:3]) == pytest.approx([1, 2, 3])
+        with pytest.raises(StageError, match="other names, or another order"):
+            fitted.predict({"word": [word]})
+
+
+def test_a_nested_cascade_keeps_its_own_memory(tmp_path):
+    inner = Cascade(memory=tmp_path).add("count", Featurize(versioned), columns="word")
+    model = Cascade().add("inner", inner.add("line", LinearRegression(), "count", "only"))
+    for _ in range(2):
+        model.fit(WORDS, WORDS.word.str.count("C"))
+    assert set(SEEN.values()) == {1}
