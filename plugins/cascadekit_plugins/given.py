@@ -87,35 +87,42 @@ class Given(Stage):
         _check_numbers(given)
         values = given.dense()
         if target.classes is None:
-            return values[:, self._order(target)]
+            return values[:, self._order(target, values.shape[1])]
         _check_probabilities(given)
         if values.shape[1] == 1 and len(target.classes) == 2:
             first, second = target.names
-            if self._labels() == [first]:
+            if self._labels(target) == [first]:
                 return np.hstack([values, 1 - values])
-            if self._labels() in (None, [second]):
+            if self._labels(target) in (None, [second]):
                 return np.hstack([1 - values, values])
-        values = values[:, self._order(target)]
+        values = values[:, self._order(target, values.shape[1])]
         # A dict may name a class that these training rows lack, and a row may be sure of that one.
         values[~values.any(axis=1)] = 1
         return values / values.sum(axis=1, keepdims=True)
 
-    def _labels(self) -> list[str] | None:
-        return list(map(str, self.columns)) if isinstance(self.columns, Mapping) else None
+    def _labels(self, target: Target) -> list[str] | None:
+        """Return a dict's keys as the target names them: 1, 1.0 and True are one class."""
+        if not isinstance(self.columns, Mapping):
+            return None
+        classes = () if target.classes is None else target.classes.tolist()
+        names = dict(zip(classes, target.names, strict=False))
+        return [names.get(key, str(key)) for key in self.columns]
 
-    def _order(self, target: Target) -> list[int]:
-        """Return, for each target or class, the position of its column among those given."""
-        labels = self._labels()
+    def _order(self, target: Target, count: int) -> list[int]:
+        """Return, for each target or class, its position among the `count` columns given."""
+        labels = self._labels(target)
         if labels is not None:
+            if count != len(labels):
+                raise DataError("In a dict for Given, each column must hold numbers, not vectors.")
             if missing := [name for name in target.names if name not in labels]:
                 raise DataError(f"Given has no column for {missing[0]!r}, only for {labels}.")
             return [labels.index(name) for name in target.names]
-        count = len(self._keys())
         if count == len(target.names):
             return list(range(count))
         if target.classes is not None:
             raise DataError(
-                f"Given has {count} column(s), and needs one for each class: {list(target.names)}."
+                f"Given has {count} column(s), and needs one for each class: {list(target.names)}. "
+                "If a fold may lack a rare class, give a dict from each class to its column."
             )
         raise DataError(
             f"Given has {count} column(s), and needs one for each target: {list(target.names)}. "

@@ -202,6 +202,18 @@ def test_a_spec_finds_its_columns_and_keeps_its_seed(lab, column):
     assert load("m").random_state == 0
 
 
+@pytest.mark.parametrize("step", [0, 1], ids=["constant", "counter"])
+def test_a_given_column_is_kept_whatever_it_looks_like(lab, step):
+    lab["Run"] = 1 + step * np.arange(len(lab))
+    lab.to_csv("lab.csv", index=False)
+    given = '[[stages]]\nname = "sim"\nstage = "given"\nparams = {columns = "Run"}'
+    fix = '[[stages]]\nname = "fix"\nstage = "linear"\nafter = ["sim"]\nfeeder = "residual"'
+    mean = '[[stages]]\nname = "mean"\nstage = "mean"\nafter = ["sim", "fix"]'
+    Path("line.toml").write_text(f"{given}\n{fix}\n{mean}")
+    run(LINE)
+    assert load("m").predict_stages(lab)["sim"].tolist() == lab["Run"].tolist()
+
+
 @pytest.mark.parametrize(
     ("name", "levels", "option", "task"),
     [

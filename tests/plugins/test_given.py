@@ -154,3 +154,34 @@ def test_wrong_wiring_is_refused():
         Cascade().add("oof", Given(X.cheap))
     with pytest.raises(GraphError, match="takes no `after`"):
         Cascade().add("line", "ridge").add("oof", Given("cheap"), "line")
+
+
+@pytest.mark.parametrize("after", [None, "first"])
+def test_a_column_that_a_nested_cascade_lacks_is_refused_before_any_fit(after):
+    inner = Cascade().add("sim", Given("cheep"))
+    model = Cascade().add("first", Spy("first")).add("inner", inner, after)
+    forget()
+    with pytest.raises(StageError, match=r"'inner' failed while checking.*no column 'cheep'"):
+        model.add("mean", "mean", ["first", "inner"]).fit(X, y)
+    assert not FITS
+
+
+def test_a_nested_cascade_may_be_given_a_parents_output():
+    inner = Cascade().add("sim", Given("line"))
+    model = Cascade().add("line", LinearRegression()).add("inner", inner, "line").fit(X, y)
+    assert model.predict(NEW) == pytest.approx(line(X, y, NEW))
+
+
+@pytest.mark.parametrize("dtype", [bool, int, float])
+def test_a_dict_names_a_class_by_its_value(dtype):
+    chance = np.linspace(0, 1, len(X))
+    model = Cascade().add("oof", Given({1: "p"}, task="classification"))
+    model.fit(X.assign(p=chance), (chance > 0.5).astype(dtype))
+    assert model.predict_proba(X.assign(p=chance))[:, 1] == pytest.approx(chance)
+
+
+def test_a_column_of_vectors_holds_the_probabilities_of_all_classes():
+    chances = np.random.default_rng(0).dirichlet(np.ones(3), len(X))
+    given = X.assign(p=list(chances))
+    model = Cascade().add("oof", Given("p", task="classification")).fit(given, chances.argmax(1))
+    assert model.predict_proba(given) == pytest.approx(chances)

@@ -76,10 +76,12 @@ def table_for(
     Columns are spelt as the specs spell them. The models lose their `groups`, which are to be
     passed to `fit`.
     """
-    from cascadekit import Cascade, Columns, Featurizer
+    from cascadekit import Cascade, Columns
+    from cascadekit.graph.node import Node
 
     asked: list[str] = []
     featurized: list[str] = []
+    in_sheet = Columns(tuple(sheet.names), named=True)
     for model in specs:
         params = model.get_params(deep=False)
         roles = model.declared_roles()
@@ -99,8 +101,12 @@ def table_for(
         for node in params.get("stages", ()) if isinstance(model, Cascade) else ():
             named = [column for column in node.columns or () if isinstance(column, str)]
             asked += named
-            if isinstance(node.stage, Featurizer):
-                featurized += named
+            # A stage may name columns itself, as `Given` and a nested cascade do.
+            offered = Columns(tuple(dict.fromkeys(named)), named=True) if named else in_sheet
+            reading = Cascade((Node(node.name, node.stage),)).reading(offered)
+            if not reading.placed and (named or not node.columns):
+                asked += reading.chosen
+                featurized += reading.verbatim
     spelt = {own: name for name in asked for own in matches(sheet.names, name)}
     verbatim = [own for own in spelt if spelt[own] in featurized]
     table = choice.table(sheet, spelt, metric, verbatim).renamed(spelt)
@@ -108,5 +114,5 @@ def table_for(
     columns = Columns(tuple(table.X.columns), named=True)
     readings = [Cascade().add("spec", model).reading(columns) for model in specs]
     if any(reading.placed or reading.untouched for reading in readings):
-        return table.without_unused()
+        return table.without_unused(kept=asked)
     return table

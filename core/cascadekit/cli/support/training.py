@@ -61,13 +61,13 @@ class TrainingTable(NamedTuple):
         settings = {"measured": list(self.measured), "kinds": dict(self.kinds)}
         return {name: value for name, value in settings.items() if value}
 
-    def without_unused(self) -> TrainingTable:
+    def without_unused(self, kept: Collection[str] = ()) -> TrainingTable:
         """Return the table without the columns that are no features, and say which those are."""
         from cascadekit.table.features import left_out_notes
         from cascadekit.table.notes import announce
 
-        announce(left_out_notes(self.schema))
-        unused = [name for name in self.X if name in self.schema.unused]
+        announce([note for note in left_out_notes(self.schema) if note.column not in kept])
+        unused = [name for name in self.X if name in self.schema.unused and name not in kept]
         kinds = {name: kind for name, kind in self.kinds.items() if name not in unused}
         return self._replace(X=self.X.drop(columns=unused), kinds=kinds)
 
