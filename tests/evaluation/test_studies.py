@@ -381,3 +381,8 @@ def test_ablate_counts_one_graph_once_in_holms_correction():
     assert len(result) == 4
     assert result["p_holm"].min() / result["p_value"].min() == pytest.approx(2)
     assert result.loc["without knn"].equals(result.loc["without knn -> final"])
+
+
+def test_a_model_may_be_named_by_a_tuple():
+    held_out = evaluate({("ridge", 1.0): Ridge()}, *table(), cv=CV).held_out
+    assert held_out["model"].tolist() == [("ridge", 1.0)] * 36

@@ -32,3 +32,8 @@ def test_a_tag_reads_as_an_attribute_and_follows_an_assignment():
 def test_other_attributes_are_still_missing():
     with pytest.raises(AttributeError, match="'Regressor' object has no attribute 'use_splits'"):
         Regressor().use_splits  # noqa: B018
+
+
+def test_a_tag_that_is_not_declared_reads_as_its_default_on_the_class():
+    assert Regressor.uses_splits is True
+    assert Stage.trains_on_folds is None

@@ -11,7 +11,7 @@ from attrs import field, frozen
 from cascadekit.arrays import Array, Index
 from cascadekit.engine.engine import average
 from cascadekit.evaluation.tested import Tested
-from cascadekit.metrics.metric import Metric
+from cascadekit.metrics.metric import Metric, for_margins
 from cascadekit.table.targets import Target
 
 Scores = dict[str, float]
@@ -64,7 +64,7 @@ class StudyTable:
         for name, metric in self.metrics.items():
             if not metric.needs_probabilities:
                 scores[name] = metric(y, decided, weights)
-            elif has_margins and (of_margins := metric.for_margins(has_probabilities)):
+            elif has_margins and (of_margins := for_margins(metric, has_probabilities)):
                 scores[name] = of_margins(y, np.concatenate(margins), weights)
             elif has_probabilities or (metric.takes_scores and has_scores):
                 scores[name] = metric(y, output, weights)
@@ -174,7 +174,10 @@ class Outcome:
                 known = ~np.isnan(y[:, column])
                 place = {"fold": number, "row": rows[known], "target": name}
                 values = {"actual": actual[known, column], "predicted": predicted[known, column]}
-                yield pd.DataFrame(self.label | place | values)
+                # A name may be a tuple, which pandas would take for a column.
+                label = {key: [value] * known.sum() for key, value in self.label.items()}
+                if known.any():
+                    yield pd.DataFrame(label | place | values)
 
 
 def readable_table(outcomes: Sequence[Outcome]) -> StudyTable:

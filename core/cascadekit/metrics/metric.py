@@ -86,13 +86,6 @@ class Metric:
             return float(self.function(y, predicted))
         return float(self.function(y, predicted, sample_weight=weights))
 
-    def for_margins(self, has_probabilities: bool) -> "Metric | None":
-        """Return the metric for a model's decision values, or None if it is not to get those."""
-        if not isinstance(self.function, Adapted):
-            return None
-        function = self.function.for_margins(has_probabilities)
-        return None if function is None else evolve(self, function=function)
-
     def loss(self, score: float) -> float:
         """Turn a score into a number that is lower when better, and infinite when undefined."""
         if self.greater_is_better is None:
@@ -153,6 +146,14 @@ def find_metric(metric: Any, target: Target | Task | None, *, ranks: bool = True
     if ranks and found.greater_is_better is None:
         raise _no_direction(found)
     return found
+
+
+def for_margins(metric: Metric, has_probabilities: bool) -> Metric | None:
+    """Return a metric for a model's decision values, or None if it is not to get those."""
+    if not isinstance(metric.function, Adapted):
+        return None
+    function = metric.function.for_margins(has_probabilities)
+    return None if function is None else evolve(metric, function=function)
 
 
 def task_of_metric(metric: Any) -> Task | None:

@@ -1,7 +1,7 @@
 """The base class of all stages, and the only interface that the engine uses."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -53,14 +53,6 @@ class Stage(Saveable, BaseEstimator):
     def tags(self) -> Tags:
         """The stage's finer traits: those that it declares, and the defaults of the others."""
         return declared_tags(self)
-
-    if not TYPE_CHECKING:  # A type checker would take any misspelt attribute for a tag.
-
-        def __getattr__(self, name):
-            # A tag is declared as an attribute, so it can be read as one even where it is not.
-            if name in TAG_NAMES and not hasattr(type(self), name):
-                return getattr(Tags(), name)
-            return object.__getattribute__(self, name)
 
     def train(self, rows: Training) -> None:
         """Learn from `rows`, keeping what is learned in attributes that end in `_`."""
@@ -129,6 +121,11 @@ class Stage(Saveable, BaseEstimator):
     def exposed(self) -> Any:
         """Return what `Cascade.stages_` shows for this stage."""
         return self
+
+
+# A tag is declared as an attribute, so it can be read as one even where it is not.
+for _tag in TAG_NAMES:
+    setattr(Stage, _tag, getattr(Tags(), _tag))
 
 
 def require_declared(stage: Stage, name: str, accepted: Sequence[str | None]) -> None:

@@ -48,6 +48,4 @@ TAG_NAMES = frozenset(fields_dict(Tags))
 
 def declared_tags(stage: object) -> Tags:
     """Gather the tags that a stage or its class declares."""
-    own = vars(stage)
-    declared = [name for name in TAG_NAMES if name in own or hasattr(type(stage), name)]
-    return Tags(**{name: getattr(stage, name) for name in declared})
+    return Tags(**{name: getattr(stage, name) for name in TAG_NAMES})
