@@ -25,6 +25,7 @@ from .models.lookup import find_model as find_model
 from .models.modifiers import Modified as Modified
 from .permeation import correct_for_sampling as correct_for_sampling
 from .permeation import fit_permeation as fit_permeation
+from .permeation import percent_of_dose as percent_of_dose
 from .plots import plot_fits as plot_fits
 from .plots import plot_permeation as plot_permeation
 from .plots import plot_profiles as plot_profiles

@@ -9,13 +9,14 @@ import pandas as pd
 from cascadekit import Array, DataError, hint
 from cascadekit_plugins.release.bootstrap import FEWEST_UNITS, bootstrap_f2
 from cascadekit_plugins.release.profiles import Profiles, read_profiles, with_unit
-from cascadekit_plugins.release.rules import RULES, Spread
+from cascadekit_plugins.release.rules import RULES, VARIES, Spread
 from cascadekit_plugins.release.scale import require_share
 from cascadekit_plugins.release.similarity import f1, f2
 
 COLUMNS = (
     *("reference", "test", "rule", "f1", "f2", "times", "applies", "similar"),
     *("lower", "upper", "bootstrap_times", "bootstrap_similar", "problems", "notes"),
+    *("governs", "verdict"),
 )
 
 
@@ -52,7 +53,9 @@ def compare_profiles(
 
     Returns:
         A row for each test product and rule. `similar` and `bootstrap_similar` are missing where
-        the rule's conditions fail, and `problems` says why.
+        the rule's conditions fail, and `problems` says why. `verdict` is the one that counts, and
+        `governs` names it: `"f2"`, `"very rapid release"`, `"bootstrap"` where the units vary too
+        much for f2, or nothing.
 
     Raises:
         DataError: If a column or the reference is missing, or units cannot be told apart.
@@ -76,7 +79,7 @@ def compare_profiles(
             rows.append(names | _compare(first, second, times, rule, profiles, resampling))
     result = pd.DataFrame(rows, columns=list(COLUMNS))
     result.attrs = {"scale": profiles.scale, "time_unit": profiles.time_unit, **resampling}
-    return result.astype({"similar": "boolean", "bootstrap_similar": "boolean"})
+    return result.astype(dict.fromkeys(["similar", "bootstrap_similar", "verdict"], "boolean"))
 
 
 def describe_profiles(
@@ -111,6 +114,7 @@ def _compare(
     """Return one row of the result."""
     options: dict[str, Any] = {"rule": rule, "scale": profiles.scale}
     row: dict[str, Any] = {"times": (), "bootstrap_times": (), "applies": False, "notes": ()}
+    row["governs"] = ""
     try:
         found = f2(reference, test, times, time_unit=profiles.time_unit, **options)
     except DataError as error:
@@ -124,6 +128,11 @@ def _compare(
         "problems": found.problems,
         "notes": found.notes,
     }
+    if found.similar is not None:
+        row |= {
+            "governs": "f2" if found.applies else "very rapid release",
+            "verdict": found.similar,
+        }
     if resampling["resamples"] and min(len(reference), len(test)) >= FEWEST_UNITS:
         interval = bootstrap_f2(reference, test, times, **options, **resampling)
         more = [f"Bootstrap: {why}" for why in interval.problems if why not in found.problems]
@@ -134,6 +143,13 @@ def _compare(
             "bootstrap_similar": interval.similar,
             "notes": (*found.notes, *more),
         }
+        # The bootstrap stands in for f2 under a rule's limits on variation, and mends nothing else.
+        if (
+            found.similar is None
+            and interval.similar is not None
+            and all(VARIES in why for why in found.problems)
+        ):
+            row |= {"governs": "bootstrap", "verdict": interval.similar}
     return row
 
 

@@ -1,6 +1,5 @@
 """Every model on every profile, as one table."""
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -26,7 +25,7 @@ from cascadekit_plugins.release.profiles import (
     value_per_profile,
     with_unit,
 )
-from cascadekit_plugins.release.scale import WHOLE_DOSE
+from cascadekit_plugins.release.scale import WHOLE_DOSE, refuse_fractions
 from cascadekit_plugins.release.statistics import CRITERIA, from_sums, ranking
 
 
@@ -87,7 +86,7 @@ def fit_profiles(
             if not isinstance(model, Exception):
                 chosen[name] = for_amounts(model)
     elif scale is None:
-        _warn_of_fractions(profiles)
+        refuse_fractions(profiles.release, profiles.owner, profiles.labels())
     sizes = value_per_profile(table, profiles, "size", 1 if size is None else size)
     own_bounds = _bounds_by_model(bounds or {}, chosen)
     with np.errstate(all="ignore"):
@@ -97,9 +96,13 @@ def fit_profiles(
         ]
         # From here on, each column of the result is a matrix of profiles by models.
         found = {name: np.column_stack([part[name] for part in by_model]) for name in by_model[0]}
+        found["note"] = found["note"].astype(object)
         scores = _scores(profiles, found.pop("sse"), found.pop("free"))
         rank, weight = ranking(scores[rank_by], found["possible"])
         model_free = {**summaries.moments(profiles), **summaries.peppas(profiles, geometry)}
+    for row, why in enumerate(model_free.pop("why_no_mdt")):
+        if why:
+            found["note"][row] = [f"{note}; {why}" if note else why for note in found["note"][row]]
     units = [
         parameter_units(model, profiles, size) if (part["error"] == "").any() else {}
         for model, part in zip(chosen.values(), by_model, strict=True)
@@ -245,14 +248,3 @@ def _bounds_by_model(bounds: Mapping[str, Any], chosen: Mapping[str, Any]) -> di
                 f"`bounds` names {key!r}, which is not fitted. {hint(key, chosen)}"
             )
     return result
-
-
-def _warn_of_fractions(profiles: Profiles) -> None:
-    low = (profiles.total(profiles.release > 1.2) == 0) & (profiles.total(profiles.release) > 0)
-    if low.any():
-        warnings.warn(
-            f"The table was read as percent, but {low.sum()} of its profiles stay under 1.2, as "
-            f"fractions would (first: {profiles.labels()[low.argmax()]}). If they are in "
-            "percent too, say so with scale='percent' (--scale on the command line).",
-            stacklevel=3,
-        )

@@ -1,6 +1,8 @@
 """Diffusion cells: the correction for sampling, steady-state flux, lag time and permeability."""
 
+import re
 from collections.abc import Hashable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +16,13 @@ from cascadekit_plugins.release.profiles import (
     Profiles,
     as_names,
     beside_keys,
+    numbers,
     profile_table,
     read_profiles,
     value_per_profile,
     with_unit,
 )
+from cascadekit_plugins.release.scale import HIGHEST_FRACTION
 from cascadekit_plugins.release.units import Quantity, quantity_of
 
 # After this many lag times, the flux through a membrane is within 2.5% of its steady value.
@@ -26,6 +30,9 @@ STEADY_LAGS = 2.7
 FEWEST_POINTS = 3
 # An assay's error grows with the amount. Its floor is the error at this share of the maximum.
 ERROR_FLOOR = 0.2
+# A flux from a curve that is not straight stands only if the last slope is within this share.
+CONFIRMED = 0.2
+PERCENT = "released (%)"
 
 
 def correct_for_sampling(
@@ -83,6 +90,39 @@ def correct_for_sampling(
     return result
 
 
+def percent_of_dose(
+    table: Any, release: Hashable = "release", *, dose: float | str
+) -> pd.DataFrame:
+    """Return the table with one more column, `released (%)`.
+
+    Args:
+        table: A row for each profile and time.
+        release: The column of cumulative amounts.
+        dose: In the unit of the amounts: a number or a column.
+
+    Raises:
+        DataError: If a dose is missing, or does not fit the amounts.
+    """
+    table = profile_table(table)
+    refuse_concentrations(release)
+    amounts = numbers(table, release)
+    doses = numbers(table, dose) if isinstance(dose, str) else np.full(len(table), dose)
+    if not ((doses > 0) & np.isfinite(doses))[~np.isnan(amounts)].all():
+        raise DataError(f"The dose {dose!r} must be above 0 for every measurement.")
+    written = [quantity_of(name).amount for name in (release, dose)]
+    if all(written) and len({re.sub("^(?:[uμ]|mc)", "µ", unit) for unit in written}) > 1:
+        raise DataError(
+            f"The amounts are in {written[0]} and the dose in {written[1]}. Convert one."
+        )
+    share = amounts / doses
+    if (share > HIGHEST_FRACTION).any():
+        raise DataError(
+            f"Column {release!r} reaches {np.nanmax(share):.3g} times the dose. Give the dose in "
+            "the unit of the amounts."
+        )
+    return table.assign(**{PERCENT: 100 * share})
+
+
 def _refuse_unknown_samples(
     table: pd.DataFrame, time: Hashable, profiles: Profiles, by: Names
 ) -> None:
@@ -113,6 +153,7 @@ def fit_permeation(
     donor: float | str | None = None,
     thickness: float | str | None = None,
     time_unit: str | None = None,
+    window: tuple[float, float] | None = None,
 ) -> pd.DataFrame:
     """Find the steady-state flux and the lag time of each diffusion cell.
 
@@ -127,11 +168,12 @@ def fit_permeation(
         donor: The donor's concentration, in the unit of the amounts per mL, for the permeability.
         thickness: That of the membrane in cm, for the diffusivity.
         time_unit: By default, the unit in the header.
+        window: The first and last time of the steady state, for a line through just those points.
 
     Returns:
         A row for each cell: `flux`, `lag_time`, `permeability` (flux / donor), `diffusivity`
         (thickness² / 6 lag_time), and the fit's `method`, `first_time`, `last_time`, `r2` and
-        `note`. `attrs["units"]` has the units that are known.
+        `note`, which says why a flux is missing. `attrs["units"]` has the units that are known.
 
     Raises:
         DataError: If the column holds concentrations, or a cell is no number.
@@ -140,6 +182,8 @@ def fit_permeation(
     table = profile_table(table)
     profiles = read_profiles(table, time, release, with_unit(by, unit), "amount", time_unit)
     refuse_concentrations(release)
+    if window is not None and not (np.shape(window) == (2,) and window[0] < window[1]):
+        raise ParameterError(f"`window` must be a first and a later last time: got {window!r}.")
     quantity = quantity_of(release)
     if area is not None and quantity.area:
         raise ParameterError(f"Column {release!r} is per area already. Leave out `area`.")
@@ -151,7 +195,8 @@ def fit_permeation(
     areas = value_per_profile(table, profiles, "area", 1 if area is None else area)
     ends = np.searchsorted(profiles.owner, np.arange(1, len(profiles.keys)))
     cells = zip(np.split(profiles.t, ends), np.split(profiles.release, ends), areas, strict=True)
-    found = pd.DataFrame([steady_state(t, amounts / size) for t, amounts, size in cells])
+    find = steady_state if window is None else partial(_in_window, window=window)
+    found = pd.DataFrame([find(t, amounts / size) for t, amounts, size in cells])
     lag = found["lag_time"].where(found["lag_time"] > 0)
     squared = value_per_profile(table, profiles, "thickness", thickness) ** 2
     donors = value_per_profile(table, profiles, "donor", donor)
@@ -234,11 +279,34 @@ def steady_state(t: Array, amounts: Array) -> SteadyState:
     else:
         weights = 1 / (abs(amounts) + ERROR_FLOOR * abs(amounts).max()) ** 2
         method, best = "membrane", _membrane(t, amounts, weights)
+    unfinished = t[-1] < STEADY_LAGS * best.lag
+    never_straight = best.lag <= 0 and not kept.all()
+    last_two = t >= np.unique(t)[-2]
+    last_slope = _line(t[last_two], amounts[last_two]).flux
+    if (unfinished or never_straight) and abs(last_slope - best.flux) > CONFIRMED * best.flux:
+        why = "steady state not reached" if unfinished else "the flux falls from the start"
+        return SteadyState(note=f"no flux: {why}; to fit a line, give a window")
+    if unfinished:
+        notes.append("steady state not reached")
+    return _result(best, method, t, amounts, notes)
+
+
+def _in_window(t: Array, amounts: Array, window: tuple[float, float]) -> SteadyState:
+    inside = (window[0] <= t) & (t <= window[1])
+    t, amounts = t[inside], amounts[inside]
+    if len(np.unique(t)) < FEWEST_POINTS:
+        return SteadyState(note=f"needs {FEWEST_POINTS} times in the window")
+    return _result(_line(t, amounts), "window", t, amounts, [])
+
+
+def _result(best: _Fit, method: str, t: Array, amounts: Array, notes: list[str]) -> SteadyState:
+    if best.flux <= 0 or np.ptp(amounts) == 0:
+        return SteadyState(note="no rise")
     if best.lag <= 0:
         notes.append("no lag")
-    elif t[-1] < STEADY_LAGS * best.lag:
-        notes.append("steady state not reached")
     r2 = 1 - best.sse / ((amounts - amounts.mean()) ** 2).sum()
+    if r2 < 0.5:
+        return SteadyState(note="no flux: the points scatter more than they rise")
     return SteadyState(best.flux, best.lag, method, t[0], t[-1], r2, "; ".join(notes))
 
 

@@ -151,7 +151,7 @@ def plot_permeation(table: Any, fits: pd.DataFrame, *, ax: Axes | None = None) -
         number = numbers[_keys(own[by])[0]]
         style = _style(number)
         lines[measured.labels()[number]] = _draw_points(ax, measured, number, ls="none", **style)
-        flux = own["flux"].mean()
+        flux = own["flux"].mean(skipna=False)
         if flux > 0:
             lag = (own["flux"] * own["lag_time"]).mean() / flux
             span = np.array([max(lag, 0), own["last_time"].max()])

@@ -16,6 +16,7 @@ CUTS = {"fda": ("either", "both"), "ema": ("either",), None: ("none",)}
 NEARLY_DONE = 85
 MIN_UNITS = 12
 PLATEAU = "Only the points after a product passes 85% make them similar, so there is no verdict."
+VARIES = "varies too much"
 MIN_POINTS = 3
 # A mean of exactly 85 must not pass the limit by a rounding error.
 ROUNDING = 1e-9
@@ -158,7 +159,7 @@ def variation_problems(pair: Pair, checked: Array, rule: str, early: Array) -> l
             f"{cv[j]:.1f}% at {pair.times[j]:g} (limit {limit[j]}%)" for j in checked if too_high[j]
         ]
         if places:
-            problems.append(f"The {name} varies too much: CV {', '.join(places)}.")
+            problems.append(f"The {name} {VARIES}: CV {', '.join(places)}.")
     return problems
 
 

@@ -1,12 +1,12 @@
 """Whether release is in percent, a fraction of the dose, or an amount."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cascadekit import Array, DataError, ParameterError
+from cascadekit import Array, DataError, Index, ParameterError
 from cascadekit_plugins.release.units import quantity_of
 
 WHOLE_DOSE = {"percent": 100.0, "fraction": 1.0}
@@ -59,6 +59,21 @@ def require_share(scale: str) -> None:
         raise DataError(
             "This needs release as a share of the dose, with scale='percent' or 'fraction', and "
             "not as an amount. Divide the amounts by the dose."
+        )
+
+
+def refuse_fractions(release: Array, profile: Index, names: Sequence[Hashable]) -> None:
+    """Refuse a profile that may be in fractions, in a table that was only assumed to be percent."""
+    highest = np.zeros(len(names))
+    np.fmax.at(highest, profile, release)
+    # A blank or a failed batch stays near zero in either scale.
+    doubtful = (highest > 0.1) & (highest <= 1.2)
+    if doubtful.any():
+        first = names[int(doubtful.argmax())]
+        raise DataError(
+            f"The table seems to be in percent, but {doubtful.sum()} of its profiles stay under "
+            f"1.2, as fractions would (first: {first}). Convert them or, if "
+            "they are in percent too, say so with scale='percent' (--scale on the command line)."
         )
 
 

@@ -17,6 +17,8 @@ MARGIN = 0.02
 FEWEST_EARLY_TIMES = 3
 # A fall or a negative value below this share of a curve's height would not show in any result.
 NEGLIGIBLE = 1e-4
+# A profile has levelled off once its last slope is under this share of its mean slope.
+LEVELLED = 0.2
 
 # Where a fitted curve is looked at, as shares of its span of time.
 SHARES = np.concatenate([[0], np.geomspace(1e-12, 0.05, 24), np.linspace(0.06, 1, 48)])
@@ -78,7 +80,10 @@ def notes(
 
 
 def moments(profiles: Profiles) -> dict[str, Array]:
-    """Return mean dissolution time and efficiency by trapezoids, with repeated times averaged."""
+    """Return mean dissolution time and efficiency by trapezoids, with repeated times averaged.
+
+    `why_no_mdt` has the reason where the first is missing.
+    """
     new = profiles.new_times()
     owner, t = profiles.owner[new], profiles.t[new]
     cell = new.cumsum() - 1
@@ -94,8 +99,22 @@ def moments(profiles: Profiles) -> dict[str, Array]:
     area = np.bincount(owner, (y + y_before) / 2 * (t - t_before), size)
     if profiles.scale == "amount":
         area = np.full(size, np.nan)  # Efficiency is a share of the dose, which is unknown.
+    # Late points weigh most, so a small loss among them can even make the moment negative.
+    lost = np.bincount(owner, (t + t_before) / 2 * (y_before - y).clip(0), size)
+    is_last = np.diff(owner, append=-1) != 0
+    last_slope = np.bincount(owner, np.where(is_last, (y - y_before) / (t - t_before), 0), size)
+    goes_on = last_slope > LEVELLED * released / span
+    if profiles.scale != "amount":
+        goes_on &= released < LEVELS["t80"] - NEGLIGIBLE
+    reasons = {
+        "no mdt: nothing is released": released <= 0,
+        "no mdt: the release falls": lost > 0.25 * moment,
+        "no mdt: the release is unfinished": goes_on,
+    }
+    why = np.select(list(reasons.values()), list(reasons), "")
     return {
-        "mdt": moment / np.where(released > 0, released, np.nan),
+        "mdt": np.where(why == "", moment / released, np.nan),
+        "why_no_mdt": why,
         "dissolution_efficiency": 100 * area / np.where(span > 0, span, np.nan),
     }
 

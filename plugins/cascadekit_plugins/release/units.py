@@ -25,9 +25,9 @@ _QUANTITY = re.compile(
     r"(?:[ _](?:released|permeated|dissolved))?$",
     re.IGNORECASE,
 )
-# "30", "t = 0,5 h", "T30", "X30.min", "Day 7", "% released at 30 min", "2 h (%)".
+# "30", "t = 0,5 h", "T30", "Q30", "X30.min", "Day 7", "% released at 30 min", "2 h (%)".
 _TIME_HEADER = re.compile(
-    r"(?P<prefix>t|x(?=\d)|time|(?P<before>day|week|hour)"
+    r"(?P<prefix>t|[xq](?=\d)|time|(?P<before>day|week|hour)"
     r"|(?:% ?)?(?:released?|dissolved)(?:[ _.](?:at|after))?)?"
     r"[\s_=(]*(?P<dot>\.?)(?P<number>\d*[.,]?\d+)[\s_.(]*(?P<unit>[a-z]*)\.?\)?"
     r"(?: ?[(\[]%[)\]])?\**",
@@ -103,9 +103,26 @@ def quantity_of(header: Hashable) -> Quantity:
     return Quantity(found["amount"], found["area"] or "", found["volume"] or "")
 
 
-def time_like(headers: Sequence[Hashable]) -> list[Hashable]:
-    """Return the headers that are written like a time."""
-    return [header for header in headers if _TIME_HEADER.fullmatch(str(header).strip())]
+def is_time_like(header: str) -> bool:
+    """Tell whether a header is written like a time."""
+    return _TIME_HEADER.fullmatch(header.strip()) is not None
+
+
+def header_series(headers: Sequence[Hashable]) -> dict[str, list[Hashable]]:
+    """Group the headers that are written like a time: X1 to X3 are apart from Q1 to Q8.
+
+    Those that can be nothing else, as plain numbers or with a unit, are under the empty text.
+    """
+    series: dict[str, list[Hashable]] = {}
+    for header in headers:
+        if match := _TIME_HEADER.fullmatch(str(header).strip()):
+            prefix = "" if match["unit"] or match["before"] else match["prefix"] or ""
+            series.setdefault(prefix.lower(), []).append(header)
+    # Time zero needs no unit, as in "t0", "t30min".
+    for prefix in [prefix for prefix in series if prefix and "" in series]:
+        if len(series[prefix]) == 1 and not re.search("[1-9]", str(series[prefix][0])):
+            series[""] += series.pop(prefix)
+    return series
 
 
 def header_times(headers: Sequence[Hashable]) -> tuple[dict[Hashable, float], str | None]:

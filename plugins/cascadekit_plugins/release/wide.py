@@ -1,12 +1,12 @@
-"""From a wide table to a long one."""
+"""From a wide table to a long one, and which of its cells can be a profile."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cascadekit import DataError
+from cascadekit import Array, DataError
 from cascadekit_plugins.release.profiles import (
     HEADER_UNIT,
     Names,
@@ -15,7 +15,12 @@ from cascadekit_plugins.release.profiles import (
     numbers,
     profile_table,
 )
-from cascadekit_plugins.release.units import STATISTIC, header_times, time_unit_of
+from cascadekit_plugins.release.units import STATISTIC, header_series, header_times, time_unit_of
+
+RISES = "rises"
+COMPLETE = "stays near the whole dose"
+PROFILE = (RISES, COMPLETE)
+LEVEL = ("falls", "does not rise", "is set in steps")
 
 
 def wide_to_long(table: Any, time: Hashable | None = None, by: Names = None) -> pd.DataFrame:
@@ -24,6 +29,7 @@ def wide_to_long(table: Any, time: Hashable | None = None, by: Names = None) -> 
     Args:
         table: A column for each profile, or a row for each profile under headers that are times
             ("30", "30 min", "t=0.5"). Headers in several units are converted to the smallest.
+            Numbered columns that are no curve, such as factors X1 to X3, are kept as they are.
             With two levels of headers, the upper names a batch and the lower its vessels, of
             which those headed Mean, SD or the like are left out.
         time: The column of times, if the profiles are columns.
@@ -47,24 +53,87 @@ def wide_to_long(table: Any, time: Hashable | None = None, by: Names = None) -> 
     return long
 
 
+def shape_of(values: Array, cumulative: bool = True) -> str:
+    """Say how values in order of time run: `RISES` as a profile does, `COMPLETE`, or why neither.
+
+    `COMPLETE` is open: a product that has dissolved by the first sample, or a tablet's weight.
+    """
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return "under two values"
+    first, peak = values[0], values.max()
+    near_dose = any((abs(values / whole - 1) <= 0.15).all() for whole in (1, 100))
+    levels = len(np.unique(values))
+    if first == values[1] > 0 and 1 < levels <= len(values) / 2 and not near_dose:
+        return "is set in steps"  # As the pH is, between the stages of a test.
+    if first <= max(peak / 2, 0):
+        return RISES
+    if not cumulative and np.ptp(values) > 0.1 * peak:
+        return RISES  # Sampling dilutes a receptor, so its concentration may fall.
+    gain = np.median(values[len(values) // 2 :]) - first
+    scatter = -np.diff(values).min()
+    if gain > max(scatter, (0.03 if near_dose else 0.1) * peak):
+        return RISES
+    if gain < -0.03 * peak:
+        return "falls"
+    return COMPLETE if near_dose and np.ptp(values) > 0 else "does not rise"
+
+
+def curve_headers(table: pd.DataFrame) -> list[Hashable]:
+    """Return the headers that are the times of a curve in each row, if there are any."""
+    series = {key: names for key, names in header_series(list(table)).items() if len(names) > 1}
+    if "" in series:
+        return [name for name in table if name in series[""]]
+    curves = []
+    for names in series.values():
+        cells = table.loc[:, table.columns.isin(names)].apply(pd.to_numeric, errors="coerce")
+        rows = cells.dropna(thresh=2).to_numpy(float)
+        # Factors coded from -1 to 1 start low too, but no release is that far below zero.
+        is_coded = cells.min().min() < -0.2 * cells.max().max()
+        if not is_coded and 2 * sum(shape_of(row) in PROFILE for row in rows) > len(rows):
+            curves.append(names)
+    if len(curves) > 1:
+        spans = " or ".join(f"{names[0]!r} to {names[-1]!r}" for names in curves)
+        raise DataError(
+            f"The release could be under {spans}. Write the times with their unit, as in '30 min', "
+            "or list its columns (--release on the command line)."
+        )
+    return curves[0] if curves else []
+
+
+def stack_rows(values: pd.DataFrame, times: Sequence[float]) -> pd.DataFrame:
+    """Return `time` and `release` of a profile in each row, indexed by that row."""
+    points = {"time": np.tile(times, len(values)), "release": values.to_numpy().ravel()}
+    return pd.DataFrame(points, values.index.repeat(len(times)))
+
+
+def stack_columns(values: pd.DataFrame, times: Array) -> pd.DataFrame:
+    """Return `profile`, `time` and `release` of a profile in each column, indexed by the row."""
+    rows = np.tile(np.arange(len(values)), values.shape[1])
+    points = {
+        "profile": values.columns.to_numpy(object).repeat(len(values)),
+        "time": times[rows],
+        "release": values.to_numpy().T.ravel(),
+    }
+    return pd.DataFrame(points, values.index[rows])
+
+
 def _from_rows(table: pd.DataFrame, by: list[Hashable]) -> tuple[pd.DataFrame, str | None]:
     for name in by:
         column(table, name)
-    times, unit = header_times([name for name in table.columns if name not in by])
+    times, unit = header_times(curve_headers(table.drop(columns=by)))
     if len(times) < 2:
         raise DataError(
             "A table with a row for each profile needs times as headers, such as '30' or "
-            f"'30 min': got {', '.join(map(repr, table.columns[:8]))}. "
+            f"'30 min', above a rising release: got {', '.join(map(repr, table.columns[:8]))}. "
             "If the times are in a column, name it."
         )
-    rows = np.arange(len(table)).repeat(len(times))
-    kept = table[[name for name in table.columns if name not in times]].iloc[rows]
-    added = {
-        **({} if "profile" in kept else {"profile": rows + 1}),
-        "time": np.tile(list(times.values()), len(table)),
-        "release": np.column_stack([numbers(table, name) for name in times]).ravel(),
-    }
-    return _beside(kept, added), unit
+    values = pd.DataFrame({name: numbers(table, name) for name in times})
+    points = stack_rows(values, list(times.values()))
+    kept = table.drop(columns=list(times))
+    if "profile" not in kept:
+        points.insert(0, "profile", points.index + 1)
+    return _beside(kept, points), unit
 
 
 def _from_columns(
@@ -80,16 +149,12 @@ def _from_columns(
     t = numbers(table, time_key)
     if not sources:
         raise DataError(f"The table has no column of release beside {time!r}.")
-    rows = np.tile(np.arange(len(table)), len(sources))
+    points = stack_columns(pd.DataFrame({name: numbers(table, name) for name in sources}), t)
+    if nested:
+        points.insert(1, "unit", [vessel for _, vessel in points["profile"]])
+        points["profile"] = [batch for batch, _ in points["profile"]]
     cells = {name: column(table, key) for name, key in zip(by, kept_keys, strict=True)}
-    kept = pd.DataFrame(cells, index=table.index).iloc[rows]
-    names = np.array(sources, dtype=object).repeat(len(table), axis=0)
-    added = {
-        **({"profile": names[:, 0], "unit": names[:, 1]} if nested else {"profile": names}),
-        "time": t[rows],
-        "release": np.concatenate([numbers(table, name) for name in sources]),
-    }
-    return _beside(kept, added), time_unit_of(time)
+    return _beside(pd.DataFrame(cells, index=table.index), points), time_unit_of(time)
 
 
 def _with_batches_filled(table: pd.DataFrame) -> pd.DataFrame:
@@ -110,7 +175,7 @@ def _key(table: pd.DataFrame, name: Hashable) -> Hashable:
     return found[0]
 
 
-def _beside(kept: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
-    for name in added.keys() & set(kept.columns):
+def _beside(kept: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
+    for name in set(points) & set(kept):
         raise DataError(f"The long table needs the name {name!r}: rename that column.")
-    return kept.reset_index(drop=True).assign(**added)
+    return kept.iloc[points.index].reset_index(drop=True).join(points.reset_index(drop=True))

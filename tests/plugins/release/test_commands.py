@@ -86,7 +86,7 @@ def test_whatever_a_wide_table_loses_is_named(run):
     "table",
     [
         COLUMNS.set_axis(["Zeit", "T1", "T2"], axis=1),
-        MEANS.set_axis([1, 2]).rename_axis("Time").reset_index(),
+        MEANS.mul([0.5, 1], axis=0).set_axis([1, 2]).rename_axis("Time").reset_index(),
     ],
 )
 def test_a_wide_table_that_could_run_either_way_is_refused(run, table):
@@ -234,8 +234,12 @@ def test_the_report_has_what_an_auditor_needs(run, tmp_path):
     ("table", "options", "message"),
     [
         (LONG, "", "--by"),
-        (LONG.rename(columns={"Time (min)": "Mixing time"}), "--by Batch", "--time"),
-        (LONG.assign(time_h=1), "--by Batch", "--time"),
+        (LONG.assign(time_h=LONG["Time (min)"] / 60), "--by Batch", "--time"),
+        (LONG.rename(columns={"Released": "A"}).eval("B = A / 2"), "--by Batch", "--release"),
+        (MEANS.set_axis(["X1", "X2", "X3", "Y"], axis=1), "--wide --time-unit h", "factors"),
+        (COLUMNS.assign(weight=[99.9, 100.2, 99.8, 100]), "--wide", "such as a weight"),
+        (COLUMNS.assign(Time2=[5, 6, 7, 90]), "--wide --time time(min)", "other times"),
+        (MEANS.T.assign(Temp=37).T.reset_index(), "--wide", "Row 4 does not rise"),
         (LONG, "--by Batch --time-unit h", "gives the times in min"),
         (MEANS.set_axis(["T1", "T2", "T3", "T4"], axis=1).reset_index(), "--wide", "--time-unit"),
         (COLUMNS.set_axis(["Time", "PM", "SD"], axis=1), "--wide", "named like a statistic"),
@@ -270,3 +274,134 @@ def test_rows_are_named_by_a_column_of_names_wherever_it_stands(run):
     table = ROWS.query("Tablet == 0").assign(weight=[212, 355])[[10, 20, 30, 45, "weight", "Batch"]]
     fits = run(table, "fit", "--wide --models first_order --json")["fits"]
     assert [row["Batch"] for row in fits] == ["R", "T"]
+
+
+def rates(result):
+    return [fit["parameters"]["k"] for fit in result["fits"]]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"weight": [99.5, 98, 95, 90], "Temp (°C)": [37, 37.1, 36.9, 37.2]},
+        {"Weight (mg)": [251, 250, 252, 249], "pH": [6.8, 6.8, 6.9, 7], "rpm": 100},
+        {"Medium": [1.2, 1.2, 6.8, 6.8], "Pull": [1, 2, 3, 4]},
+        {"Volumen": [900, 895, 890, 885], "Wurzel": np.sqrt([10, 20, 30, 45]).round(2)},
+        {"log t": np.log10([10, 20, 30, 45]).round(3), "Hours": [0.17, 0.33, 0.5, 0.75]},
+    ],
+)
+def test_a_column_that_is_no_curve_is_no_profile(run, beside):
+    table = COLUMNS.assign(**beside)
+    assert rates(run(table, "fit", "--wide --models first_order --json")) == pytest.approx(
+        [0.03, 0.033]
+    )
+    text = run(table, "fit", "--wide --models first_order")
+    assert "from the columns R, T" in text
+    assert all(repr(name) in text for name in beside)
+
+
+def test_very_rapid_vessels_and_one_that_fails_are_kept(run):
+    rapid = VESSELS / 20 + 94
+    rapid.iloc[:, 0] = [40, 40.2, 39.9, 40]
+    rapid.iloc[:, 1] = [60, 80, 90, 99]
+    table = sheet(["", *ONCE], ["Time (min)", *NAMED], table=rapid)
+    profiles = run(table, "compare", "--wide --resamples 0 --json")["profiles"]
+    assert {row["units"] for row in profiles} == {12}
+
+
+@pytest.mark.parametrize("factors", [(30, 15, 6), (-1, 0, 1), (5, 15, 60)])
+@pytest.mark.parametrize("header", ["Q{}", "{} min", "{}", "t{}"])
+def test_numbered_factors_are_no_curve(run, factors, header):
+    table = MEANS.rename(columns=header.format).reset_index()
+    for number, level in enumerate(factors, 1):
+        table.insert(number, f"X{number}", level)
+    options = "--wide --models first_order"
+    if factors == (5, 15, 60) and header[0] in "Qt":
+        assert "--release" in run(table, "fit", options, status=1)
+        options += " --release " + ",".join(table.columns[4:])
+    assert rates(run(table, "fit", f"{options} --json")) == pytest.approx([0.03, 0.033])
+
+
+@pytest.mark.parametrize("header", ["Time {} (s)", "t{}", "Time_{}"])
+def test_numbered_columns_of_times_are_no_release(run, header):
+    table = pd.DataFrame({"Cell": ["A", "B"]} | {header.format(n): 20 * n for n in (1, 2, 3)})
+    assert "times of numbered samples" in run(table, "fit", "--wide --time-unit s", status=1)
+
+
+def test_long_columns_are_found_by_their_cells_in_any_language(run):
+    table = LONG.set_axis(["Charge", "Nr", "Zeit", "Freisetzung"], axis=1)
+    table = table.assign(**{"Mixing time": table["Charge"].map({"R": 5, "T": 9}), "pH": 6.8})
+    roles = run(table, "fit", "--by Charge --models higuchi --json")["roles"]
+    assert roles == {"Time": "Zeit", "Release": "Freisetzung", "Batch": "Charge"}
+
+
+def test_a_weight_or_a_mixing_time_beside_rows_of_profiles_stops_nothing(run):
+    table = MEANS.reset_index(drop=True)
+    table.insert(0, "weight", [250, 255])
+    table.insert(1, "Time (h)", [3, 2])
+    assert rates(run(table, "fit", "--wide --models first_order --json")) == pytest.approx(
+        [0.03, 0.033]
+    )
+
+
+def test_a_dose_turns_amounts_into_percent(run):
+    doses = LONG["Batch"].map({"R": 50, "T": 200})
+    table = LONG.assign(Released=LONG["Released"] * doses / 100, dose=doses)
+    table = table.rename(columns={"Released": "Released (mg)"})
+    result = run(table, "fit", "--by Batch --dose dose --models first_order --json")
+    assert (result["scale"], rates(result)) == ("percent", pytest.approx([0.03, 0.033]))
+    options = "--by Batch --unit Tablet --resamples 0 --json"
+    found, true = run(table, "compare", f"{options} --dose dose"), run(LONG, "compare", options)
+    assert found["comparisons"][0]["f2"] == pytest.approx(true["comparisons"][0]["f2"])
+    assert "times the dose" in run(table, "fit", "--by Batch --dose 0.2", status=1)
+    table = table.rename(columns={"dose": "dose(g)"})
+    assert "the dose in g" in run(table, "fit", "--by Batch --dose dose(g)", status=1)
+
+
+def test_a_window_gives_the_flux_and_a_dose_the_kinetics_of_the_same_cell(run):
+    cell = pd.DataFrame({"Hours": range(1, 7), "Q (µg)": [0.1, 0.2, 0.4, 2.4, 4.8, 6.5]})
+    assert "steady state not reached" in run(cell, "fit", "--area 2")
+    result = run(cell, "fit", "--area 2 --window 4: --dose 10 --models higuchi --json")
+    assert result["permeation"][0]["flux"] == pytest.approx(2.05 / 2)
+    assert result["scale"] == "percent"
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "options", "status"),
+    [
+        ("fit", LONG, "--by Batch --split _", 1),
+        ("fit", ROWS, "--wide --split _", 1),
+        ("fit", COLUMNS, "--wide --split _", 1),
+        ("fit", COLUMNS, "--wide --models higuchi --size 2", 2),
+        ("fit", COLUMNS, "--wide --scale percent --dose 2", 1),
+        ("compare", COLUMNS, "--wide --resamples 0 --seed 2", 2),
+    ],
+)
+def test_an_option_that_can_have_no_effect_is_refused(run, command, table, options, status):
+    assert options.split()[-2] in run(table, command, options, status).splitlines()[-1]
+
+
+def test_few_columns_are_printed_unless_all_are_asked_for(run):
+    options = "--by Batch --unit Tablet --models first_order,higuchi"
+    assert "t25" not in run(LONG, "fit", options)
+    assert "t25" in run(LONG, "fit", f"{options} --all-columns")
+    result = run(LONG, "fit", f"{options} --top 1 --json")
+    assert {fit["model"] for fit in result["fits"]} == {"first_order"}
+    assert {"t25", "bic"} <= result["fits"][0].keys()
+
+
+def test_a_level_that_only_some_tablets_reach_is_counted(run):
+    table = LONG.assign(Released=LONG["Released"] + 12 * (LONG["Tablet"] > 1))
+    assert "10 of 12 reach it" in run(table, "fit", "--by Batch --unit Tablet --models weibull")
+
+
+def test_the_report_says_which_verdict_governs_and_lists_the_units(run, tmp_path):
+    options = "--by Batch --unit Tablet --rule ema --resamples 200 --report r.html --json"
+    varied = LONG.assign(Released=LONG["Released"] * (1 + 0.035 * (LONG["Tablet"] - 5.5)))
+    for table, governs in ((LONG, "f2"), (varied, "bootstrap")):
+        [row] = run(table, "compare", options)["comparisons"]
+        assert row["governs"] == governs
+        assert row["verdict"] is row["similar" if governs == "f2" else "bootstrap_similar"]
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "governed by" in page
+    assert all(f"{value:.10g}" in page for value in varied["Released"])

@@ -64,7 +64,7 @@ def test_the_true_model_wins_and_gives_its_times():
 def test_notes_point_out_impossible_curves_and_binding_bounds():
     table = profile(30 * T - 2 * T**2)
     fits = fit_profiles(table, models=["quadratic", "weibull"], bounds={"b": (2, 5)})
-    assert list(fits["note"]) == ["curve falls", "b at its bound"]
+    assert [note.split("; no mdt")[0] for note in fits["note"]] == ["curve falls", "b at its bound"]
 
 
 def test_criteria_follow_their_formulas():
@@ -77,6 +77,28 @@ def test_criteria_follow_their_formulas():
     likelihood = np.exp(-fits["bic"] / 2)
     np.testing.assert_allclose(fits["weight"], likelihood / likelihood.sum())
     assert list(fits["rank"]) == list(fits["bic"].rank())
+
+
+@pytest.mark.parametrize(
+    ("release", "why"),
+    [
+        ([35, 75, 86, 90, 84, 78], "the release falls"),
+        ([35, 75, 86, 90, 89, 88], "the release falls"),
+        ([0.1, 0.4, 1, 3, 9, 18], "the release is unfinished"),
+        ([0, 0, 0, 0, 0, 0], "nothing is released"),
+    ],
+)
+def test_a_mean_dissolution_time_without_support_is_left_empty(release, why):
+    table = profile(release, [1, 4, 8, 24, 168, 336])
+    row = fit_profiles(table, models="higuchi", scale="percent").iloc[0]
+    assert np.isnan(row["mdt"])
+    assert f"no mdt: {why}" in row["note"]
+
+
+def test_a_low_plateau_has_a_mean_dissolution_time():
+    t = np.linspace(0.1, 12, 120)
+    row = fit_profiles(profile(40 * (1 - np.exp(-t)), t), models="higuchi").iloc[0]
+    assert row["mdt"] == pytest.approx(1, rel=0.01)
 
 
 def test_moments_start_at_the_origin_and_average_repeats():

@@ -63,6 +63,26 @@ def test_a_cell_without_a_steady_state_says_so(amounts):
     assert steady_state(amounts)["note"]
 
 
+@pytest.mark.parametrize(
+    ("amounts", "why"),
+    [
+        ([0.1, 0.2, 0.4, 2.4, 4.8, 6.5], "steady state not reached"),
+        ([0, 0, 0.01, 0.1, 0.9, 4], "steady state not reached"),
+        ([5, 8, 9.5, 10.2, 10.5, 10.6], "falls from the start"),
+        ([1, 3, 1, 3, 1, 3], "scatter"),
+    ],
+)
+def test_a_flux_without_support_is_left_empty_until_a_window_is_given(amounts, why):
+    cell = pd.DataFrame({"time": range(1, 7), "release": amounts})
+    row = fit_permeation(cell).iloc[0]
+    assert np.isnan([row["flux"], row["lag_time"]]).all()
+    assert why in row["note"]
+    if why != "scatter":
+        row = fit_permeation(cell, window=(4, 6)).iloc[0]
+        assert row["flux"] == pytest.approx(np.polyfit([4, 5, 6], amounts[3:], 1)[0])
+    assert "3 times in the window" in fit_permeation(cell, window=(5, 9))["note"][0]
+
+
 def test_cells_of_one_formulation_are_averaged_and_drawn():
     table = pd.concat(
         pd.DataFrame({"cell": flux, "Hours": T, "Q (µg)": 2 * flux * np.maximum(T - 1, 0)})

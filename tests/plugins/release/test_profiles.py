@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from cascadekit import DataError
-from cascadekit_plugins.release import fit_profiles, wide_to_long
+from cascadekit_plugins.release import ReleaseCascade, fit_profiles, wide_to_long
 from cascadekit_plugins.release.scale import find_scale
 
 
@@ -20,10 +20,14 @@ def test_a_scale_that_the_values_contradict_is_refused():
         find_scale([0, 20, 80], "fraction")
 
 
-def test_fractions_among_percent_are_pointed_out():
+def test_fractions_among_percent_are_refused():
     table = {"id": [*"aabb"], "time": [1, 2, 1, 2], "release": [40, 80, 0.4, 0.8]}
-    with pytest.warns(UserWarning, match=r"as fractions would \(first: b\)"):
+    with pytest.raises(DataError, match=r"as fractions would \(first: b\)"):
         fit_profiles(table, by="id", models="higuchi")
+    with pytest.raises(DataError, match=r"as fractions would \(first: b\)"):
+        ReleaseCascade(by="id").fit(
+            pd.DataFrame(table).drop(columns="release").assign(x=[1, 1, 2, 2]), table["release"]
+        )
 
 
 @pytest.mark.parametrize(
@@ -76,6 +80,12 @@ def test_a_row_for_each_profile_with_headers_in_mixed_units():
 def test_a_doubtful_mark_in_a_header_is_decided_by_the_others(headers, times):
     wide = pd.DataFrame([times], columns=headers.split("|"))
     assert wide_to_long(wide)["time"].tolist() == times
+
+
+def test_numbered_factors_are_kept_beside_the_curve():
+    wide = pd.DataFrame({"X1": [30], "X2": [15], "X3": [6], "Q1": [20], "Q4": [60]})
+    long = wide_to_long(wide)
+    assert long[["X1", "time", "release"]].to_numpy().tolist() == [[30, 1, 20], [30, 4, 60]]
 
 
 def test_headers_with_two_readings_are_refused():

@@ -13,8 +13,11 @@ import click
 from cascadekit.cli import support
 from cascadekit_plugins.release.commands.options import (
     SheetLayout,
+    all_columns_option,
+    given_options,
     layout_options,
     plot_option,
+    refuse_options,
     save_plot,
 )
 from cascadekit_plugins.release.units import listed
@@ -33,6 +36,10 @@ RULE_TEXTS = {
     "under 10%. f2 must be 50 or more up to the first time at which either product is past 85%.",
     "none": "Every time after zero, and no limit on the CV. This is no regulatory verdict.",
 }
+GOVERNS = (
+    "f2 governs wherever the rule's conditions hold, even if the bootstrap disagrees. The "
+    "bootstrap governs only where the units vary too much for f2."
+)
 NAMES_A_REFERENCE = re.compile(r"r|ref\.?|reference|rld|originator|innovator", re.IGNORECASE)
 
 
@@ -67,6 +74,7 @@ NAMES_A_REFERENCE = re.compile(r"r|ref\.?|reference|rld|originator|innovator", r
     help="Bootstrap the expected f2, as by default, or the less cautious plain f2.",
 )
 @click.option("--output", type=support.OUTPUT, metavar="FILE", help="Write the table: CSV or xlsx.")
+@all_columns_option
 @plot_option
 @support.report_option
 @support.json_option
@@ -83,6 +91,7 @@ def compare(
     resamples: int,
     expected: bool,
     output: Path | None,
+    all_columns: bool,
     plot: Path | None,
     report: Path | None,
     as_json: bool,
@@ -97,11 +106,14 @@ def compare(
     """
     from cascadekit_plugins import release
     from cascadekit_plugins.release.commands.layout import without_summary_rows
-    from cascadekit_plugins.release.commands.source import read_source
+    from cascadekit_plugins.release.commands.source import in_percent, read_source
 
     if by is None and (unit or not layout.wide):
         raise click.UsageError("Name the column that tells the products apart with --by.")
-    source = read_source(without_summary_rows(reading.open(data)), layout, [by] if by else [], unit)
+    if not resamples:
+        refuse_options("with --resamples 0", "expected", "seed")
+    sheet = without_summary_rows(reading.open(data))
+    source = in_percent(sheet, read_source(sheet, layout, [by] if by else [], unit), layout.dose)
     if len(source.by) > 1:
         raise click.ClickException(
             f"Products are named by one column, not by {', '.join(source.by)}."
@@ -117,6 +129,9 @@ def compare(
         expected=expected,
         random_state=seed,
     )
+    idle = given_options("resamples", "expected", "seed")
+    if idle and resamples and result["lower"].isna().all():
+        support.note(f"No bootstrap for want of units, so {', '.join(idle)} had no effect.")
     scale = result.attrs["scale"]
     statistics = release.describe_profiles(*columns, unit=source.unit, scale=scale)
     if output:
@@ -128,11 +143,11 @@ def compare(
         _write_report(report, data, source, result, statistics, figure)
     if as_json:
         record = {"version": version("cascadekit"), "comparisons": result, "profiles": statistics}
-        support.print_json(result.attrs | record)
+        support.print_json(result.attrs | record | {"roles": source.roles()})
         return
     support.print_facts(_facts(source, result))
     support.say()
-    support.print_table(_verdicts(result))
+    support.print_table(_verdicts(result, all_columns))
     if remarks := _remarks(result):
         support.say()
         for remark in remarks:
@@ -152,12 +167,10 @@ def _default_reference(source: SheetProfiles) -> Any:
 
 def _facts(source: SheetProfiles, result: pd.DataFrame) -> dict[str, str]:
     settings = result.attrs
-    unknown_unit = ", in an unknown unit: the rules on 15 minutes need --time-unit"
-    facts = {
-        "Reference": str(result["reference"].iloc[0]),
-        "Time": source.time + ("" if settings["time_unit"] else unknown_unit),
-        "Release": f"{source.release} ({settings['scale']})",
-    }
+    facts = {"Reference": str(result["reference"].iloc[0]), **source.roles()}
+    facts["Scale"] = settings["scale"]
+    if not settings["time_unit"]:
+        facts["Time"] += ", in an unknown unit: the rules on 15 minutes need --time-unit"
     if result["lower"].notna().any():
         facts["Bootstrap"] = (
             f"90% percentile interval of {'the expected' if settings['expected'] else 'plain'} f2, "
@@ -174,21 +187,27 @@ def _as_text(result: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _verdicts(result: pd.DataFrame) -> pd.DataFrame:
+def _verdicts(result: pd.DataFrame, all_columns: bool) -> pd.DataFrame:
     def verdict(name: str) -> pd.Series:
         return result[name].map({True: "similar", False: "not similar"}).fillna("does not apply")
 
     def two_places(name: str) -> pd.Series:
         return result[name].map("{:.2f}".format).replace("nan", "")
 
-    shown = result[["test", "rule"]].assign(**{"times used": result["times"].map(listed)})
-    shown = shown.assign(f1=two_places("f1"), f2=two_places("f2"), verdict=verdict("similar"))
+    shown = result[["test", "rule"]].assign(verdict=verdict("verdict"))
+    shown["governed by"] = result["governs"]
+    shown = shown.assign(f1=two_places("f1"), f2=two_places("f2"))
     if (resampled := result["lower"].notna()).any():
         interval = two_places("lower") + " to " + two_places("upper")
         shown["bootstrap"] = interval.where(resampled, "")
+    if not all_columns:
+        return shown
+    shown["times used"] = result["times"].map(listed)
+    shown["by f2"] = verdict("similar")
+    if resampled.any():
+        shown["by bootstrap"] = verdict("bootstrap_similar")
         if (result["bootstrap_times"] != result["times"])[resampled].any():
             shown["bootstrap times"] = result["bootstrap_times"].map(listed)
-        shown["bootstrap verdict"] = verdict("bootstrap_similar")
     return shown
 
 
@@ -216,14 +235,23 @@ def _write_report(
     from cascadekit.report import Report
 
     page = Report("Similarity of release profiles", data.name)
-    section = page.section("Similarity").facts(_facts(source, result)).table(_verdicts(result))
+    section = page.section("Similarity").facts(_facts(source, result))
+    section.table(_verdicts(result, all_columns=True), GOVERNS)
     for remark in _remarks(result):
         section.text(remark)
     section = page.section("Profiles")
     section.figure(figure, "Mean release, with one standard deviation between units.")
     headers = {"time": source.time, "mean": "Mean", "sd": "SD", "cv": "CV (%)", "units": "Units"}
     for product, own in statistics.groupby("product", sort=False):
-        section.table(own.drop(columns="product").rename(columns=headers), f"Product {product}")
+        section = page.section(f"Product {product}")
+        section.table(own.drop(columns="product").rename(columns=headers))
+        if source.unit:
+            rows = source.table[source.table[source.by[0]] == product]
+            values = rows.pivot_table(source.release, source.unit, source.time, sort=False)
+            values = values.sort_index(axis=1).rename(columns="{:g}".format)
+            # As text, since a table would round what an auditor must find in the raw data.
+            values = values.map("{:.10g}".format).replace("nan", "")
+            section.table(values, f"Each unit's release, by {source.time}.")
     method = {f"Rule {rule}": RULE_TEXTS[rule] for rule in result["rule"].unique()}
     if set(result["rule"]) != {"none"}:
         method["Very rapid release"] = (

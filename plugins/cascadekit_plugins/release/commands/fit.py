@@ -12,18 +12,20 @@ from cascadekit import DataError
 from cascadekit.cli import support
 from cascadekit_plugins.release.commands.options import (
     SheetLayout,
+    all_columns_option,
+    given_options,
     layout_options,
     plot_option,
+    refuse_options,
     save_plot,
 )
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from cascadekit_plugins.release.commands.source import SheetProfiles
 
 OF_THE_CELL = ("area", "donor", "thickness")
 OF_SAMPLING = ("volume", "sample_volume")
+OF_MODELS = ("models", "bounds", "geometry", "size", "rank_by", "extrapolate", "top", "dose")
 
 
 def _parse_bounds(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -37,6 +39,16 @@ def _parse_bounds(ctx: click.Context, param: click.Parameter, given: tuple[str, 
         model, _, name = name.strip().rpartition(".")
         (bounds.setdefault(model, {}) if model else bounds)[name] = low, high
     return bounds
+
+
+def _parse_window(ctx: click.Context, param: click.Parameter, given: str | None) -> Any:
+    if given is None:
+        return None
+    try:
+        first, last = given.split(":")
+        return float(first or 0), float(last or "inf")
+    except ValueError:
+        raise click.BadParameter(f"Write two times, as in 4:24 or 4: got {given!r}.") from None
 
 
 def _quantity_option(name: str, text: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -75,6 +87,13 @@ def _quantity_option(name: str, text: str) -> Callable[[Callable[..., Any]], Cal
 @_quantity_option("--area", "Of the membrane, in cm², for the flux.")
 @_quantity_option("--donor", "The donor's concentration per mL, for the permeability.")
 @_quantity_option("--thickness", "Of the membrane, in cm, for the diffusivity.")
+@click.option(
+    "--window",
+    metavar="FIRST:LAST",
+    callback=_parse_window,
+    help="The times of the steady state, for the flux. By default they are found.",
+)
+@all_columns_option
 @click.option("--output", type=support.OUTPUT, metavar="FILE", help="Write every fit: CSV or xlsx.")
 @click.option(
     "--summary", type=support.OUTPUT, metavar="FILE", help="Write each batch's mean and SD."
@@ -90,6 +109,8 @@ def fit(
     by: tuple[str, ...],
     unit: str | None,
     top: int | None,
+    window: tuple[float, float] | None,
+    all_columns: bool,
     output: Path | None,
     summary: Path | None,
     plot: Path | None,
@@ -108,10 +129,10 @@ def fit(
     from cascadekit_plugins import release
     from cascadekit_plugins.release.commands.kinetics import Kinetics
     from cascadekit_plugins.release.commands.layout import without_summary_rows
-    from cascadekit_plugins.release.commands.source import read_source
+    from cascadekit_plugins.release.commands.source import in_percent, number_or_column, read_source
 
     sheet = without_summary_rows(reading.open(data))
-    source = read_source(sheet, layout, by, unit)
+    source = read_source(sheet, layout, by, unit, cumulative=options["volume"] is None)
     if source.shape == "rows" and unit is None:
         # Rows that share a name are pooled, as in a long table.
         source = source._replace(unit=None)
@@ -119,23 +140,29 @@ def fit(
     if summary and source.unit is None:
         raise click.UsageError("--summary needs tablets or vessels. Name their column with --unit.")
     for name in ("size", *OF_THE_CELL, *OF_SAMPLING):
-        options[name] = _number_or_column(sheet, source.table, options[name])
+        if options[name] is not None:
+            options[name] = number_or_column(sheet, source.table, options[name])
     cell = {name: options.pop(name) for name in OF_THE_CELL}
     sampling = {name: options.pop(name) for name in OF_SAMPLING}
-    is_cell = any(value is not None for value in (cell | sampling).values())
+    wants_flux = bool(given_options(*OF_THE_CELL, "window"))
+    is_cell = wants_flux or bool(given_options(*OF_SAMPLING))
     if is_cell:
         source = _as_amounts(source, sampling)
     names = (name.strip() for item in options["models"] for name in item.split(","))
     options["models"] = list(dict.fromkeys(filter(None, names))) or None
 
+    amounts = source.table, source.time, source.release, source.by
+    source = in_percent(sheet, source, layout.dose)
     columns = source.table, source.time, source.release, source.by
     fits = release.fit_profiles(*columns, unit=source.unit, scale=source.scale, **options)
     if (fits["error"] != "").all():
         raise click.ClickException(f"No model could be fitted. {fits['error'].iloc[0]}")
+    if not any("D" in values for values in fits["parameters"]):
+        refuse_options("without one of Fick's models", "size")
     cells = None
-    if fits.attrs["scale"] == "amount":
-        cells = release.fit_permeation(*columns, unit=source.unit, **cell)
-    result = Kinetics(source.table, fits, cells, flux_only=is_cell and not options["models"])
+    if wants_flux or fits.attrs["scale"] == "amount":
+        cells = release.fit_permeation(*amounts, unit=source.unit, window=window, **cell)
+    result = Kinetics(source, fits, cells, flux_only=is_cell and not given_options(*OF_MODELS))
 
     if output:
         support.write_table(result.every_fit(), output)
@@ -148,10 +175,10 @@ def fit(
     if report:
         result.report(data.name, top).save(report)
     if as_json:
-        support.print_json(result.record())
+        support.print_json(result.record(top))
         return
     support.print_facts(result.facts())
-    for heading, rows in result.tables(top).items():
+    for heading, rows in result.tables(top, all_columns).items():
         support.say()
         support.print_table(rows, heading)
 
@@ -174,18 +201,6 @@ def _refuse_mixed_profiles(sheet: support.Sheet, source: SheetProfiles) -> None:
                 "column of batches with --by, and that of tablets or vessels with --unit."
             )
     support.note("Times repeat, and all rows are replicates of one profile.")
-
-
-def _number_or_column(sheet: support.Sheet, table: pd.DataFrame, given: str | None) -> Any:
-    """Return a number, or the name of a column of the sheet, which is then added to `table`."""
-    if given is None:
-        return None
-    try:
-        return float(given)
-    except ValueError:
-        name = support.find_column(sheet.names, given)
-    table[name] = sheet.numbers(name).loc[table.index].to_numpy()
-    return name
 
 
 def _as_amounts(source: SheetProfiles, sampling: dict[str, Any]) -> SheetProfiles:

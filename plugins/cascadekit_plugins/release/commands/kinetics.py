@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from cascadekit_plugins.release.batches import OF_PERMEATION, batch_columns, summarize_units
+from cascadekit_plugins.release.batches import (
+    OF_PERMEATION,
+    batch_columns,
+    batch_numbers,
+    summarize_units,
+)
+from cascadekit_plugins.release.commands.source import SheetProfiles
 from cascadekit_plugins.release.summaries import LEVELS
 
 if TYPE_CHECKING:
@@ -19,6 +25,7 @@ BY_PARAMETER = {
     "parameters_sd": "sd",
     "parameter_units": "unit",
 }
+NO_MDT = "no mdt: [^;]*"
 
 
 class Kinetics:
@@ -28,10 +35,11 @@ class Kinetics:
     """
 
     def __init__(
-        self, table: pd.DataFrame, fits: pd.DataFrame, cells: pd.DataFrame | None, flux_only: bool
+        self, source: SheetProfiles, fits: pd.DataFrame, cells: pd.DataFrame | None, flux_only: bool
     ) -> None:
         self.flux_only = flux_only
-        self.table = table
+        self.table = source.table
+        self.roles = source.roles()
         self.fits = fits
         self.cells = cells
         self.about = fits.attrs
@@ -39,12 +47,17 @@ class Kinetics:
         self.batches = None if self.about["unit"] is None else summarize_units(fits)
         self.rows = fits if self.batches is None else self.batches
         self.by = batch_columns(fits)
+        # For each fit, its place in `rows`.
+        self.place = batch_numbers(fits) * self.models + np.arange(len(fits)) % self.models
 
-    def record(self) -> dict[Hashable, Any]:
-        """Return every number, for JSON."""
-        record = {**self.about, "fits": self.fits}
+    def record(self, top: int | None) -> dict[Hashable, Any]:
+        """Return every number, for JSON: of all models, or of the `top` ones."""
+        kept = np.ones(len(self.rows), bool)
+        if top is not None:
+            kept = self.rows.index.isin(self._best(top).index)
+        record = {**self.about, "roles": self.roles, "fits": self.fits[kept[self.place]]}
         if self.batches is not None:
-            record["batches"] = self.batches
+            record["batches"] = self.batches[kept]
         if self.cells is not None:
             record |= {"permeation": self.cells, "permeation_units": self.cells.attrs["units"]}
             if self.batches is not None:
@@ -77,12 +90,11 @@ class Kinetics:
 
     def facts(self) -> dict[str, Any]:
         """Say what was fitted."""
-        fits, by = self.fits, self.about["by"]
+        fits = self.fits
         facts = {
-            "Time": self.about["time"],
-            "Release": self.about["release"],
+            **self.roles,
             "Scale": self.about["scale"],
-            "Profiles": f"{len(fits) // self.models}" + (f", by {', '.join(by)}" if by else ""),
+            "Profiles": f"{len(fits) // self.models}",
             "Models": f"{self.models}; {(fits['error'] != '').sum()} of {len(fits)} fits failed",
             "After ±": "the standard error",
         }
@@ -94,26 +106,25 @@ class Kinetics:
             facts["Fick's D"] = "divided by the squared radius or half-thickness: give --size"
         return facts
 
-    def tables(self, top: int | None) -> dict[str, pd.DataFrame]:
+    def tables(self, top: int | None, all_columns: bool) -> dict[str, pd.DataFrame]:
         """Return what people read first, by heading."""
-        tables = {} if self.cells is None else {"Steady state": self._steady_state(self.cells)}
+        tables = {}
+        if self.cells is not None:
+            tables["Steady state"] = self._steady_state(self.cells, all_columns)
         if self.flux_only:
             return tables
         count = len(self.rows) // self.models
         if top is None and count == 1:
-            top = self.models
+            top = self.models if all_columns else 5
         elif top is None:
             top = 3 if count <= 20 else 1
-        rows = self.rows.assign(_profile=np.arange(len(self.rows)) // self.models)
-        fitted = rows[rows["parameters"].map(_is_complete)]
-        ordered = fitted.sort_values(["_profile", "rank", "r2"], ascending=[True, True, False])
-        best = ordered.groupby("_profile").head(top)
+        rows = self.rows
         tables |= {
-            "Best fits": self._best_fits(best),
-            "Parameters": self._parameters(best),
-            "Profiles": self._profiles(rows.iloc[:: self.models]),
+            "Best fits": self._best_fits(self._best(top), all_columns),
+            "Parameters": self._parameters(self._best(top)),
+            "Profiles": self._profiles(rows.iloc[:: self.models], all_columns),
         }
-        if count > 1 and self.models > 1:
+        if all_columns and count > 1 and self.models > 1:
             scores = rows.assign(best=rows["rank"] == 1, weight=rows["weight"].fillna(0))
             summary = scores.groupby("model", as_index=False).agg(
                 times_best=("best", "sum"),
@@ -128,34 +139,46 @@ class Kinetics:
             )
         return tables
 
-    def _best_fits(self, best: pd.DataFrame) -> pd.DataFrame:
-        scores = ["sse", "r2_adj", "aicc"] if self.batches is None else ["r2"]
+    def _best(self, top: int) -> pd.DataFrame:
+        rows = self.rows.assign(_profile=np.arange(len(self.rows)) // self.models)
+        fitted = rows[rows["parameters"].map(_is_complete)]
+        ordered = fitted.sort_values(["_profile", "rank", "r2"], ascending=[True, True, False])
+        return ordered.groupby("_profile").head(top)
+
+    def _best_fits(self, best: pd.DataFrame, all_columns: bool) -> pd.DataFrame:
+        scores = ["sse", "r2_adj", "aicc"] if all_columns and self.batches is None else ["r2"]
+        levels = LEVELS if all_columns else ("t50", "t80")
         shown = best[[*self.by, "rank", "model", "weight", *scores]]
         time_unit = self.about["time_unit"]
         return shown.assign(
             rank=best["rank"].astype("Int64"),
             weight=best["weight"].round(3),
-            **{_with_unit(name, time_unit): self._level(best, name) for name in LEVELS},
+            **{_with_unit(name, time_unit): self._level(best, name) for name in levels},
         )
 
     def _level(self, best: pd.DataFrame, name: str) -> list[str]:
         """Write a time such as T80. It stays empty for a model in which it has no meaning."""
-        falling_short = set(self.fits["model"][self.fits["note"].str.contains(name)])
-        return [
-            words or ("not reached" if model in falling_short else "")
-            for words, model in zip(_in_words(best, name), best["model"], strict=True)
-        ]
+        reached = self.fits[name].notna().groupby(self.place).sum()
+        missed = self.fits["note"].str.contains(name).groupby(self.place).sum()
+        words = _in_words(best, name)
+        for j, row in enumerate(best.index):
+            if missed[row] and reached[row]:
+                words[j] = f"{reached[row]} of {reached[row] + missed[row]} reach it"
+            elif missed[row]:
+                words[j] = "not reached"
+        return words
 
     def _parameters(self, best: pd.DataFrame) -> pd.DataFrame:
         spreads = best["standard_errors" if self.batches is None else "parameters_sd"]
         words = map(_constants, best["parameters"], spreads, best["parameter_units"])
         if self.batches is None:
             notes = best["note"].str.replace(r"^[^;]*not reached(; )?", "", regex=True)
+            notes = notes.str.replace(f"(; )?{NO_MDT}", "", regex=True)
         else:
             notes = np.where(best["possible"], "", "a curve falls or goes below zero")
         return best[[*self.by, "model"]].assign(parameters=list(words), note=notes)
 
-    def _profiles(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def _profiles(self, rows: pd.DataFrame, all_columns: bool) -> pd.DataFrame:
         """Return what comes from the measurements, and so is the same for all models."""
         headers = {
             "mdt": _with_unit("mdt", self.about["time_unit"]),
@@ -164,22 +187,25 @@ class Kinetics:
             "peppas_k": _with_unit("peppas_k", self.about["peppas_k_unit"]),
             "peppas_r2": "peppas_r2",
         }
-        if self.cells is not None:
+        if not all_columns:
+            headers = {name: headers[name] for name in ("mdt", "peppas_n")}
+        elif self.about["scale"] == "amount":
             del headers["dissolution_efficiency"]
         shown = rows[[*self.by, "points" if self.batches is None else "units"]]
         words = {header: _in_words(rows, name) for name, header in headers.items()}
-        return shown.assign(**words, mechanism=rows["mechanism"])
+        reasons = self.fits["note"].str.extract(f"({NO_MDT})")[0].groupby(self.place).first()
+        return shown.assign(**words, mechanism=rows["mechanism"], note=reasons.fillna(""))
 
-    def _steady_state(self, cells: pd.DataFrame) -> pd.DataFrame:
+    def _steady_state(self, cells: pd.DataFrame, all_columns: bool) -> pd.DataFrame:
         units = cells.attrs["units"]
         rows = cells if self.batches is None else summarize_units(cells)
         words = {
             _with_unit(name, units.get(name)): _in_words(rows, name)
             for name in OF_PERMEATION
-            if rows[name].notna().any()
+            if name == "flux" or rows[name].notna().any()
         }
         if self.batches is None:
-            more = rows[["method", "first_time", "last_time", "note"]]
+            more = rows[["method"] * all_columns + ["first_time", "last_time", "note"]]
             return pd.concat([rows[self.by].assign(**words), more], axis=1)
         return rows[[*self.by, "units"]].assign(**words, note=rows["note"])
 
@@ -203,7 +229,7 @@ class Kinetics:
             curves.figure(plots.plot_fits(self.table, self.fits), caption)
         if self.models > 1 and not self.flux_only:
             curves.figure(plots.plot_ranking(self.rows), "How well the data support each model.")
-        for heading, table in self.tables(top).items():
+        for heading, table in self.tables(top, all_columns=True).items():
             page.section(heading).table(table)
         return page
 

@@ -12,8 +12,9 @@ import pandas as pd
 
 from cascadekit import DataError
 from cascadekit.cli import support
-from cascadekit_plugins.release.commands.roles import named_for
+from cascadekit_plugins.release.commands.roles import SAYS_RELEASE
 from cascadekit_plugins.release.units import STATISTIC, bracketed, quantity_of
+from cascadekit_plugins.release.wide import COMPLETE, LEVEL, PROFILE, RISES
 
 # "F1 vessel 2", "F1_V2", "Tablet 3": a unit, perhaps after the name of its batch.
 VESSEL = re.compile(
@@ -38,6 +39,8 @@ def owners_of(sheet: support.Sheet, names: Sequence[str], split: str | None) -> 
     empty headers, or are called vessels. With `split`, a header is batch, `split`, vessel.
     """
     texts = {name: without_unit(sheet.headers[name].text) for name in names}
+    if split and not any(split in text for text in texts.values()):
+        raise DataError(f"No header of a profile has the {split!r} of --split.")
     batches: dict[str, str] = {}
     labels: dict[str, str] = {}
     before = ""
@@ -50,7 +53,7 @@ def owners_of(sheet: support.Sheet, names: Sequence[str], split: str | None) -> 
             batches[name], labels[name] = text, text  # As the first of A, A.1, A.2.
         elif vessel and vessel["batch"]:
             batches[name], labels[name] = vessel["batch"], vessel["unit"]
-        elif above and not named_for([above], "release"):
+        elif above and not SAYS_RELEASE.search(above.split()[-1]):
             batches[name], labels[name] = above, text
         elif vessel:
             batches[name], labels[name] = "all", text
@@ -95,10 +98,16 @@ def without_unit(text: str) -> str:
     return text
 
 
-def profile_columns(sheet: support.Sheet, names: Sequence[str]) -> list[str]:
+def profile_columns(sheet: support.Sheet, shapes: dict[str, str], split: str | None) -> list[str]:
     """Return those of the columns beside the times that hold profiles, and name the others."""
-    reasons = {name: _why_no_profile(sheet, name) for name in names}
-    numeric = [name for name in names if not reasons[name]]
+    reasons = {name: "" if shape in PROFILE else shape for name, shape in shapes.items()}
+    numeric = []
+    for name, shape in shapes.items():
+        is_statistic = STATISTIC.fullmatch(sheet.headers[name].text)
+        if shape in LEVEL and not is_statistic and _is_vessel(sheet, name, split):
+            reasons[name] = ""  # A tablet that fails must count against its batch.
+        if not reasons[name] or (is_statistic and shape in LEVEL):
+            numeric.append(name)
     statistics = {n: m for n in numeric if (m := STATISTIC.fullmatch(sheet.headers[n].text))}
     block: list[str] = []
     has_mean = False
@@ -114,27 +123,31 @@ def profile_columns(sheet: support.Sheet, names: Sequence[str]) -> list[str]:
         units = [other for other in plain if other.startswith(owner)] if owner else block
         if not statistics[name]["mean"]:
             has_mean = has_mean or (len(units) == 1 and units[0] == owner)
-        reasons[name] = _why_a_statistic(sheet, name, statistics[name], units, has_mean)
+        reasons[name] = reasons[name] or _why_a_statistic(
+            sheet, name, statistics[name], units, has_mean
+        )
         has_mean = has_mean or bool(statistics[name]["mean"])
+    kept = [name for name in shapes if not reasons[name]]
+    for name in kept if RISES in map(shapes.get, kept) else ():
+        if shapes[name] == COMPLETE and not _is_vessel(sheet, name, split):
+            raise DataError(
+                f"Column {name!r} {COMPLETE}: it may be a very rapid release, or something else, "
+                "such as a weight. List the columns of profiles in --release."
+            )
     if skipped := [f"{name!r} ({why})" for name, why in reasons.items() if why]:
         support.note(
             f"Left out {', '.join(skipped)}. To choose the profiles, list them in --release."
         )
-    return [name for name in names if not reasons[name]]
+    return [name for name in shapes if not reasons[name]]
 
 
-def _why_no_profile(sheet: support.Sheet, name: str) -> str:
-    column = sheet.column(name)
-    if column.isna().all():
-        return "empty"
-    if column.dtype.kind not in "iuf":
-        # One cell such as "<LOQ" must not cost a batch one of its vessels.
-        cells = sheet.labels(name).dropna()
-        return "" if cells.str.fullmatch(r"[-+]?[\d.,]+ ?%?").mean() > 0.5 else "no numbers"
-    if sheet.is_counter(name):
-        return "row numbers"
-    is_time = len(name) > len("Min") and named_for([name], "time")
-    return "times" if is_time else ""
+def _is_vessel(sheet: support.Sheet, name: str, split: str | None) -> bool:
+    """Tell whether a header declares one of a batch's vessels, in a way that `owners_of` reads."""
+    text, above, _ = sheet.headers[name]
+    text = without_unit(text)
+    repeats = sum(other.text == sheet.headers[name].text for other in sheet.headers.values()) > 1
+    is_numbered = text[-1:].isdigit() and (above or (split and split in text))
+    return bool(not text or repeats or is_numbered or VESSEL.fullmatch(text))
 
 
 def _why_a_statistic(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
+from click.core import ParameterSource
 
 from cascadekit.cli.support import OUTPUT, replacing
 
@@ -28,6 +29,26 @@ plot_option = click.option(
     callback=_check_picture,
     help="Also draw the curves: PNG, SVG or PDF.",
 )
+all_columns_option = click.option(
+    "--all-columns", is_flag=True, help="Print every column, as the report has them."
+)
+
+
+def given_options(*names: str) -> list[str]:
+    """Return the flags of those of the command's parameters that the user gave."""
+    context = click.get_current_context()
+    return [
+        max(option.opts, key=len)
+        for option in context.command.params
+        if option.name in names
+        and context.get_parameter_source(option.name) is not ParameterSource.DEFAULT
+    ]
+
+
+def refuse_options(why: str, *names: str) -> None:
+    """Refuse options that would have no effect."""
+    if flags := given_options(*names):
+        raise click.UsageError(f"{', '.join(flags)} would have no effect {why}.")
 
 
 class SheetLayout(NamedTuple):
@@ -39,6 +60,7 @@ class SheetLayout(NamedTuple):
     split: str | None
     scale: str | None
     time_unit: str | None
+    dose: str | None = None
 
 
 def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,7 +72,9 @@ def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(layout=layout, **options)
 
     options = (
-        click.option("--time", metavar="COLUMN", help="The times. By default, found by name."),
+        click.option(
+            "--time", metavar="COLUMN", help="The times. By default, found from the cells."
+        ),
         click.option(
             "--release",
             metavar="COLUMN",
@@ -71,6 +95,11 @@ def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
             "--scale",
             type=click.Choice(["percent", "fraction", "amount"]),
             help="Of the release. Needed unless it is clearly in percent, or has a unit like µg.",
+        ),
+        click.option(
+            "--dose",
+            metavar="NUMBER|COLUMN",
+            help="Turns amounts into percent. It is in the unit of the amounts.",
         ),
         click.option(
             "--time-unit",

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from cascadekit import DataError
@@ -11,7 +10,14 @@ from cascadekit.cli import support
 from cascadekit_plugins.release import units
 from cascadekit_plugins.release.commands.layout import owners_of, profile_columns
 from cascadekit_plugins.release.commands.options import SheetLayout
-from cascadekit_plugins.release.commands.roles import find_role, named_for, time_headers
+from cascadekit_plugins.release.commands.roles import (
+    Evidence,
+    naming_column,
+    refuse_numbered_samples,
+    require_curves,
+)
+from cascadekit_plugins.release.permeation import PERCENT, percent_of_dose
+from cascadekit_plugins.release.wide import stack_columns, stack_rows
 
 
 class SheetProfiles(NamedTuple):
@@ -37,146 +43,149 @@ class SheetProfiles(NamedTuple):
     shape: str
     read: list[str]
 
+    def roles(self) -> dict[str, str]:
+        """Say where in the sheet each thing was found."""
+        roles = {"Time": self.time, "Release": self.release}
+        if self.shape == "rows":
+            roles["Time"] += f", from the headers {_some(self.read)}"
+        elif self.shape == "columns":
+            roles["Release"] += f", from the columns {_some(self.read[1:])}"
+        roles |= {"Batch": ", ".join(self.by), "Unit": self.unit or ""}
+        return {role: columns for role, columns in roles.items() if columns}
+
+
+def _some(names: Sequence[str]) -> str:
+    if len(names) > 12:
+        return f"{', '.join(names[:3])}, ..., {names[-1]} ({len(names)} in all)"
+    return ", ".join(names)
+
 
 def read_source(
-    sheet: support.Sheet, layout: SheetLayout, by: Sequence[str], unit: str | None = None
+    sheet: support.Sheet,
+    layout: SheetLayout,
+    by: Sequence[str],
+    unit: str | None = None,
+    cumulative: bool = True,
 ) -> SheetProfiles:
-    """Read just the columns that are needed. `by` and `unit` are what the user named."""
+    """Find the profiles. `by` and `unit` are what the user named."""
     by = support.find_columns(sheet.names, by)
-    unit = unit and support.find_column(sheet.names, unit)
-    rest = [name for name in sheet.names if name not in (*by, unit)]
-    if not layout.wide:
-        return _from_long(sheet, layout, rest, by, unit)
+    unit = unit and sheet.find(unit)
+    keys = pd.DataFrame({name: sheet.keys(name) for name in (*by, unit) if name}, sheet.rows)
+    evidence = Evidence(sheet, list(keys))
     chosen = support.find_columns(sheet.names, [layout.release]) if layout.release else []
-    if layout.time is None and (headers := time_headers(sheet, rest, layout.time_unit)):
-        others = [name for name in rest if name not in headers]
-        return _from_rows(sheet, layout, chosen or headers, others, by, unit)
-    time = find_role(sheet, rest, "time", layout.time)
-    measured = chosen or profile_columns(sheet, [name for name in rest if name != time])
-    if not measured:
-        raise DataError(f"The table has no column of release beside {time!r}.")
-    return _from_columns(sheet, layout, time, measured, by, unit)
+    headers = []
+    if layout.wide and layout.time is None:
+        headers = evidence.time_headers(chosen)
+    if layout.split and (headers or not layout.wide):
+        raise DataError("--split is for --wide with a column for each vessel. Leave it out.")
 
+    if headers:
+        shape, measured, time = "rows", headers, _unused("time", keys)
+        points, written = _from_rows(sheet, headers, layout, is_declared=bool(by or chosen))
+        others = [name for name in evidence.names if name not in headers]
+        unit = _name_rows(sheet, keys, others, points, by, unit)
+        by = [name for name in keys if name != unit]
+    else:
+        time = sheet.find(layout.time) if layout.time else evidence.time()
+        times, written = sheet.numbers(time), sheet.unit(time)
+        if layout.wide:
+            shape = "columns"
+            measured = chosen or profile_columns(
+                sheet, evidence.shapes(time, cumulative), layout.split
+            )
+        elif len(chosen) > 1:
+            raise DataError("Several columns in --release need --wide.")
+        else:
+            shape, measured = "long", chosen or [evidence.release(time)]
+        if not measured:
+            raise DataError(f"No column rises beside {time!r}. List the profiles in --release.")
+        values = pd.DataFrame({name: sheet.numbers(name) for name in measured})
+        points = stack_columns(values, times.to_numpy())
+        _note_gaps(points, layout.wide)
 
-def _from_long(
-    sheet: support.Sheet, layout: SheetLayout, rest: list[str], by: list[str], unit: str | None
-) -> SheetProfiles:
-    time = find_role(sheet, rest, "time", layout.time)
-    release = find_role(sheet, rest, "release", layout.release)
-    times, values = sheet.numbers(time), sheet.numbers(release)
-    _note_gaps(times.isna() | values.isna(), "a time or a release")
-    scale, release_name = _scale_and_name(sheet, layout, [release], release)
-    time_name = _time_name(time, sheet.unit(time), layout)
-    keys = {name: sheet.keys(name) for name in (*by, unit) if name}
-    table = pd.DataFrame(keys | {time_name: times, release_name: values})
-    return SheetProfiles(table, time_name, release_name, by, unit, scale, "long", [time, release])
+    table = keys.loc[points.index]
+    for name in keys:
+        if (unnamed := points["release"].notna() & table[name].isna()).any():
+            raise DataError(f"Row {unnamed.idxmax()} has no name in column {name!r}. Fill it in.")
+    if shape == "columns":
+        table = _name_columns(sheet, table, points["profile"], layout.split, bool(by))
+        if unit is None and table.shape[1] > 1:
+            unit = table.columns[-1]
+        by = [name for name in table if name != unit]
+    read = measured if headers else [time, *measured]
+    release = _unused("release", table) if layout.wide else measured[0]
+    scale, release = _scale_and_name(sheet, layout, measured, release)
+    in_sheet = f"{time} ({written})" if written and not units.time_unit_of(time) else time
+    time = units.time_label(time, units.time_unit_of(in_sheet, layout.time_unit))
+    table = table.assign(**{time: points["time"], release: points["release"]})
+    return SheetProfiles(table, time, release, by, unit, scale, shape, read)
 
 
 def _from_rows(
+    sheet: support.Sheet, headers: list[str], layout: SheetLayout, is_declared: bool
+) -> tuple[pd.DataFrame, str | None]:
+    """Return the points under headers that are times, and the unit of those."""
+    texts = [sheet.headers[name].text for name in headers]
+    times, written = units.header_times(texts)
+    for name, text in zip(headers, texts, strict=True):
+        if text not in times or texts.count(text) > 1:
+            raise DataError(
+                f"The header {name!r} is no time, or repeats one. Choose with --release."
+            )
+    # "Time (min)" may stand above the row of times, or in the corner beside it.
+    written = written or units.time_unit_of(sheet.headers[headers[0]].above)
+    corner = sheet.names[0]
+    if corner.lower().startswith("time") and corner in sheet.text_columns():
+        written = written or units.time_unit_of(corner)
+    values = pd.DataFrame({name: sheet.numbers(name) for name in headers})
+    if not layout.release:
+        refuse_numbered_samples(values.set_axis(texts, axis=1), layout.time_unit)
+    if not is_declared:
+        require_curves(values)
+    return stack_rows(values, list(times.values())), written
+
+
+def _name_rows(
     sheet: support.Sheet,
-    layout: SheetLayout,
-    measured: list[str],
+    keys: pd.DataFrame,
     others: list[str],
+    points: pd.DataFrame,
     by: list[str],
     unit: str | None,
-) -> SheetProfiles:
-    """Read a row for each profile. Rows that share a name in `by` are that batch's units."""
-    texts = [sheet.headers[name].text for name in measured]
-    times, written = units.header_times(texts)
-    if len(times) < len(measured):
-        named = zip(measured, texts, strict=True)
-        odd = next(name for name, text in named if text not in times or texts.count(text) > 1)
-        raise DataError(f"The header {odd!r} is no time, or repeats one. Choose with --release.")
-    # "Time (min)" may stand above the row of times, or in the corner beside it.
-    for header in (sheet.headers[measured[0]].above, *named_for(others, "time")):
-        written = written or units.time_unit_of(header)
-    if not by:
-        by = _naming_column(sheet, others)
-        others = [name for name in others if name not in by]
-    if others:
-        support.note(f"Columns not read as times: {', '.join(map(repr, others))}.")
-    values = pd.DataFrame({name: sheet.numbers(name) for name in measured})
-    keys = _keys(sheet, [*by, unit], values)
-    if not by:
-        by = [_unused("profile", keys)]
-        keys[by[0]] = np.arange(1, len(keys) + 1)
-    elif unit is None and keys[values.notna().any(axis=1)].duplicated().any():
+) -> str | None:
+    """Add to `keys` what tells the rows apart, and return the column of units."""
+    if not by and (name := naming_column(sheet, others)):
+        keys.insert(0, name, sheet.keys(name))
+    elif not by:
+        keys.insert(0, _unused("profile", keys), range(1, len(keys) + 1))
+    elif unit is None and keys.loc[points.dropna().index.unique()].duplicated().any():
         unit = _unused("unit", keys)
         keys[unit] = keys.groupby(by, dropna=False).cumcount() + 1
-    scale, release = _scale_and_name(sheet, layout, measured, _unused("release", keys))
-    time = _time_name(_unused("time", keys), written or "", layout)
-    table = keys.iloc[np.arange(len(keys)).repeat(len(times))].assign(
-        **{time: np.tile(list(times.values()), len(keys)), release: values.to_numpy().ravel()}
-    )
-    return SheetProfiles(table, time, release, by, unit, scale, "rows", measured)
+    if unread := [repr(name) for name in others if name not in keys]:
+        support.note(f"Columns not read as times: {', '.join(unread)}.")
+    return unit
 
 
-def _naming_column(sheet: support.Sheet, names: list[str]) -> list[str]:
-    """Return the column that names each row, if any. Of numbers, only the sheet's first can."""
-    for name in names:
-        labels = sheet.labels(name)
-        if labels.isna().any() or not labels.is_unique:
-            continue
-        if name == sheet.names[0] or labels.str.match(r"[^\W\d]").all():
-            return [name]
-    return []
-
-
-def _from_columns(
-    sheet: support.Sheet,
-    layout: SheetLayout,
-    time: str,
-    measured: list[str],
-    by: list[str],
-    unit: str | None,
-) -> SheetProfiles:
-    """Read a column for each profile or vessel. Under `by`, the columns are each batch's units."""
-    times = sheet.numbers(time)
-    values = pd.DataFrame({name: sheet.numbers(name) for name in measured})
-    _note_gaps(values.notna().any(axis=1) & times.isna(), "a time")
-    keys = _keys(sheet, [*by, unit], values)
-    owners = owners_of(sheet, measured, layout.split)
-    batches = [owner.batch for owner in owners.values()]
-    vessels = [owner.unit for owner in owners.values()]
-    added: dict[str, Sequence[str | None]]
-    if vessels[0] is None:
-        added = {_unused("profile", keys): batches}
-    elif by and len(set(batches)) == 1:
-        added = {_unused("unit", keys): vessels}
+def _name_columns(
+    sheet: support.Sheet, keys: pd.DataFrame, columns: pd.Series, split: str | None, has_by: bool
+) -> pd.DataFrame:
+    """Add each point's batch and vessel. Under `--by`, the columns are each batch's units."""
+    owners = owners_of(sheet, list(columns.unique()), split)
+    batches = columns.map(lambda name: owners[name].batch)
+    vessels = columns.map(lambda name: owners[name].unit)
+    if vessels.isna().all():
+        added = {"profile": batches}
+    elif has_by and batches.nunique() == 1:
+        added = {"unit": vessels}
     else:
-        added = {_unused("batch", keys): batches, _unused("unit", keys): vessels}
-    names = [*keys.columns, *added]
-    if unit is None and len(names) > 1:
-        unit = names[-1]
-    scale, release = _scale_and_name(sheet, layout, measured, _unused("release", keys))
-    time_name = _time_name(time, sheet.unit(time), layout)
-    table = keys.iloc[np.tile(np.arange(len(keys)), len(measured))].assign(
-        **{name: np.repeat(np.array(labels, object), len(keys)) for name, labels in added.items()},
-        **{time_name: np.tile(times, len(measured)), release: values.to_numpy().T.ravel()},
-    )
-    by = [name for name in names if name != unit]
-    return SheetProfiles(table, time_name, release, by, unit, scale, "columns", [time, *measured])
-
-
-def _keys(sheet: support.Sheet, names: Sequence[str | None], values: pd.DataFrame) -> pd.DataFrame:
-    """Return the columns that name the rows of a wide sheet, and refuse a row without a name."""
-    keys = pd.DataFrame({name: sheet.keys(name) for name in names if name}, index=sheet.rows)
-    for name in keys:
-        if (unnamed := values.notna().any(axis=1) & keys[name].isna()).any():
-            raise DataError(f"Row {unnamed.idxmax()} has no name in column {name!r}. Fill it in.")
-    return keys
+        added = {"batch": batches, "unit": vessels}
+    return keys.assign(**{_unused(name, keys): labels for name, labels in added.items()})
 
 
 def _unused(name: str, table: pd.DataFrame) -> str:
     while name in table:
         name += "_"
     return name
-
-
-def _time_name(name: str, written: str, layout: SheetLayout) -> str:
-    """Name the column of times so that it ends in their unit, wherever that was given."""
-    in_sheet = f"{name} ({written})" if written and not units.time_unit_of(name) else name
-    return units.time_label(name, units.time_unit_of(in_sheet, layout.time_unit))
 
 
 def _scale_and_name(
@@ -188,16 +197,40 @@ def _scale_and_name(
         raise DataError(
             f"The release is written with % signs, so it is not --scale {layout.scale}."
         )
-    written = {column: sheet.unit(column) for column in measured}
-    amounts = {str(units.quantity_of(f"({unit})")) for unit in written.values()} - {""}
-    if len(amounts) > 1 or (amounts and "%" in written.values()):
-        found = ", ".join(sorted(set(written.values()) - {""}))
+    written = {sheet.unit(column) for column in measured} - {""}
+    if layout.dose and ("%" in written or layout.scale not in (None, "amount")):
+        raise DataError("--dose is for amounts, and the release is a share of the dose already.")
+    amounts = {str(units.quantity_of(f"({unit})")) for unit in written} - {""}
+    if len(amounts) > 1 or (amounts and "%" in written):
+        found = ", ".join(sorted(written))
         raise DataError(f"The columns of release are in different units ({found}). Convert them.")
     if amounts and not units.quantity_of(name).amount:
         name = f"{name} ({amounts.pop()})"
     return "percent" if len(signed) == len(measured) else layout.scale, name
 
 
-def _note_gaps(gaps: pd.Series, what: str) -> None:
-    if gaps.any():
-        support.note(f"Rows left out for want of {what}: {gaps.sum()}, from row {gaps.idxmax()}.")
+def _note_gaps(points: pd.DataFrame, wide: bool) -> None:
+    no_time, no_release = points["time"].isna(), points["release"].isna()
+    gaps = no_time & ~no_release if wide else no_time | no_release
+    if len(rows := points.index[gaps].unique()):
+        what = "a time" if wide else "a time or a release"
+        support.note(f"Rows left out for want of {what}: {len(rows)}, from row {rows.min()}.")
+
+
+def number_or_column(sheet: support.Sheet, table: pd.DataFrame, given: str) -> float | str:
+    """Return a number, or the name of a column of the sheet, which is then added to `table`."""
+    try:
+        return float(given)
+    except ValueError:
+        name = sheet.find(given)
+    table[name] = sheet.numbers(name).loc[table.index].to_numpy()
+    return name
+
+
+def in_percent(sheet: support.Sheet, source: SheetProfiles, dose: str | None) -> SheetProfiles:
+    """Turn amounts into percent of `--dose`, if that was given."""
+    if dose is None:
+        return source
+    given = number_or_column(sheet, source.table, dose)
+    table = percent_of_dose(source.table, source.release, dose=given)
+    return source._replace(table=table, release=PERCENT, scale="percent")

@@ -1,5 +1,6 @@
 """`ReleaseCascade`: from a formulation to its release curve."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
@@ -14,6 +15,7 @@ from cascadekit import (
     CascadeBuilder,
     CurveLayout,
     DataError,
+    DataWarning,
     Index,
     ParameterError,
     PlanError,
@@ -41,8 +43,11 @@ from cascadekit_plugins.release.forecast.grouping import find_grouping
 from cascadekit_plugins.release.forecast.measured import once_per_profile
 from cascadekit_plugins.release.forecast.study import Study
 from cascadekit_plugins.release.profiles import as_names, first_rows
-from cascadekit_plugins.release.scale import WHOLE_DOSE, share_scale
+from cascadekit_plugins.release.scale import WHOLE_DOSE, refuse_fractions, share_scale
 from cascadekit_plugins.release.similarity import f2
+
+# Past this multiple of the last measured time, a level curve is a guess.
+LATE = 1.05
 
 
 @component
@@ -50,7 +55,7 @@ class ReleaseCascade(CascadeBuilder):
     """Predicts release curves that start at zero, never fall and stay within the whole dose.
 
     It learns from a long table, with a row per formulation and time. A curve stays level after
-    the last time in that table.
+    the last time in that table, and a prediction there warns of it.
 
     Args:
         time: The column of times, in any unit. By default, the one that is called time.
@@ -132,6 +137,9 @@ class ReleaseCascade(CascadeBuilder):
                 "The table holds one profile or group, and learning needs at least 2. "
                 "To describe a single profile, use fit_profiles."
             )
+        if self.scale is None:
+            profile, names = pd.factorize(frame[self.by] if self.by else grouping.profile)
+            refuse_fractions(release.to_numpy(float), profile, list(names))
         labels = {self.by, self.groups, group_column} - {None}
         frame = frame.drop(columns=list(labels))
         for name in measured:
@@ -191,10 +199,22 @@ class ReleaseCascade(CascadeBuilder):
             The release, in the scale of training.
         """
         fitted_cascade(self)
+        times = None
         if isinstance(frame := as_frame(X), pd.DataFrame):
             refuse_clock_times(frame, self.time_)
+            times = frame.get(self.time_)
         # The blend's weights may sum to 1 + 1e-16.
-        return super().predict(X).clip(0, WHOLE_DOSE[self.scale_])
+        predicted = super().predict(X).clip(0, WHOLE_DOSE[self.scale_])
+        if times is None or times.dtype.kind not in "fiu":
+            times = pd.Series(split_time(fitted_cascade(self).table(X), self.time_)[1])
+        if (times > LATE * self.last_time_).any():
+            warnings.warn(
+                f"The model learned nothing after the time {self.last_time_:g}, so its curves stay "
+                "level from there on. The real release may go on.",
+                DataWarning,
+                stacklevel=2,
+            )
+        return predicted
 
     def predict_curves(self, formulations: Any, times: ArrayLike) -> Array:
         """Predict whole curves.
@@ -297,7 +317,7 @@ class ReleaseCascade(CascadeBuilder):
                 f"The model's scale is {self.scale_}, from 0 to {whole:g}, and the target curve "
                 f"runs from {release.min():g} to {release.max():g}. Give it in the model's scale."
             )
-        if times.max() > 1.05 * self.last_time_:
+        if times.max() > LATE * self.last_time_:
             raise ParameterError(
                 f"The target curve has the time {times.max():g}, and the model learned nothing "
                 f"after {self.last_time_:g}. Check the unit of time."

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import math
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cascadekit.cli import support
-from cascadekit_plugins.release.commands.options import layout_options, plot_option, save_plot
+from cascadekit_plugins.release.commands.options import (
+    layout_options,
+    plot_option,
+    refuse_options,
+    save_plot,
+)
 
 if TYPE_CHECKING:
     from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
     from cascadekit_plugins.release.forecast.reading import Measurements
+
+OF_LEARNING = (
+    *("release", "wide", "split", "dose", "unit", "groups", "features", "drop", "measured"),
+    *("kinds", "formulations", "seed", "jobs"),
+)
 
 
 def _parse_times(ctx: click.Context, param: click.Parameter, given: str | None) -> Any:
@@ -83,15 +94,28 @@ def predict(data: Path, new: Path | None, reading: support.Reading, **options: A
         raise click.UsageError("With --model, give just one table: the formulations to predict.")
     if options["times"] and not (new or saved):
         raise click.UsageError("--times is for new formulations. Give their table after DATA.")
+    _refuse_idle_options(options, predicts_new=bool(new or saved))
+    layout = options["layout"]
+    # The forecast says this once, where each of its tables and pictures would repeat it.
+    warnings.filterwarnings("ignore", "The model learned nothing after")
     # These options describe the first table. Only the labels must be read alike in the others.
     other = support.Reading(encoding=reading.encoding, decimal=reading.decimal)
     planned: support.Sheet | None
     if saved:
         planned = reading.open(data)
         model = _load(saved, options["trust"])
+        if layout.scale not in (None, model.scale_):
+            raise click.UsageError(
+                f"The model predicts {model.scale_}, not --scale {layout.scale}."
+            )
+        roles, of_new = (
+            {},
+            {"time": layout.time, "time_unit": layout.time_unit, "by": options["by"]},
+        )
     else:
         planned = other.open(new) if new else None
         model, given = _learn(data, reading, other, options)
+        roles, of_new = given.roles, {}
     with support.progress("Predicting held-out profiles"):
         scores = model.held_out_scores()
     level = results.usable_level(model, options["level"])
@@ -99,7 +123,7 @@ def predict(data: Path, new: Path | None, reading: support.Reading, **options: A
         forecast = None
         table = results.held_out(model, given)
     else:
-        forecast = results.Forecast(model, planned, options["times"], level)
+        forecast = results.Forecast(model, planned, options["times"], level, **of_new)
         table = forecast.table
 
     if options["save"]:
@@ -114,10 +138,11 @@ def predict(data: Path, new: Path | None, reading: support.Reading, **options: A
         results.report(model, data.name, forecast).save(options["report"])
     if options["as_json"]:
         support.print_json(
-            results.summary(model) | {"level": level, "scores": scores, "rows": table}
+            results.summary(model)
+            | {"roles": roles, "level": level, "scores": scores, "rows": table}
         )
         return
-    support.print_facts(results.facts_of(model))
+    support.print_facts(results.facts_of(model, roles))
     support.say()
     support.print_table(scores, "Held-out scores")
     if forecast is not None and not options["output"]:
@@ -126,6 +151,19 @@ def predict(data: Path, new: Path | None, reading: support.Reading, **options: A
         support.print_table(formulations, "New formulations")
         support.say()
         support.print_table(predictions, "Predicted release")
+
+
+def _refuse_idle_options(options: dict[str, Any], predicts_new: bool) -> None:
+    if options["model"]:
+        refuse_options("with --model, which has learned already", *OF_LEARNING)
+        if options["times"]:
+            refuse_options("beside --times", "time")
+    else:
+        refuse_options("without --model", "trust")
+    if not options["save"]:
+        refuse_options("without --save", "keep_data")
+    if not predicts_new:
+        refuse_options("without new formulations", "level")
 
 
 def _load(path: Path, trust: tuple[str, ...]) -> ReleaseCascade:

@@ -1,6 +1,6 @@
 """From a file of profiles, long or wide, to the table that `ReleaseCascade` learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,10 @@ from cascadekit import DataError
 from cascadekit.cli import support
 from cascadekit_plugins.release.commands.layout import without_summary_rows, without_unit
 from cascadekit_plugins.release.commands.options import SheetLayout
-from cascadekit_plugins.release.commands.source import SheetProfiles, read_source
+from cascadekit_plugins.release.commands.roles import NAMES, NUMBERS, last_word
+from cascadekit_plugins.release.commands.source import SheetProfiles, in_percent, read_source
 from cascadekit_plugins.release.forecast.formulations import same_rows
-from cascadekit_plugins.release.units import time_unit_of, words_of
-
-# The last word of a header that names profiles, and of one that may also count something.
-NAMES = {"id", "formulation", "profile", "batch", "sample", "run", "name", "code", "lot"}
-NUMBERS = {"index", "no", "number"}
+from cascadekit_plugins.release.units import time_unit_of
 
 
 class Measurements(NamedTuple):
@@ -33,6 +30,7 @@ class Measurements(NamedTuple):
     measured: list[str]
     kinds: dict[str, str]
     scale: str | None
+    roles: dict[str, str]
 
 
 class ColumnRoles(NamedTuple):
@@ -59,7 +57,7 @@ def read_measurements(
     # A wide sheet whose formulations stand elsewhere may name its profiles in the headers instead.
     by_is_a_column = formulations is None or not layout.wide
     by_here = [roles.by] if roles.by and by_is_a_column else in_sheet
-    source = read_source(sheet, layout, by_here, roles.unit)
+    source = in_percent(sheet, read_source(sheet, layout, by_here, roles.unit), layout.dose)
     if formulations is None:
         described, rows = sheet, _own_rows(source)
         taken = [*source.read, *([sheet.find(roles.unit)] if roles.unit else [])]
@@ -88,7 +86,7 @@ def read_measurements(
     X = support.choose_features(described, others, roles.features, roles.drop, kinds=kinds)
     kinds = {name: kind for name, kind in kinds.items() if name in (*X, *measured)}
     units = dict(X.attrs.get("units", {}))
-    if not roles.features and (found := _identifier(X)) and found not in kinds:
+    for found in [] if roles.features else _identifiers(X, kinds):
         support.note(f"Column {found!r} names the profiles. To learn from it, use --features.")
         if by is None:
             by = found
@@ -104,7 +102,7 @@ def read_measurements(
         units[time] = time_unit
     X.attrs = {"units": units}
     y = pd.Series(np.r_[release, np.full(len(extra), np.nan)], X.index, name=source.release)
-    return Measurements(X, y, time, by, groups, measured, kinds, source.scale)
+    return Measurements(X, y, time, by, groups, measured, kinds, source.scale, source.roles())
 
 
 def _own_rows(source: SheetProfiles) -> pd.Index:
@@ -141,21 +139,35 @@ def _joined_rows(
     return pd.Index(rows)
 
 
-def _identifier(X: pd.DataFrame) -> str | None:
-    """Find a column that is named like an identifier, and tells all formulations apart."""
+def _identifiers(X: pd.DataFrame, declared: Container[str]) -> list[str]:
+    """Find the columns that give each formulation a word or a number of its own, to name it."""
     alike = same_rows(X)
-    for name in X if X.shape[1] > 1 else ():
-        column = X[name]
-        last_word = "".join(words_of(name)[-1:])
-        if last_word not in NAMES | NUMBERS or column.dtype.kind == "f" or column.hasnans:
+    own = [
+        name
+        for name in X
+        if name not in declared
+        and X[name].dtype.kind != "f"
+        and not X[name].hasnans
+        and np.array_equal(same_rows(X[[name]]), alike)
+    ]
+    settings = X.drop(columns=own)
+    count = len(np.unique(alike))
+    # What differs between runs with equal settings is no factor.
+    has_replicates = settings.shape[1] and 1 < len(settings.drop_duplicates()) < count
+    words, numbers = [], []
+    for name in own if X.shape[1] > 1 else ():
+        word = last_word(name)
+        if X[name].dtype.kind not in "iu":
+            if word in NAMES | NUMBERS or has_replicates:
+                words.append(name)
             continue
-        if not np.array_equal(same_rows(X[[name]]), alike):
-            continue
-        may_count = last_word in NUMBERS and column.dtype.kind in "iu"
-        if may_count and np.median(np.diff(np.unique(column))) > 1:
+        steps = np.diff(np.unique(X[name]))
+        is_order = has_replicates and (steps == 1).all()
+        if is_order or word in NAMES or (word in NUMBERS and np.median(steps) == 1):
+            numbers.append(name)
+        elif word in NUMBERS:
             raise DataError(
                 f"Column {name!r} may name the profiles, or describe them. Say which: name it "
                 "in --by or --drop, or list it in --features."
             )
-        return name
-    return None
+    return [*words, *numbers]

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from cascadekit import ParameterError, TrainingRecord, fitted_cascade
+from cascadekit import Array, DataError, ParameterError, TrainingRecord, fitted_cascade
 from cascadekit.cli import support
 from cascadekit_plugins.release.forecast.cascade import ReleaseCascade
 from cascadekit_plugins.release.forecast.formulations import same_rows
 from cascadekit_plugins.release.forecast.held_out import record_of
-from cascadekit_plugins.release.units import time_label, time_unit_of
+from cascadekit_plugins.release.units import SECONDS, TIME_WORDS, time_label, time_unit_of, words_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,14 +43,17 @@ def summary(model: ReleaseCascade) -> dict[str, Any]:
     }
 
 
-def facts_of(model: ReleaseCascade) -> dict[str, str]:
-    """Describe it for people."""
+def facts_of(model: ReleaseCascade, roles: Mapping[str, str]) -> dict[str, str]:
+    """Describe it for people. `roles` says where a sheet had each thing."""
     about = summary(model)
     time = time_label(model.time_, model.columns_.units.get(model.time_))
     early = (f"{name} (at about {time:.2g})" for name, time in model.early_.items())
     facts = {
-        "Time": f"{time}, up to {model.last_time_:.4g}",
-        "Release": f"{about['release']} ({model.scale_})",
+        "Time": f"{roles.get('Time', time)}; up to {model.last_time_:.4g}",
+        "Release": roles.get("Release", about["release"]),
+        "Scale": model.scale_,
+        "Batch": model.by or "",
+        "Unit": roles.get("Unit", ""),
         "Features": ", ".join(about["features"]),
         "Measured": ", ".join(about["measured"]),
         "Early release": ", ".join(early),
@@ -83,7 +86,8 @@ def held_out(model: ReleaseCascade, given: Measurements) -> pd.DataFrame:
 class Forecast:
     """The predictions for a sheet of new formulations.
 
-    Without `times` they are made at the sheet's own times, or else at measured ones.
+    Without `times` they are made at the sheet's own times, or else at measured ones. `time`
+    and `by` name its columns of times and of names, and `time_unit` is that of the times given.
 
     Attributes:
         formulations: The sheet's rows as the model reads them, without the time.
@@ -97,22 +101,32 @@ class Forecast:
         sheet: support.Sheet,
         times: Sequence[float] | None,
         level: float | None,
+        time: str | None = None,
+        time_unit: str | None = None,
+        by: str | None = None,
     ) -> None:
+        self.by = by and sheet.find(by)
         self.model = model
         self.sheet = sheet
         self.level = level
         features = [name for name in model.columns_.names if name != model.time_]
         self.formulations = support.read_columns(model.columns_.select(features), sheet)
-        own_times = [name for name in sheet.names if name.casefold() == model.time_.casefold()]
+        own_times = sheet.find(time) if time else _time_column(model, sheet)
         cells = sheet.verbatim()
         if own_times and times is None:
-            rows = self.formulations.assign(**{model.time_: _own_times(model, sheet, own_times[0])})
+            label, rows = own_times, self.formulations
+            asked = sheet.numbers(own_times).to_numpy(float)
+            written = f"({sheet.unit(own_times)})" if sheet.unit(own_times) else own_times
+            factor = _to_model_unit(model, time_unit_of(written, time_unit), bool(time_unit))
         else:
-            times = _default_times(model) if times is None else times
+            factor = _to_model_unit(model, time_unit, required=True)
+            times = list(_default_times(model) / factor) if times is None else times
+            label = model.time_ if factor == 1 else f"time ({time_unit})"
             rows = self.formulations.loc[sheet.rows.repeat(len(times))]
-            rows = rows.assign(**{model.time_: np.tile(times, len(sheet))})
-            cells = cells.drop(columns=own_times).loc[rows.index]
-            cells[model.time_] = rows[model.time_].to_numpy()
+            asked = np.tile(times, len(sheet))
+            cells = cells.drop(columns=own_times or []).loc[rows.index].assign(**{label: asked})
+        rows = rows.assign(**{model.time_: asked * factor})
+        self.times = np.unique(asked * factor)
         added = {"predicted": model.predict(rows)}
         if level is not None:
             added["lower"], added["upper"] = model.predict_interval(rows, level).T
@@ -121,20 +135,29 @@ class Forecast:
         added["outside_range"] = support.outside_range(model, checked).to_numpy()
         if outside := np.count_nonzero(added["outside_range"]):
             support.note(f"{outside:,} of {len(rows):,} rows are outside the training range.")
-        self.predictions = rows[[model.time_]].assign(**added)
+        if self.times.max(initial=0) > model.last_time_:
+            support.note("After the last time of training, the curves stay level.")
+        self.predictions = pd.DataFrame({label: asked, **added}, rows.index)
         self.table = _beside(cells, added)
 
     def names(self) -> pd.Series:
         """Name each of the sheet's rows: by a column of names, or by its formulation's row."""
         formulation = same_rows(self.formulations)
         features = {name.casefold() for name in self.model.columns_.names}
-        for name in (self.model.by, self.sheet.names[0]):
-            if name is None or not self.sheet.has(name) or name.casefold() in features:
-                continue
+        spare = [name for name in self.sheet.names if name.casefold() not in features]
+        declared = [name for name in (self.by, self.model.by) if name and self.sheet.has(name)]
+        in_words = [
+            name for name in spare if self.sheet.labels(name).str.contains(r"[^\W\d]").all()
+        ]
+        # Of a batch and its site, the batch has more names.
+        in_words.sort(key=lambda name: -self.sheet.labels(name).nunique())
+        for name in (*declared, *in_words, *set(spare) & {self.sheet.names[0]}):
             labels = self.sheet.labels(name)
             pairs = pd.DataFrame({"label": labels, "formulation": formulation}).drop_duplicates()
             if labels.notna().all() and pairs["label"].is_unique:
                 return labels
+            if name == self.by:
+                raise DataError(f"Column {name!r} of --by does not name each formulation.")
         first_rows = self.sheet.rows.to_series().groupby(formulation).transform("first")
         return "Row " + first_rows.astype(str)
 
@@ -143,9 +166,8 @@ class Forecast:
         from cascadekit_plugins.release.forecast.plots import plot_forecast
 
         names = self.names().drop_duplicates()
-        times = self.predictions[self.model.time_].unique()
         formulations = self.formulations.loc[names.index]
-        return plot_forecast(self.model, formulations, list(names), self.level, times=times)
+        return plot_forecast(self.model, formulations, list(names), self.level, times=self.times)
 
     def for_people(self, most: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the first predictions, and their formulations, which are too wide to repeat."""
@@ -170,18 +192,38 @@ def _named(table: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
     return named[[named.columns[-1], *table.columns]]
 
 
-def _own_times(model: ReleaseCascade, sheet: support.Sheet, name: str) -> pd.Series:
-    times = sheet.numbers(name)
-    fitted_in = model.columns_.units.get(model.time_)
-    if fitted_in and time_unit_of(sheet.unit(name)) != fitted_in:
-        support.check_unit(sheet, name, fitted_in)
-    return times
+def _time_column(model: ReleaseCascade, sheet: support.Sheet) -> str | None:
+    """Find the model's column of times in a sheet, where it may have another unit."""
+
+    def stem(name: str) -> set[str]:
+        return {"time" if word in TIME_WORDS else word for word in words_of(name)}
+
+    features = set(model.columns_.names) - {model.time_}
+    for name in sheet.names:
+        # A lone letter, such as S, is more often a factor than a unit.
+        is_spelt_out = len(name) > 1 or name.casefold() == model.time_.casefold()
+        if is_spelt_out and name not in features and stem(name) == stem(model.time_):
+            return name
+    return None
 
 
-def _default_times(model: ReleaseCascade) -> list[float]:
+def _to_model_unit(model: ReleaseCascade, unit: str | None, required: bool) -> float:
+    """Return what turns times in `unit` into the model's."""
+    learned = time_unit_of(model.columns_.units.get(model.time_) or model.time_)
+    if unit and learned:
+        return SECONDS[unit] / SECONDS[learned]
+    if unit and required:
+        raise DataError(
+            "The model does not know its unit of time, so --time-unit cannot convert to it. Give "
+            "the times in the unit that it learned from, or learn again with --time-unit."
+        )
+    return 1.0
+
+
+def _default_times(model: ReleaseCascade) -> Array:
     measured = model.study_.times
     places = np.linspace(0, len(measured) - 1, DEFAULT_TIMES).round().astype(int)
-    return measured[np.unique(places)].tolist()
+    return measured[np.unique(places)]
 
 
 def _beside(table: pd.DataFrame, added: dict[Any, Any]) -> pd.DataFrame:
@@ -198,7 +240,7 @@ def report(model: ReleaseCascade, source: str, forecast: Forecast | None) -> Rep
     from cascadekit.report import Report, add_model
     from cascadekit_plugins.release.forecast.plots import plot_held_out
 
-    facts = facts_of(model)
+    facts = facts_of(model, {})
     page = Report("Release prediction", source)
     page.section("Data").facts(facts)
     if forecast is not None:

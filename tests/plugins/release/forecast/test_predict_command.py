@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from cascadekit import save
+from cascadekit import DataWarning, save
 from cascadekit.cli.main import main
 from cascadekit.cli.support import Reading
 from cascadekit.report import Report
@@ -159,3 +159,42 @@ def test_new_formulations_are_named_by_the_column_that_named_the_profiles():
     Path("new.csv").write_text("polymer,size,salt,id\nfast,30,0.5,Trial\n")
     result = run("long.csv", "new.csv", "--by", "id", "--times", "2")
     assert "Trial" in result.stdout, result.output
+
+
+def test_a_saved_model_heeds_or_refuses_every_option(model):
+    assert run("long.csv", "--time-unit", "h", "--save", "m.cascade").exit_code == 0
+    Path("new.csv").write_text(
+        "No,Site,Lot,polymer,size,salt,Time (min)\n1,a,L1,fast,30,0.5,120\n2,a,L2,slow,30,0.5,120\n"
+    )
+    saved = ["new.csv", "--model", "m.cascade"]
+
+    def predicted(options):
+        rows = json.loads(run(*saved, "--json", *options.split()).stdout)["rows"]
+        return [row["predicted"] for row in rows]
+
+    at_two_hours = pytest.approx(predicted("--times 2"))
+    assert predicted("--times 120 --time-unit min") == at_two_hours
+    assert predicted("") == at_two_hours
+    assert predicted("--time No")[1] == at_two_hours.expected[1]
+    assert "L2" in run(*saved).stdout
+    for options in ("--scale fraction", "--wide", "--drop salt", "--seed 3", "--keep-data"):
+        assert options.split()[0] in run(*saved, *options.split()).stderr.splitlines()[-1]
+    save(model, "m.cascade")
+    assert "does not know its unit" in run(*saved, "--times", "2", "--time-unit", "d").stderr
+
+
+def test_an_order_that_differs_between_equal_settings_is_no_feature():
+    rows = pd.read_csv("rows.csv")
+    rows = pd.concat([rows, rows.head(1).assign(id="F9")]).assign(Folge=[3, 1, 5, 2, 4])
+    rows.to_csv("rows.csv", index=False)
+    assert json.loads(run("rows.csv", "--wide", "--json").stdout)["features"] == [
+        "polymer",
+        "size",
+        "salt",
+    ]
+
+
+def test_a_time_after_the_last_is_warned_of(model):
+    new = pd.read_csv("new.csv").rename(columns={"Polymer": "polymer"})
+    with pytest.warns(DataWarning, match="nothing after the time 16, so its curves stay level"):
+        model.predict_curves(new, [4, 99])
