@@ -36,7 +36,7 @@ def run(tmp_path, monkeypatch):
 
     def run(runs, *options, command=("optimize", "--quadratic")):
         if "y" not in runs:
-            runs = runs.assign(y=50 + 3 * runs.a - runs.b**2 + runs.c + 0.3 * draws(runs, 0))
+            runs = runs.assign(y=50 + 3 * runs.a - runs.b**2 + runs.c + 0.3 * draws(runs, 2))
         runs.round(2).to_csv("runs.csv", index=False)
         words = [*command, "runs.csv", "--goal", "y=max", "-n", "1", *options]
         return CliRunner().invoke(main, words)

@@ -125,7 +125,7 @@ def training_table(runs: RunSheet, surface: Surface) -> tuple[TrainingTable, str
     X = data.X[[name for name in data.X if name in kept]]
     kinds = {name: kind for name, kind in data.kinds.items() if name in X}
     # Declared, so that the model does not take them for counters again.
-    kinds |= {name: data.schema.kind(name) for name in data.schema.numbering if name in X}
+    kinds |= {name: data.schema.kind(name) for name in data.schema.numbering if name in declared}
     data = data._replace(X=X, kinds=kinds)
     for name, fact in data.facts().items():
         support.note(f"{name}: {fact}")

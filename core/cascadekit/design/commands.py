@@ -317,8 +317,8 @@ def _between_tested_values(
         return None
     only_one: dict[str, Any] = settings | {"n": 1}
     best = optimize(surface, target, **only_one)
-    inputs = [name for name in surface.columns_.names if name in best]
-    return None if best.loc[0, inputs].tolist() == ranked.loc[0, inputs].tolist() else best
+    predicted = [f"predicted{suffix}" for suffix in best.attrs["responses"].values()]
+    return None if best.loc[0, predicted].equals(ranked.loc[0, predicted]) else best
 
 
 def _draw(path: Path, model: Any, table: pd.DataFrame, specs: Any, drawing: dict[str, Any]) -> None:

@@ -64,6 +64,12 @@ def plot_contour(
     shades = ListedColormap(colormaps["viridis"](np.linspace(0, 0.8, 64)))
     for panel, name, values in zip(axes, _response_names(problem), predicted.T, strict=True):
         grid = plane.on_grid(values)
+        if np.ptp(values) <= 1e-12 * abs(values).max():
+            panel.contourf(plane.x, plane.y, grid * 0, [-1, 1], colors=[shades(0.5)])
+            _draw_frame(
+                panel, plane, problem.columns.units, f"{name}: {display(values[0])} all over"
+            )
+            continue
         filled = panel.contourf(plane.x, plane.y, grid, levels=10, cmap=shades)
         lines = panel.contour(filled, colors="white", linewidths=0.5, linestyles="solid")
         panel.clabel(lines, list(lines.levels)[::2], fontsize=8)
@@ -167,6 +173,8 @@ def _response_names(problem: DesignProblem) -> list[str]:
 def _draw_frame(ax: Axes, plane: Slice, units: dict[str, str], heading: str) -> None:
     held = listed((f"{name} = {display(value)}" for name, value in plane.held.items()), 5)
     title(ax, heading, *textwrap.wrap(f"at {held}" if held else "", 52, max_lines=2))
+    # Raised, to be clear of a star on the upper edge.
+    ax.set_title(ax.get_title(), fontsize=10, pad=10, parse_math=False, usetex=False)
     if plane.mark is not None:
         ax.plot(*plane.mark, **STAR, clip_on=False, zorder=5)
     if len(plane.axes) == 3:

@@ -117,7 +117,8 @@ class LeastSquares(NamedTuple):
         """The plain, the adjusted and the predicted R2."""
         total = self.total_ss or np.nan
         adjusted = 1 - self.noise_variance * (self.runs - 1) / total
-        return 1 - self.residual_ss / total, adjusted, 1 - self.press / total
+        # Rounded, or the mean alone would explain 2e-16.
+        return round(1 - self.residual_ss / total, 14), round(adjusted, 14), 1 - self.press / total
 
     @property
     def aliases(self) -> Array:
