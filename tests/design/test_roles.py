@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from cascadekit import save
 from cascadekit.cli.main import main
 
 ABC = ["a", "b", "c"]
@@ -24,6 +25,13 @@ def stacked(*parts):
 BOX_BEHNKEN = stacked(GRID[DISTANCE == 2], *[CENTRE] * 3)
 COMPOSITE = stacked(CORNERS, *[CENTRE] * 4, 1.68 * GRID[DISTANCE == 1], *[CENTRE] * 2)
 FACTORIAL = stacked(CORNERS, *[CENTRE] * 3)
+
+
+def half_composite():
+    corners = np.array(list(itertools.product([-1, 1], repeat=4)))
+    cube = np.column_stack([corners, corners.prod(axis=1)])
+    points = np.vstack([cube, 2 * np.eye(5), -2 * np.eye(5), np.zeros((4, 5))])
+    return pd.DataFrame(points, columns=list("abcde"))
 
 
 def draws(runs, seed=1):
@@ -83,6 +91,8 @@ def test_the_columns_of_a_design_program_get_their_roles(run, names):
         (BOX_BEHNKEN + 2).sort_values("c"),
         BOX_BEHNKEN.assign(c=BOX_BEHNKEN.c + 2).sort_values("c"),
         GRID.assign(c=GRID.c + 2),
+        half_composite(),
+        half_composite().assign(e=lambda X: X.e + 3).sort_values("e"),
         FACTORIAL.assign(d=FACTORIAL.prod(axis=1)),
         stacked(BOX_BEHNKEN.assign(salt="K"), BOX_BEHNKEN.assign(salt="Na")),
         stacked(BOX_BEHNKEN, pd.DataFrame({"a": draws(range(9)) / 3, "b": 1, "c": 1})),
@@ -98,6 +108,8 @@ def test_factors_stay_factors(run, runs):
     [
         (stacked(CORNERS, CORNERS).assign(extra=draws(range(16))), "a response"),
         (GRID.assign(extra=draws(GRID)), "a response"),
+        (BOX_BEHNKEN.assign(extra=[*draws(range(12)), 0.4, 0.4, 0.4]), "a response"),
+        (BOX_BEHNKEN.assign(extra=["Ann", "Bob"] * 7 + ["Ann"]), "something that was noted"),
         (stacked(*(CORNERS.assign(extra=k) for k in (1, 2, 3))), "the number of a replicate"),
         (COMPOSITE.assign(extra=[1] * 12 + [2] * 8).sample(frac=1, random_state=0), "the blocks"),
     ],
@@ -154,3 +166,10 @@ def test_a_recipe_for_noise_says_so_in_the_report_too(run, tmp_path, model):
 )
 def test_an_option_without_effect_is_refused(run, command, message):
     assert message in run(GRID, command=command).stderr
+
+
+@pytest.mark.parametrize("command", ["optimize", "suggest"])
+def test_a_saved_model_refuses_the_options_on_columns(bowl, tmp_path, command):
+    save(bowl, tmp_path / "m.cascade")
+    words = [command, str(tmp_path / "m.cascade"), "--goal", "max", "--drop", "a"]
+    assert "--drop is for DATA" in CliRunner().invoke(main, words).stderr

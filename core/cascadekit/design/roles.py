@@ -34,11 +34,8 @@ class ColumnRoles(NamedTuple):
 
 
 def run_numbers(X: pd.DataFrame, columns: Columns, declared: Collection[str]) -> list[str]:
-    """Name the columns that give each run a number of its own, beside columns that do not."""
+    """Name the undeclared columns that give each run a number of its own."""
     counters = [name for name in columns.numbering if name in X and X[name].is_unique]
-    others = X[[name for name in columns.used if name in X and name not in counters]]
-    if others.shape[1] == 0:  # The ranks of a Latin hypercube, or a single series of doses.
-        return []
     return [name for name in counters if name not in declared]
 
 
@@ -54,6 +51,8 @@ def find_roles(
     orders = [X[name] for name in X if X[name].dtype.kind in "iuf" and X[name].is_unique]
     orders = [order for order in orders if order.name in (*left_out, *columns.unused)]
     X = X[[name for name in columns.used if name in X and name not in left_out]]
+    if X.shape[1] == 0:  # Some of them must be factors, as the ranks of a Latin hypercube are.
+        raise _two_readings(next(iter(left_out)), "the number of a run")
     levelled = [name for name in X if has_levels(X[name])]
     # What the user says of a column counts for more than its levels.
     settings = [name for name in X if name in declared or (name in levelled and _is_even(X[name]))]
@@ -76,15 +75,22 @@ def find_roles(
         if name in declared or name in left_out:
             continue
         design = others(name)
+        differs = _differs_at_centre(X[name], design, only_there=name in levelled)
         if name in settings:
+            if differs and not _is_axial(X[name], design):
+                raise _two_readings(name, "something that was noted of each run")
             if name in columns.numbering and _counts(X[name]) and not _acts(X[name], design, y):
                 raise _two_readings(name, "the number of a replicate")
-        elif _differs_at_centre(X[name], design, only_there=name in levelled):
+        elif differs:
             left_out[name] = DIFFERS
-        elif name not in levelled:
-            design = X[[one for one in X if one in (*levelled, *settings) and one not in left_out]]
-            if _is_whole_design(design) and not _follows(X[name], design):
+        elif name in levelled:
+            is_whole = _is_whole_design(design) and _off_centre(design) is not None
+            if is_whole and not _splits(X[name], design).any():
                 raise _two_readings(name, "a response")
+        elif _is_whole_design(
+            X[[one for one in X if one in (*levelled, *settings) and one not in left_out]]
+        ):
+            raise _two_readings(name, "a response")
     return ColumnRoles({name: why for name, why in left_out.items() if name != blocks}, blocks)
 
 
@@ -145,6 +151,16 @@ def _differs_at_centre(column: pd.Series, design: pd.DataFrame, only_there: bool
     return bool(is_design and splits[off == 0].any() and not (only_there and splits[off > 0].any()))
 
 
+def _is_axial(column: pd.Series, design: pd.DataFrame) -> bool:
+    """Tell whether a column has its ends and its middle where all other factors are centred."""
+    if column.dtype.kind not in "iuf":
+        return False
+    at_centre = column[_off_centre(design) == 0]
+    ends = column.min(), column.median(), column.max()
+    is_repeated = (at_centre == column.median()).sum() > 1
+    return bool(is_repeated and sorted(set(at_centre)) == list(ends))
+
+
 def _marks_points(column: pd.Series, design: pd.DataFrame) -> bool:
     """Tell whether a column follows from how many factors are away from their middle."""
     off = _off_centre(design.loc[:, [not _splits_like(column, design[name]) for name in design]])
@@ -176,8 +192,7 @@ def _is_block(column: pd.Series, design: pd.DataFrame, orders: list[pd.Series]) 
     off = _off_centre(design)
     if off is None or _splits(column, design)[off > 0].any():
         return False
-    is_at_middle = column.dtype.kind in "iuf" and column[off == 0].median() == column.median()
-    if column.nunique() == MAX_LEVELS and is_at_middle:  # An axial factor, coded from 1 to 5.
+    if _is_axial(column, design):  # A factor, coded from 1 on.
         return False
     for ordered in (column, *(column[order.sort_values().index] for order in orders)):
         if (ordered != ordered.shift()).sum() == column.nunique():
@@ -208,8 +223,3 @@ def _is_whole_design(design: pd.DataFrame) -> bool:
     repeats = _setting(design).value_counts()
     is_regular = repeats.value_counts().max() >= 0.75 * len(repeats)
     return bool(is_regular and (is_mixture or all(_is_even(design[name]) for name in design)))
-
-
-def _follows(column: pd.Series, design: pd.DataFrame) -> bool:
-    """Tell whether a column is the same in replicates, as one computed from the factors is."""
-    return bool(design.duplicated().any() and not _splits(column, design).any())

@@ -293,7 +293,8 @@ def _check_inputs(X: Table) -> None:
         raise DataError(f"A quadratic surface takes up to {MAX_INPUTS} inputs: got {len(names)}.")
     cells = pd.DataFrame(X.dense(), columns=names)
     counters = run_numbers(cells, X.columns, declared=())
-    if counters and all(has_levels(cells[name]) for name in names if name not in counters):
+    others = [name for name in names if name not in counters]
+    if counters and others and all(has_levels(cells[name]) for name in others):
         raise DataError(
             f"Column {counters[0]!r} numbers the runs of a design. Drop it or, if it is a factor, "
             f'declare kinds={{{counters[0]!r}: "number"}}.'

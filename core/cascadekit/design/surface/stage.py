@@ -153,7 +153,8 @@ def refuse_gaps(X: Table) -> None:
         kind = X.columns.kind(name)
         if kind == "category" and not (values >= 0).all():
             raise DataError(
-                f"A quadratic surface needs one of its runs' labels in each row of {name!r}."
+                f"A quadratic surface needs one of its runs' labels in each row of {name!r}. "
+                "If it is no factor, fit without it (--drop)."
             )
         if kind == "text" or np.isnan(values).any():
             raise DataError(f"A quadratic surface needs a number in each row of {name!r}.")
