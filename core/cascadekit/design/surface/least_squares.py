@@ -129,7 +129,7 @@ class LeastSquares(NamedTuple):
     @property
     def aliased(self) -> Array:
         """Whether each term's effect cannot be told from that of others."""
-        return self.aliases.any(axis=1)
+        return np.asarray(self.aliases.any(axis=1))
 
     def predict(self, matrix: Array) -> Array:
         """Return the fitted value for each row."""
