@@ -23,9 +23,10 @@ def plot_surface_residuals(surface: QuadraticSurface, target: int) -> Figure:
     quantiles = ndtri((residuals.argsort().argsort() + 0.5) / len(residuals))
 
     figure, axes = panels(None, 3, (3.2, 3.0))
-    # The labels are always the same, and a layout engine would double the time to draw.
+    # The labels are always the same, and a layout engine is slow.
     figure.set_layout_engine("none")
-    figure.subplots_adjust(left=0.07, right=0.98, bottom=0.17, top=0.96)
+    for place, ax in enumerate(axes):
+        ax.set_position((0.07 + 0.32 * place, 0.17, 0.27, 0.79))
     places = {
         "Predicted logarithm" if response.logged else "Predicted": fitted[shown],
         "Normal quantile": quantiles,
@@ -34,7 +35,7 @@ def plot_surface_residuals(surface: QuadraticSurface, target: int) -> Figure:
     for ax, (label, x) in zip(axes, places.items(), strict=True):
         ax.plot(x, residuals, "o", markersize=4, color="#0072b2")
         ax.set_xlabel(label)
-        ax.locator_params(nbins=4)
+        ax.locator_params(nbins=5)
     by_prediction, normal, by_row = axes
     by_prediction.set_ylabel("Studentised residual")
     by_prediction.axhline(0, color="grey", linewidth=0.8)
