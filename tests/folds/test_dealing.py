@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import LeaveOneOut
 
-from cascadekit import evaluate
+from cascadekit import Cascade, evaluate
 from cascadekit.folds.splits import split_plan
 from cascadekit.table.dataset import Dataset
 from cascadekit_plugins import MRM
@@ -155,3 +155,14 @@ def test_planned_copies_stay_together_when_shuffled_and_some_are_lost(plan, kept
     recipes = random.permutation(list(product(range(5), repeat=4)))[:150].astype(float)
     X = random.permutation(np.repeat(recipes, np.resize(plan, 150), axis=0))
     assert share_seen(X[: int(kept * len(X))]) == 0
+
+
+@pytest.mark.parametrize("centre_runs", [1, 5])
+def test_no_fold_holds_every_run_at_one_setting_of_a_factor(centre_runs):
+    corners = [(a, b) for a in (-1, 1) for b in (-1, 1)]
+    box = [np.insert(corner, j, 0) for j in range(3) for corner in corners]
+    X = np.array([*box[:-2], *[[0, 0, 0]] * centre_runs], dtype=float)  # Two runs were lost.
+    for seed in range(40):
+        model = Cascade(random_state=seed).add("line", "mrm").fit(X, X.sum(axis=1))
+        for train, _ in model.folded_.rows.splits():
+            assert [len(set(column)) for column in X[train].T] == [3, 3, 3]

@@ -3,6 +3,7 @@
 Only the settings of the factors are read here, never the responses.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,15 +17,15 @@ MAX_SETTINGS = 7
 
 
 def is_small_design(X: Table, equal: Index) -> bool:
-    """Tell whether a table is a few runs, some of them repeated, at a few settings per factor."""
+    """Tell whether a table is a few runs at a few settings per factor."""
     values = X.values
     if len(X) > MAX_RUNS or not isinstance(values, np.ndarray) or not X.complete:
         return False
     points = equal.max() + 1
-    if points == len(X) or not 2 <= values.shape[1] <= MAX_FACTORS:
+    if not 2 <= values.shape[1] <= MAX_FACTORS:
         return False
-    settings = max(len(np.unique(column)) for column in values.T)
-    return settings <= MAX_SETTINGS and settings < points
+    most = min(MAX_SETTINGS, points - 1)
+    return all(len(set(column)) <= most for column in values.T.tolist())
 
 
 def independent_runs(equal: Index) -> Index:
@@ -34,6 +35,15 @@ def independent_runs(equal: Index) -> Index:
     """
     sizes = np.bincount(equal)
     return np.arange(len(equal)) if np.mean(sizes > 1) < 0.5 else equal
+
+
+def hidden_settings(X: Table, fold: Index) -> int:
+    """Count the settings of factors that one fold holds all runs of, and its model never sees."""
+    hidden = 0
+    for column in X.values.T:
+        folds_by_setting = Counter(setting for setting, _ in set(zip(column, fold, strict=True)))
+        hidden += list(folds_by_setting.values()).count(1)
+    return hidden
 
 
 def most_estimable(X: Table, candidates: Sequence[Index]) -> Index:

@@ -157,15 +157,14 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
     rules = Rules(FRESH_FOLDS, seed, data.units, data.groups is not None, classes)
     rules.known = _known_targets(data)
     X = data.X.used()
-    designed = False
     replicated = not rules.grouped and data.units.max() + 1 < len(data)
     if replicated and dealing.repeats_by_chance(X.values, data.units):
         rules.units = index
         replicated = False
     if replicated:
         rules.labels = _label_codes(X, classes)
-        designed = experiments.is_small_design(X, data.units)
-    if designed:
+    designed = not rules.grouped and experiments.is_small_design(X, data.units)
+    if designed and replicated:
         rules.units = experiments.independent_runs(data.units)
     if replicated and dealing.is_replicated_design(X.values, data.units):
         rules.units = index
@@ -174,7 +173,7 @@ def split_plan(data: Dataset, cv: Any, seed: int) -> Rows:
         _follow_given(rules, data, train, test)
     else:
         rules.folds = int(cv)
-        train, test = _for_design(data, rules) if designed else _fresh(index, rules, "")
+        train, test = _for_design(X, rules, replicated) if designed else _fresh(index, rules, "")
     key = digest(train, test, rules.folds, seed)
     return Rows(index, rules, Partition(index, train, test, key))
 
@@ -351,13 +350,18 @@ def _fresh(index: Index, rules: Rules, salt: str) -> tuple[Array, Array]:
     return _as_flags(_shuffled(index, units, rules, random))
 
 
-def _for_design(data: Dataset, rules: Rules) -> tuple[Array, Array]:
-    """Draw many splits, and take the one whose training parts best determine the design."""
-    index = np.arange(len(data))
+def _for_design(X: Table, rules: Rules, replicated: bool) -> tuple[Array, Array]:
+    """Draw many splits, and take one whose training parts show every setting of every factor."""
+    index = np.arange(len(X))
     units = _units(index, rules)
     random = np.random.default_rng(rules.seed)
-    draws = [_shuffled(index, units, rules, random) for _ in range(_DESIGN_DRAWS)]
-    return _as_flags(experiments.most_estimable(data.X.used(), draws))
+    first = _shuffled(index, units, rules, random)
+    if not replicated and not experiments.hidden_settings(X, first):
+        return _as_flags(first)
+    draws = [first, *(_shuffled(index, units, rules, random) for _ in range(_DESIGN_DRAWS - 1))]
+    hidden = [experiments.hidden_settings(X, draw) for draw in draws]
+    best = [draw for draw, count in zip(draws, hidden, strict=True) if count == min(hidden)]
+    return _as_flags(experiments.most_estimable(X, best))
 
 
 def _shuffled(index: Index, units: Index, rules: Rules, random: np.random.Generator) -> Index:
