@@ -42,6 +42,7 @@ from .saving.archive import read_manifest as read_manifest
 from .saving.archive import save as save
 from .saving.spec import from_spec as from_spec
 from .saving.spec import to_spec as to_spec
+from .search.learning.learn import learn_portfolio as learn_portfolio
 from .search.search import CascadeSearch as CascadeSearch
 from .stages.context import Query as Query
 from .stages.context import Training as Training

@@ -11,7 +11,7 @@ from cascadekit import CascadeSearch, load, save
 from cascadekit.search import Problem
 from cascadekit.table.dataset import Dataset
 from cascadekit_plugins import MRM, auto, load_gel
-from cascadekit_plugins.portfolio import costs
+from cascadekit_plugins.portfolio import pool
 from cascadekit_plugins.portfolio.candidates import candidates
 from cascadekit_plugins.portfolio.shortlist import shortlist
 from tests import spies
@@ -24,11 +24,11 @@ def rmse(predicted, actual):
     return float(np.sqrt(np.mean((predicted - actual) ** 2)))
 
 
-def first_tier(**settings):
-    """A search of the linear model and the first trees alone."""
+def line_and_trees(**settings):
+    """A search of the linear model and the main trees alone."""
 
     def stages(problem):
-        return [one for one in candidates(problem) if one.tier == 0]
+        return [one for one in candidates(problem) if one.name in ("blend", "linear", "boosting")]
 
     return CascadeSearch(None, 2, stages=stages, cv=3, **settings)
 
@@ -51,7 +51,7 @@ def test_its_choice_does_not_depend_on_what_is_compiled(monkeypatch):
     problem = Problem.of(Dataset.read(np.tile(X, (30, 1)), np.tile(y, 30), "regression"), None)
     chosen = []
     for seconds in (0.0, 100.0):
-        monkeypatch.setattr(costs, "compiling", lambda *_, seconds=seconds: seconds)
+        monkeypatch.setattr(pool, "setup_seconds", lambda *_, seconds=seconds: seconds)
         chosen.append([(one.name, one.kind, one.params) for one in shortlist(problem)])
     assert chosen[0] == chosen[1]
 
@@ -80,7 +80,7 @@ def test_a_designed_experiment_gets_its_quadratic_surface():
 @pytest.mark.parametrize("rows", [40, 200])
 def test_no_unit_or_offset_changes_the_result(rows):
     target, units = np.exp(y / 5), np.array([1e-9, 1, 1e6, 3, 1e-3])
-    model = auto(cv=3) if rows == 40 else first_tier()
+    model = auto(cv=3) if rows == 40 else line_and_trees()
     plain = model.fit(X[:rows], target[:rows]).predict(X[300:])
     moved = (X + 100) * units
     found = model.fit(moved[:rows], 1e-10 * (target[:rows] - 500)).predict(moved[300:])
@@ -133,7 +133,7 @@ def test_short_messages_are_learned():
     words = {"leak": ["drips", "wet", "puddle"], "fine": ["dry", "tight", "sealed"]}
     messages = [f"pump {rng.integers(500)} {rng.choice(words[label])}" for label in labels]
     table = pd.DataFrame({"message": messages})
-    assert first_tier().fit(table[:200], labels[:200]).score(table[200:], labels[200:]) > 0.95
+    assert line_and_trees().fit(table[:200], labels[:200]).score(table[200:], labels[200:]) > 0.95
 
 
 def test_kinds_reach_the_chosen_cascade():
@@ -156,14 +156,14 @@ def test_a_constant_column_costs_no_second_round_of_fits():
 def test_a_sparse_table_is_learned():
     inputs = sparse.random(200, 40, density=0.2, format="csr", random_state=0)
     target = inputs @ np.arange(40.0)
-    assert first_tier().fit(inputs[:150], target[:150]).score(inputs[150:], target[150:]) > 0.8
+    assert line_and_trees().fit(inputs[:150], target[:150]).score(inputs[150:], target[150:]) > 0.8
 
 
 def test_a_quantile_metric_is_fitted_where_the_noise_varies():
     rng = np.random.default_rng(0)
     inputs = rng.random((6000, 2))
     target = inputs[:, 0] + (0.2 + 3 * inputs[:, 1]) * rng.normal(size=6000)
-    model = first_tier(metric="pinball:0.9").fit(inputs[:2000], target[:2000])
+    model = line_and_trees(metric="pinball:0.9").fit(inputs[:2000], target[:2000])
     covered = target[2000:] <= model.predict(inputs[2000:])
     for half in (inputs[2000:, 1] < 0.5, inputs[2000:, 1] >= 0.5):
         assert 0.85 < covered[half].mean() < 0.95
@@ -180,7 +180,7 @@ def test_a_count_metric_gives_positive_predictions_and_no_failure(rows):
 
 
 def test_trees_come_second_and_need_no_compiling_on_a_short_budget(monkeypatch):
-    monkeypatch.setattr(costs, "compiling", lambda *_: 1e6)
+    monkeypatch.setattr(pool, "setup_seconds", lambda *_: 1e6)
     tried = []
     with pytest.warns(UserWarning, match="may not repeat exactly"):
         CascadeSearch(1000, 2, cv=2, progress=tried.append).fit(X, y)

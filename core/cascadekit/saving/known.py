@@ -54,6 +54,7 @@ _OURS = {
     "log scale": "cascadekit.design.log_scale:LogScale",
     "uncertain log scale": "cascadekit.design.log_scale:UncertainLogScale",
     "quadratic surface": "cascadekit.design.surface.quadratic:QuadraticSurface",
+    "portfolio": "cascadekit.search.portfolio:Portfolio",
     "schema": "cascadekit.table.table:Columns",
     "search": "cascadekit.search.search:CascadeSearch",
     "surface stage": "cascadekit.design.surface.stage:SurfaceStage",

@@ -59,7 +59,7 @@ class Candidate:
     params: Mapping[str, Any] = field(factory=dict)
     seconds: float | None = None
     setup: float = 0.0
-    tier: int = 0
+    tier: float = 0
     space: Mapping[str, Sequence[Any]] = field(factory=dict)
     feeders: Sequence[Any] = field(default=(), converter=_several)
     target: str | None = None

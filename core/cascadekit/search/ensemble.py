@@ -16,8 +16,8 @@ from cascadekit.search.runner import Runner
 from cascadekit.search.trial import Trial
 
 # What a graph must gain to be kept: a share of the loss, and standard errors over the folds.
-# Among many tries some gain by luck, and a deeper graph costs more for ever after.
-LEAST_GAIN = {"portfolio": (0.0, 0.0), "tuned": (0.002, 1.0), "grown": (0.01, 1.5)}
+# Variants that gain by luck do no harm in a blend, but a deeper graph costs more for ever after.
+LEAST_GAIN = {"portfolio": (0.0, 0.0), "tuned": (0.0, 0.0), "grown": (0.01, 1.5)}
 _LEAST_CORRECTION = 0.005
 
 

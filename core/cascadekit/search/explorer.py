@@ -15,6 +15,8 @@ from cascadekit.search.scoring import ProposalScorer
 from cascadekit.search.trial import Trial
 
 _SKIPS_IN_A_ROW = 50
+# Among candidates that need less than this, the earliest counts as the cheapest.
+_NO_TIME = 0.05
 
 
 class Explorer:
@@ -122,7 +124,7 @@ class Explorer:
             self._admit(proposal)
         except OutOfTime as reason:
             proposal.trial.note = str(reason)
-            self._skipped[proposal] = reason.needed
+            self._skipped[proposal] = max(reason.needed, _NO_TIME)
         except Exception as failure:
             proposal.trial.fail(failure)
 

@@ -16,10 +16,6 @@ USUAL_ROWS = 2000
 MOST_ROWS = 5000
 # A row outside the largest class tells about as much as this many rows of a quantity.
 _ROWS_PER_MINORITY_ROW = 4
-# The tiers that should fit in the budget before more folds are worth their time.
-_MAIN_TIERS = 2
-# The share of their stated costs that they need, since many stop early or have cheaper versions.
-_USUAL_SHARE = 0.5
 
 
 def folds_to_hold_out(data: Dataset, learners: list[Candidate], folds: int, budget: float) -> int:
@@ -36,13 +32,13 @@ def folds_to_hold_out(data: Dataset, learners: list[Candidate], folds: int, budg
     Returns:
         A number from 1 to `folds`.
     """
-    if any(level for learner in learners for _, level in learner.walk()):
-        return folds  # A fed stage learns only from the rows that are held out.
+    if any(level and step.seconds != 0 for one in learners for step, level in one.walk()):
+        return folds  # A parent that takes time is fitted on every fold anyway, to feed its child.
     if budget == math.inf:
-        return _folds_for(USUAL_ROWS, data, folds)
-    one_fit = sum(learner.total_seconds for learner in learners if learner.tier <= _MAIN_TIERS)
-    affordable = (budget / max(_USUAL_SHARE * one_fit, 1e-9) - 1) / (1 - 1 / folds)
-    fewest, most = (_folds_for(rows, data, folds) for rows in (FEWEST_ROWS, MOST_ROWS))
+        return folds_for(USUAL_ROWS, data, folds)
+    one_fit = sum(learner.total_seconds for learner in learners)
+    affordable = (budget / max(one_fit, 1e-9) - 1) / (1 - 1 / folds)
+    fewest, most = (folds_for(rows, data, folds) for rows in (FEWEST_ROWS, MOST_ROWS))
     return int(np.clip(affordable, fewest, most))
 
 
@@ -50,11 +46,12 @@ def usual_fits(data: Dataset, rows: Rows, cv: Any) -> float:
     """Return the work for one candidate in a search without a budget, in fits on all rows."""
     folds = rows.folds
     if isinstance(cv, Integral) and folds:
-        folds = folds[: _folds_for(USUAL_ROWS, data, len(folds))]
+        folds = folds[: folds_for(USUAL_ROWS, data, len(folds))]
     return 1 + sum(len(train) for train, _ in folds) / len(rows)
 
 
-def _folds_for(wanted_rows: int, data: Dataset, folds: int) -> int:
+def folds_for(wanted_rows: int, data: Dataset, folds: int) -> int:
+    """Return how many of the folds hold out about that many informative rows."""
     rows_per_fold = max(_informative_rows(data), 1) / folds
     return int(np.clip(round(wanted_rows / rows_per_fold), 1, folds))
 

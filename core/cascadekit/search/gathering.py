@@ -24,7 +24,7 @@ from cascadekit_registry import active_registry
 PORTFOLIO = "portfolio"
 
 
-class Portfolio(NamedTuple):
+class Gathered(NamedTuple):
     """What a search has to work with.
 
     Attributes:
@@ -64,7 +64,7 @@ def reading_of(stages: Any, columns: Columns) -> ColumnsRead:
     return ColumnsRead.of_all(readings)
 
 
-def gather(stages: Any, problem: Problem) -> Portfolio:
+def gather(stages: Any, problem: Problem) -> Gathered:
     """Turn the parameter `stages` into candidates for this problem."""
     items = listed(stages)
     own: list[Candidate] = []
@@ -88,7 +88,7 @@ def gather(stages: Any, problem: Problem) -> Portfolio:
     if not learners:
         raise ParameterError(" ".join(["The search has no learner to try: see `stages`.", *faults]))
     learners.sort(key=_turn)
-    return Portfolio(learners, next(filter(_is_selector, own + registered), None), faults)
+    return Gathered(learners, next(filter(_is_selector, own + registered), None), faults)
 
 
 def _is_portfolio(item: Any) -> bool:
@@ -99,7 +99,7 @@ def _is_selector(candidate: Candidate) -> bool:
     return isinstance(candidate.stage, Stage) and candidate.stage.kind == "selector"
 
 
-def _turn(candidate: Candidate) -> tuple[int, float]:
+def _turn(candidate: Candidate) -> tuple[float, float]:
     # One of unknown cost comes last in its tier, so that a model is in hand before it starts.
     costs = [math.inf if step.seconds is None else step.seconds for step, _ in candidate.walk()]
     return candidate.tier, sum(costs)

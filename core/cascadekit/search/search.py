@@ -19,7 +19,7 @@ from cascadekit.search.candidate import Candidate
 from cascadekit.search.clock import Clock
 from cascadekit.search.explorer import Explorer
 from cascadekit.search.folds import folds_to_hold_out, usual_fits
-from cascadekit.search.gathering import Portfolio, gather, listed, reading_of
+from cascadekit.search.gathering import Gathered, gather, listed, reading_of
 from cascadekit.search.problem import Problem
 from cascadekit.search.progress import reporter
 from cascadekit.search.result import SearchResult
@@ -192,7 +192,7 @@ class CascadeSearch(SearchResult):
 
 
 def _held_out_folds(
-    data: Dataset, rows: Rows, cv: Any, portfolio: Portfolio, clock: Clock
+    data: Dataset, rows: Rows, cv: Any, portfolio: Gathered, clock: Clock
 ) -> tuple[int, Candidate | None]:
     """Return how many folds score the candidates, and the selector, set to learn from those."""
     folds, selector = len(rows.folds), portfolio.selector

@@ -6,13 +6,14 @@ column, or whether the target is zero, often helps a great deal.
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 from attrs import evolve
 
 from cascadekit.search import Candidate, Problem
-from cascadekit_plugins.portfolio import families, scales
+from cascadekit_plugins.portfolio import scales
+from cascadekit_plugins.portfolio.learned import learner, shortened
+from cascadekit_plugins.portfolio.pool import SMALL
 
 # A hurdle needs this share of zeros, and this many rows on each side.
 _MANY_ZEROS, _FEWEST_ROWS = 0.15, 10
@@ -22,17 +23,30 @@ _PARENT_SECONDS = 0.5
 
 def _main_learner(problem: Problem) -> Candidate:
     """Return the one learner that is most often the best on a table of this size."""
-    if problem.task == "classification" and problem.rows <= families.SMALL:
-        return families.process(problem, "smooth", 0, "rbf", 0.0)
-    return families.averaged_process(problem) or families.boosting(problem)
+    if problem.task == "classification" and problem.rows <= SMALL:
+        return learner(problem, "smooth_process")
+    return learner(problem, "averaged_process", "boosting")
 
 
-def _parents(problem: Problem, learner: Callable[[Problem], Candidate]) -> list[Candidate]:
+def _linear(problem: Problem) -> Candidate:
+    return learner(problem, "linear")
+
+
+def _forest(problem: Problem) -> Candidate:
+    return learner(problem, "forest")
+
+
+def _few_trees(problem: Problem) -> Candidate:
+    forest = _forest(problem)
+    return shortened(forest, forest.total_seconds / 2)
+
+
+def _parents(problem: Problem, choose: Callable[[Problem], Candidate]) -> list[Candidate]:
     """Return a learner of each measured column."""
     parents = []
     for column, measured in problem.measured.items():
-        parent = learner(measured)
-        parent = families.shortened(parent, max(_PARENT_SECONDS, parent.total_seconds / 4))
+        parent = choose(measured)
+        parent = shortened(parent, max(_PARENT_SECONDS, parent.total_seconds / 4))
         words = re.findall(r"[^\W_]+", column)
         parents.append(evolve(parent, name="_".join([parent.name, "of", *words]), learns=column))
     return parents
@@ -44,18 +58,18 @@ def after_measured(problem: Problem) -> Iterator[Candidate]:
         return
     parents = _parents(problem, _main_learner)
     best, cheapest = (
-        _fed(problem, given, "measured") for given in (parents, _parents(problem, families.linear))
+        _fed(problem, given, "measured") for given in (parents, _parents(problem, _linear))
     )
     for graph, cheaper in zip(best, cheapest, strict=True):
         yield evolve(graph, cheaper=cheaper).replace(tier=0)
 
     # A second learner of each column averages out some of the first one's error.
-    parents = [*parents, *_parents(problem, partial(families.forest, trees=30))]
+    parents = [*parents, *_parents(problem, _few_trees)]
     line, *others = _fed(problem, parents, "measured_twice")
-    forest = scales.guard(problem)(families.forest(problem, "forest_on_measured"))
+    forest = scales.guard(problem)(_forest(problem)).replace(name="forest_on_measured")
     others.append(forest.replace(after=parents, feeder="append"))
     if problem.task == "regression" and not scales.needs_positive(problem):
-        trees = families.forest(problem, "trees_after_line")
+        trees = _forest(problem).replace(name="trees_after_line")
         others.append(trees.replace(after=[line], feeder="residual"))
     yield from (graph.replace(tier=2) for graph in (line, *others))
 
@@ -64,7 +78,7 @@ def _fed(problem: Problem, parents: list[Candidate], name: str) -> list[Candidat
     """Return a line on the parents' predictions, and learners of those with and without X."""
     guard, narrow = scales.guard(problem), evolve(problem, width=len(parents), sparse=False)
     children = {
-        "line_on": (families.linear(narrow), "only"),
+        "line_on": (_linear(narrow), "only"),
         "curve_on": (_main_learner(narrow), "only"),
         "table_and": (_main_learner(problem), "append"),
     }

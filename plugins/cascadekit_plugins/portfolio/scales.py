@@ -15,14 +15,14 @@ _SKEWED = 1.0
 _NO_BOUND = 1000.0
 
 
-def wrapped(candidate: Candidate, wrap: Callable[[Any], Any]) -> Candidate:
-    """Put the stage of a candidate, and of its cheaper versions, inside another as its `stage`."""
+def wrapped(candidate: Candidate, wrap: Callable[[Any], Any], slot: str = "stage") -> Candidate:
+    """Put a candidate's stage, and its cheaper versions, inside another as its parameter `slot`."""
     return evolve(
         candidate,
         stage=wrap(candidate.make()),
         params={},
-        space={f"stage__{name}": values for name, values in candidate.space.items()},
-        cheaper=None if candidate.cheaper is None else wrapped(candidate.cheaper, wrap),
+        space={f"{slot}__{name}": values for name, values in candidate.space.items()},
+        cheaper=None if candidate.cheaper is None else wrapped(candidate.cheaper, wrap, slot),
     )
 
 
@@ -57,10 +57,10 @@ def is_skewed(problem: Problem) -> bool:
 
 
 def logged(problem: Problem, plain: Candidate) -> Candidate:
-    """Return a candidate's twin that learns on a log scale, one tier later."""
+    """Return a candidate's twin that learns on a log scale."""
     positive = needs_positive(problem)
     twin = wrapped(plain, lambda stage: Bounded(stage, log=True, positive=positive, robust=True))
-    return twin.replace(name=f"log_{plain.name}", tier=plain.tier + 1, feeders=())
+    return twin.replace(name=f"log_{plain.name}")
 
 
 def _far_out(problem: Problem, y: Array) -> Array:

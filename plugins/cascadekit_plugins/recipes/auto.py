@@ -5,12 +5,15 @@ from typing import Any, Self
 
 from cascadekit import CascadeSearch, Columns, ColumnsRead, component, one_of, param
 from cascadekit.search import SearchResult
-from cascadekit_plugins.portfolio.shortlist import MOST_CANDIDATES, shortlist
+from cascadekit_plugins.portfolio.shortlist import shortlist
+
+# More than any short list has. The search ends with the list, which leaves nothing to tune.
+_MOST_CANDIDATES = 100
 
 
 @component
 class AutoCascade(SearchResult):
-    """Fits a few learners that suit the table, and blends them by their held-out predictions.
+    """Fits the learners that suit the table, and blends them by their held-out predictions.
 
     Which learners those are depends on the table alone, so a fit repeats exactly. Afterwards it
     has the attributes of a `CascadeSearch`, such as `best_cascade_`, `leaderboard_` and `levels_`.
@@ -56,7 +59,7 @@ class AutoCascade(SearchResult):
             PlanError: If no rows can be held out.
         """
         settings = self.get_params(deep=False)
-        search = CascadeSearch(None, MOST_CANDIDATES, stages=shortlist, progress=False, **settings)
+        search = CascadeSearch(None, _MOST_CANDIDATES, stages=shortlist, progress=False, **settings)
         search.fit(X, y, sample_weight, groups)
         if search.interrupted_:  # A partial result would not be reproducible.
             raise KeyboardInterrupt

@@ -38,8 +38,9 @@ class ShareSolver:
         sizes = np.sqrt((errors**2).mean(axis=0))
         if not sizes.all():
             return np.eye(len(sizes))[sizes.argmin()]
-        # The ridge penalty: for each parent, `caution` imagined rows on which it alone errs.
-        penalty = np.diag(np.sqrt(self.caution * y.shape[1]))
+        # The ridge penalty: for each parent, `caution` imagined rows on which it alone errs, by
+        # as much as it usually does. So many poor parents together draw no weight from a good one.
+        penalty = np.diag(np.sqrt(self.caution * y.shape[1]) * sizes / sizes.min())
         # A blend's error is the blend of the errors. `nnls` takes no equality, so a last row asks
         # softly for a sum of 1. That only shrinks the optimum, and rescaling recovers it exactly.
         system = np.vstack([errors / sizes.min(), penalty, np.ones(len(sizes))])

@@ -101,9 +101,9 @@ def blended(stages, **settings):
 def test_the_blend_solves_its_penalised_problem():
     stages = [Ridge(), KNeighborsRegressor(), DecisionTreeRegressor(random_state=0)]
     errors = np.column_stack([cross_val_predict(s, X, y, cv=KFold(4)) - y for s in stages])
-    least = (errors**2).mean(axis=0).min()
+    own = (errors**2).mean(axis=0)
     expected = minimize(
-        lambda w: ((errors @ w) ** 2).mean() / least + 200 / len(y) * w @ w,
+        lambda w: ((errors @ w) ** 2).mean() + 200 / len(y) * own @ w**2,
         np.ones(3) / 3,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
         tol=1e-12,

@@ -21,8 +21,7 @@ from cascadekit_plugins.selectors.cautious import averaging, pooling
 from cascadekit_plugins.selectors.cautious.thresholds import thresholds_for
 
 _EARLIEST_WEIGHT = 0.15
-_CAUTION_OF_QUANTITIES = 30.0
-_CAUTION_OF_CLASSES = 3.0
+_CAUTION = 30.0
 
 
 @component
@@ -39,7 +38,7 @@ class CautiousBlend(Selector):
 
     Args:
         metric: What the blend should be good at. By default RMSE, or log loss for classes.
-        caution: The strength of the penalty, in rows. By default 30, or 3 for classes.
+        caution: The strength of the penalty, in rows. By default 30.
         trains_on_folds: Learn from only this many of the folds, to save fitting the parents for
             the others. By default, from all.
         cautions: Another strength for some regressors, by name. With 0 for one that is known to
@@ -74,12 +73,12 @@ class CautiousBlend(Selector):
             weights = weights * np.linspace(_EARLIEST_WEIGHT, 1, len(rows))
         weights = weights / weights[weights > 0].mean()
         metric = self.metric_for(rows)
+        usual = _CAUTION if self.caution is None else self.caution
         self.floor_ = 0.0
         self.sharpness_ = 1.0
         self.thresholds_: Array | None = None
         self.reach_ = np.full(rows.y.shape[1], np.inf)
         if rows.target.task == "regression":
-            usual = _CAUTION_OF_QUANTITIES if self.caution is None else self.caution
             own = self.cautions or {}
             caution = np.array([own.get(name, usual) for name in rows.parents], dtype=float)
             shifts = averaging.shifts_for(metric, outputs, rows.y, weights)
@@ -91,8 +90,7 @@ class CautiousBlend(Selector):
         # No parent may veto a class with more certainty than these rows could have shown.
         self.floor_ = 1 / (len(rows) + 1000)
         logs = np.log(outputs.clip(0) + self.floor_)
-        strength = _CAUTION_OF_CLASSES if self.caution is None else self.caution
-        shares = pooling.fit(logs, rows.y, weights, strength)
+        shares = pooling.fit(logs, rows.y, weights, usual)
         self.sharpness_ = float(shares.sum())  # `weights_` will sum to 1.
         self.shifts_ = np.zeros((1, rows.y.shape[1]))
         if self.metric is not None and not metric.needs_probabilities:

@@ -11,6 +11,8 @@ from cascadekit_plugins.learners.calibration import softmax
 from cascadekit_plugins.selectors.cautious.averaging import LEAST_SHARE
 
 _LARGEST_SHARE = 10
+# Without it, classes that the held-out rows part cleanly would be predicted with certainty.
+_CAUTION_OF_THE_SUM = 1.0
 
 
 def pool(logs: Array, shares: Array, shifts: Array) -> Array:
@@ -19,14 +21,18 @@ def pool(logs: Array, shares: Array, shifts: Array) -> Array:
 
 
 def fit(logs: Array, y: Array, weights: Array, caution: float) -> Array:
-    """Return the shares with the least penalised log loss. Their sum is free."""
+    """Return the shares with the least penalised log loss.
+
+    `caution` draws them towards each other. Their sum, which calibrates, is nearly free.
+    """
     flat = logs.reshape(len(logs), -1)
     total = weights.sum()
 
     def loss_and_slope(shares: Array) -> tuple[float, Array]:
         pooled = softmax((shares @ flat).reshape(y.shape))
-        loss = -weights @ np.log((pooled * y).sum(axis=1) + 1e-300) + caution / 2 * shares @ shares
-        slope = flat @ ((pooled - y) * weights[:, None]).ravel() + caution * shares
+        pull = caution * (shares - shares.mean()) + _CAUTION_OF_THE_SUM * shares
+        loss = -weights @ np.log((pooled * y).sum(axis=1) + 1e-300) + pull @ shares / 2
+        slope = flat @ ((pooled - y) * weights[:, None]).ravel() + pull
         return loss / total, slope / total
 
     start = np.full(len(logs), 1 / len(logs))
