@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cascadekit import DataError
+from cascadekit import DataError, read_table
 from cascadekit.cli.support import Reading, is_statistic
 
 GRADES = "grade,dose,yield\ngood,1,10\npoor,2,3\nfair,4,12\n"
@@ -200,3 +200,13 @@ def test_a_second_table_is_refused_and_not_left_out_as_notes(read, below, row):
     with pytest.raises(DataError, match=f"Row {row} seems to start a second table"):
         read(table + below)
     assert len(read(table + "Notes,,\n1,Weighed twice,\ndose,in mg,\n")) == 3
+
+
+@pytest.mark.parametrize("last", ["d,20%,4", "Mean,20%,9"])
+def test_looking_for_totals_says_nothing_of_a_column_of_labels(tmp_path, last):
+    path = tmp_path / "grades.csv"
+    path.write_text(f"lot,grade,y\na,5%,1\nb,10%,2\nc,15%,3\n{last}\n")
+    for text in ([], ["grade"]):
+        notes = []
+        read_table(path, text=text, notify=notes.append)
+        assert ("Read column 'grade' as numbers in %." in notes) == (not text)

@@ -1,6 +1,6 @@
 """Hands one column of a file to the reader of cells, and gives the result a pandas type."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -40,15 +40,16 @@ class Column:
     Attributes:
         units: The sheet's units by name. This column's is entered when its numbers are read.
         bare: Whether the cells, once read, were nothing but numbers with decimal points.
+        notes: What was assumed in reading them.
     """
 
     name: str
     cells: Cells
     rows: pd.Index
     marks: Marks
-    notify: Callable[[str], None]
     units: dict[str, str]
     bare: bool = field(default=False, init=False)
+    notes: list[str] = field(factory=list, init=False)
 
     @cached_property
     def text(self) -> Cells:
@@ -102,8 +103,7 @@ class Column:
         return self._typed(read_amounts(self.distinct, self.name, self.marks, durations=False))
 
     def _typed(self, amounts: Amounts) -> Any:
-        for note in amounts.notes:
-            self.notify(note)
+        self.notes += amounts.notes
         if amounts.unit:
             self.units[self.name] = amounts.unit
         values = amounts.values
@@ -137,8 +137,7 @@ class Column:
     def _note_gap_marks(self, is_gap: Array) -> None:
         marks = cleaned(self.cells.filter(is_gap), ABSENT)
         rows = self.rows[is_gap][np.asarray(marks.is_valid())]
-        for note in gap_notes(self.name, pc.unique(marks).drop_null().to_pylist(), rows):
-            self.notify(note)
+        self.notes += gap_notes(self.name, pc.unique(marks).drop_null().to_pylist(), rows)
 
     def _iso_dates(self) -> Any:
         """Return dates and times, or None unless every cell is written as ISO 8601."""

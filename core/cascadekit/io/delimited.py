@@ -46,7 +46,7 @@ def read_text(source: Opener, encoding: str, delimiter: str | None) -> Grid:
     """Return every row of a text file."""
     try:
         with io.TextIOWrapper(source(), encoding, newline="") as text:
-            return _split(source, text, encoding, delimiter)
+            return _split(source, text, encoding, delimiter)._replace(encoding=encoding)
     except LookupError:
         raise ParameterError(f"Unknown encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError:

@@ -27,6 +27,14 @@ Cells: TypeAlias = Any
 """A column as an Arrow chunked array: text as it was written, and null for an empty cell."""
 
 
+class Dialect(NamedTuple):
+    """How a table is written as text."""
+
+    delimiter: str = ","
+    decimal: str = "."
+    encoding: str = "utf-8"
+
+
 class Grid(NamedTuple):
     """Every row of a text file or a workbook's sheet, titles and empty rows included.
 
@@ -34,11 +42,13 @@ class Grid(NamedTuple):
         columns: The cells.
         delimiter: What separated them in a text file. None for a workbook.
         lengths: How many cells each row of a text file had, before it was padded.
+        encoding: That of a text file.
     """
 
     columns: list[Cells]
     delimiter: str | None = None
     lengths: Array | None = None
+    encoding: str = "utf-8"
 
     def rows(self, positions: Array) -> list[list[str]]:
         """Return a few rows, given in order, without the spaces around their cells."""

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from cascadekit.arrays import Array, Index
 from cascadekit.errors import DataError
-from cascadekit.io.grid import HEAD_ROWS, Grid, matching, take
+from cascadekit.io.grid import HEAD_ROWS, Dialect, Grid, matching, take
 from cascadekit.io.header import Head, distinct_names, headers_of
 from cascadekit.io.sheet import Sheet
 from cascadekit.table.gaps import MISSING
@@ -63,13 +63,18 @@ def find_table(
         j: own for j, own in enumerate(headers) if own.text or matching(columns[j], r"\S").any()
     }
     names = dict(zip(distinct_names(used), used, strict=True))
+    marks = _marks(head.rows[start:], grid.delimiter, decimal)
     sheet = Sheet(
         {name: columns[j] for name, j in names.items()},
         {name: headers[j] for name, j in names.items()},
         data + 1,
-        _marks(head.rows[start:], grid.delimiter, decimal),
+        marks,
         notify,
     )
+    if grid.delimiter is not None:
+        # Spreadsheets separate by semicolons where the comma is the decimal mark.
+        mark = marks.usual or ("," if grid.delimiter == ";" else ".")
+        sheet.dialect = Dialect(grid.delimiter, mark, grid.encoding)
     sheet.units.update({name: units[j] for name, j in names.items() if units and units[j]})
     return _without_summaries(sheet, grid, notify) if data.size else sheet
 
@@ -214,7 +219,8 @@ def _without_summaries(sheet: Sheet, grid: Grid, notify: Callable[[str], None]) 
             break
         labels = {row: label} | labels
     for row, label in labels.items():
-        table = sheet.take(sheet.rows[sheet.rows <= row]).readable_columns()
+        part = sheet.take(sheet.rows[sheet.rows <= row])
+        table = pd.DataFrame({name: part.peek(name) for name in part.names})
         numbers = table.select_dtypes("number").to_numpy(float)
         if is_statistic(label, numbers[-1], numbers[:-1]):
             summaries = listed(tail[tail >= row])
@@ -231,13 +237,11 @@ def _without_summaries(sheet: Sheet, grid: Grid, notify: Callable[[str], None]) 
 def _ends_with_sums(sheet: Sheet) -> bool:
     """Tell whether the last row is a total, whatever its label: two or more sums, and no other."""
     sums = 0
-    for name in sheet.names:
-        with suppress(DataError):  # A column that cannot be read is no evidence.
-            column = sheet.column(name)
-            if column.dtype.kind in "iuf" and not np.isnan(last := column.iloc[-1]):
-                above = column.iloc[:-1]
-                # The centre of a coded design is a sum too, but exceeds none of its parts.
-                if above.count() < 3 or last <= above.max() or not np.isclose(last, above.sum()):
-                    return False
-                sums += 1
+    for column in map(sheet.peek, sheet.names):
+        if column.dtype.kind in "iuf" and not np.isnan(last := column.iloc[-1]):
+            above = column.iloc[:-1]
+            # The centre of a coded design is a sum too, but exceeds none of its parts.
+            if above.count() < 3 or last <= above.max() or not np.isclose(last, above.sum()):
+                return False
+            sums += 1
     return sums > 1

@@ -14,7 +14,7 @@ from attrs import evolve
 
 from cascadekit.errors import DataError
 from cascadekit.io.column import Column, is_vector_type
-from cascadekit.io.grid import Cells, cleaned, matching
+from cascadekit.io.grid import Cells, Dialect, cleaned, matching
 from cascadekit.io.header import Header
 from cascadekit.io.names import find_column, matches
 from cascadekit.table import labels
@@ -41,6 +41,7 @@ class Sheet:
         unnamed: The names that were made up for columns without one.
         as_text: The columns that are labels as they stand, even `007` and `NA`.
         units: From a row of units, or from beside the numbers of the columns read so far.
+        dialect: How a text file is written, for `write_table` to write rows that can be added.
     """
 
     def __init__(
@@ -57,9 +58,10 @@ class Sheet:
         self.unnamed = {name for name, header in headers.items() if not header.text}
         self.as_text: set[str] = set()
         self.units: dict[str, str] = {}
-        once = cache(notify)
+        self.dialect = Dialect()
+        self._notify = cache(notify)
         self._columns = {
-            name: Column(name, cells, self.rows, marks, once, self.units)
+            name: Column(name, cells, self.rows, marks, self.units)
             for name, cells in columns.items()
         }
 
@@ -118,7 +120,16 @@ class Sheet:
         column = self.column(name)
         if column.dtype.kind != "O":
             return column
-        return self._series(name, self._columns[name].numbers())
+        numbers = self._columns[name].numbers()
+        self._tell(name)
+        return self._series(name, numbers)
+
+    def peek(self, name: str) -> pd.Series:
+        """Return a column as evidence only: without notes, and empty if it cannot be read."""
+        try:
+            return self._series(name, self._columns[name].values)
+        except DataError:
+            return self._series(name, None)
 
     def labels(self, name: str, known: Iterable[Any] = ()) -> pd.Series:
         """Return a column as text. `NA` and its like are gaps, unless they are `known` labels."""
@@ -198,4 +209,12 @@ class Sheet:
 
     def _values(self, name: str) -> Any:
         column = self._columns[name]
-        return column.labels(gaps=()) if name in self.as_text else column.values
+        if name in self.as_text:
+            return column.labels(gaps=())
+        values = column.values
+        self._tell(name)
+        return values
+
+    def _tell(self, name: str) -> None:
+        for note in self._columns[name].notes:
+            self._notify(note)

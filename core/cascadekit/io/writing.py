@@ -1,5 +1,6 @@
 """Writes tables in which a spreadsheet cannot take any text for a formula."""
 
+import codecs
 import os
 import sys
 from collections.abc import Collection, Iterator
@@ -14,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cascadekit.atomic import replacing
-from cascadekit.errors import ParameterError
+from cascadekit.errors import DataError, ParameterError
+from cascadekit.io.grid import Dialect
 from cascadekit.io.times import duration_text
 from cascadekit.table.vectors import holds_vectors, is_gap
 from cascadekit.text import printable
@@ -24,7 +26,10 @@ _SIGNED_NUMBER = r"^[+-][0-9.,:]*(?:[eE][+-]?[0-9]+)? ?%?$"
 
 
 def write_table(
-    table: pd.DataFrame, path: str | os.PathLike[str] | None = None, numbers: Collection[str] = ()
+    table: pd.DataFrame,
+    path: str | os.PathLike[str] | None = None,
+    numbers: Collection[str] = (),
+    dialect: Dialect | None = None,
 ) -> None:
     """Write a table without its index, whole or not at all.
 
@@ -37,10 +42,11 @@ def write_table(
         table: The table.
         path: Its suffix chooses TSV, xlsx or Parquet, and otherwise it is CSV. None prints CSV.
         numbers: Columns of text that are known to hold plain numbers, and so need no escaping.
+        dialect: A `Sheet`'s, to write a text file as that one is written.
 
     Raises:
         ParameterError: If the suffix is that of a format which is not written.
-        DataError: If the table is too large for a workbook.
+        DataError: If the table is too large for a workbook, or the encoding lacks a character.
     """
     numbers = set(numbers)
     if path is None:
@@ -57,12 +63,17 @@ def write_table(
 
             temporary.write_bytes(as_workbook(table))
         else:
-            _write_text(table, temporary, "\t" if suffix == ".tsv" else ",", numbers)
+            dialect = dialect or Dialect()
+            if suffix == ".tsv":
+                dialect = dialect._replace(delimiter="\t")
+            elif suffix == ".csv" and dialect.delimiter == "\t":
+                dialect = Dialect()
+            _write_text(table, temporary, dialect, numbers)
 
 
 def _print(table: pd.DataFrame, numbers: Collection[str]) -> None:
     sys.stdout.flush()
-    for piece in _lines(_as_text(table, ",", numbers), ",", "\n"):
+    for piece in _lines(_as_text(table, Dialect(), numbers), ",", "\n"):
         if sys.stdout.isatty():  # A terminal would obey a cell's control characters.
             lines = bytes(piece).decode().split("\n")
             piece = "\n".join(map(printable, lines)).encode()
@@ -70,25 +81,41 @@ def _print(table: pd.DataFrame, numbers: Collection[str]) -> None:
     sys.stdout.buffer.flush()
 
 
-def _write_text(table: pd.DataFrame, path: Path, delimiter: str, numbers: Collection[str]) -> None:
-    text = _as_text(table, delimiter, numbers)
+def _write_text(
+    table: pd.DataFrame, path: Path, dialect: Dialect, numbers: Collection[str]
+) -> None:
+    text = _as_text(table, dialect, numbers)
+    lines = _lines(text, dialect.delimiter, "\r\n")
+    if not codecs.lookup(dialect.encoding).name.startswith("utf-8"):
+        try:
+            path.write_bytes(b"".join(lines).decode().encode(dialect.encoding))
+        except UnicodeEncodeError as error:
+            raise DataError(
+                f"{error.object[error.start]!r} cannot be written in {dialect.encoding}, the "
+                "sheet's encoding. Save the sheet as UTF-8."
+            ) from None
+        return
     words = [cells for name, cells in zip(table, text.columns, strict=True) if name not in numbers]
     words.append(pa.array(text.column_names))
     with path.open("wb") as file:
         # Without the mark, Excel reads UTF-8 in the local code page.
         if not all(pc.all(pc.string_is_ascii(cells), min_count=0).as_py() for cells in words):
             file.write("\ufeff".encode())
-        file.writelines(_lines(text, delimiter, "\r\n"))
+        file.writelines(lines)
 
 
-def _as_text(table: pd.DataFrame, delimiter: str, numbers: Collection[str]) -> pa.Table:
+def _as_text(table: pd.DataFrame, dialect: Dialect, numbers: Collection[str]) -> pa.Table:
     """Return the names and cells as they will stand in the file."""
+    delimiter = dialect.delimiter
     columns = []
     for name, column in table.items():
         if name in numbers:
             columns.append(pa.array(column.array))
         elif column.dtype.kind in "iuf":
-            columns.append(pa.array(column, from_pandas=True).cast(pa.string()))
+            cells = pa.array(column, from_pandas=True).cast(pa.string())
+            if dialect.decimal != ".":
+                cells = _escaped(pc.replace_substring(cells, ".", dialect.decimal), delimiter)
+            columns.append(cells)
         elif column.dtype.kind == "m":
             spans = [None if pd.isna(span) else duration_text(span) for span in column]
             columns.append(pa.array(spans, pa.string()))
