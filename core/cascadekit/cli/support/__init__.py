@@ -38,6 +38,7 @@ from cascadekit.cli.support.options import (
 )
 from cascadekit.cli.support.terminal import (
     note,
+    note_once,
     print_facts,
     print_json,
     print_table,
@@ -97,6 +98,7 @@ __all__ = [
     "measured_option",
     "metric_option",
     "note",
+    "note_once",
     "outside_range",
     "print_facts",
     "print_json",

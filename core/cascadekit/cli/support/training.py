@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from cascadekit.io.sheet import Sheet
     from cascadekit.table.columns import Columns
+    from cascadekit.table.notes import Note
     from cascadekit.table.targets import Task
 
 MAX_CLASSES = 1000
@@ -265,17 +266,14 @@ def choose_features(
     drop: Sequence[str] = (),
     needed: Iterable[str] = (),
     kinds: Mapping[str, str] | None = None,
-) -> pd.DataFrame:
-    """Read the features. Columns that cannot help with new rows are left out, each with a note.
+) -> tuple[pd.DataFrame, Sequence[Note]]:
+    """Return the features, without columns that cannot help with new rows, and notes to print.
 
     `roles` are the columns that are something else, such as the target. With `features`, exactly
     those are taken. Columns in `needed` or `kinds` are features whatever they look like.
     """
-    from cascadekit.table.notes import announce
-
     X, schema, _ = _features(sheet, roles, features, drop, needed, kinds or {})
-    announce(schema.notes)
-    return X[_used(schema, X)]
+    return X[_used(schema, X)], schema.notes
 
 
 def _used(schema: Columns, X: pd.DataFrame) -> list[str]:

@@ -15,6 +15,9 @@ from cascadekit_plugins.release.commands.source import SheetProfiles, in_percent
 from cascadekit_plugins.release.forecast.formulations import same_rows
 from cascadekit_plugins.release.units import time_unit_of
 
+# Fewer formulations may well have doses of 1, 2, 3 and so on.
+FEWEST_NUMBERED = 8
+
 
 class Measurements(NamedTuple):
     """A row per measurement, and one with no release for each formulation that has none.
@@ -83,10 +86,14 @@ def read_measurements(
     labels = [name for name in (by, groups) if name]
     kinds = {described.find(name): kind for name, kind in roles.kinds}
     others = [*taken, *labels, *measured]
-    X = support.choose_features(described, others, roles.features, roles.drop, kinds=kinds)
+    X, notes = support.choose_features(described, others, roles.features, roles.drop, kinds=kinds)
     kinds = {name: kind for name, kind in kinds.items() if name in (*X, *measured)}
     units = dict(X.attrs.get("units", {}))
-    for found in [] if roles.features else _identifiers(X, kinds):
+    identifiers = [] if roles.features else _identifiers(X, kinds)
+    for note in notes:
+        if note.column not in identifiers:
+            support.note_once(note)
+    for found in identifiers:
         support.note(f"Column {found!r} names the profiles. To learn from it, use --features.")
         if by is None:
             by = found
@@ -162,7 +169,8 @@ def _identifiers(X: pd.DataFrame, declared: Container[str]) -> list[str]:
                 words.append(name)
             continue
         steps = np.diff(np.unique(X[name]))
-        is_order = has_replicates and (steps == 1).all()
+        numbers_all = count >= FEWEST_NUMBERED and X[name].min() == 1 and settings.shape[1] > 0
+        is_order = (has_replicates or numbers_all) and (steps == 1).all()
         if is_order or word in NAMES or (word in NUMBERS and np.median(steps) == 1):
             numbers.append(name)
         elif word in NUMBERS:

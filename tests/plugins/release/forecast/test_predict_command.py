@@ -198,3 +198,15 @@ def test_a_time_after_the_last_is_warned_of(model):
     new = pd.read_csv("new.csv").rename(columns={"Polymer": "polymer"})
     with pytest.warns(DataWarning, match="nothing after the time 16, so its curves stay level"):
         model.predict_curves(new, [4, 99])
+
+
+def test_a_run_order_is_left_out_with_one_note(simulate):
+    X, y = simulate(12)
+    long = X.assign(id="F" + X["id"].astype(str), release=(100 * y).round(2))
+    about = ["id", "polymer", "size", "salt"]
+    rows = long.pivot(index=about, columns="Time", values="release").reset_index()
+    rows.insert(1, "seq", np.random.default_rng(0).permutation(len(rows)) + 1)
+    rows.to_csv("rows.csv", index=False)
+    result = run("rows.csv", "--wide", "--by", "id", "--json")
+    assert "Column 'seq' names the profiles" in result.stderr
+    assert "used as a feature" not in result.stderr
