@@ -173,3 +173,46 @@ def test_a_saved_model_refuses_the_options_on_columns(bowl, tmp_path, command):
     save(bowl, tmp_path / "m.cascade")
     words = [command, str(tmp_path / "m.cascade"), "--goal", "max", "--drop", "a"]
     assert "--drop is for DATA" in CliRunner().invoke(main, words).stderr
+
+
+@pytest.mark.parametrize("runs", [BOX_BEHNKEN, FACTORIAL, stacked(*[CORNERS] * 3)])
+def test_a_label_for_each_setting_is_no_factor(run, runs):
+    pattern = runs.map({-1: "-", 0: "0", 1: "+"}.get).sum(axis=1)
+    result = run(runs.assign(Pattern=pattern))
+    assert factors(result) == ABC
+    assert "'Pattern': it only names each setting" in result.stderr
+
+
+def test_nobody_is_told_to_make_a_run_on_a_past_day(run):
+    runs = GRID.assign(made=[f"2026-03-0{day}" for day in (1, 2, 4) for _ in range(9)])
+    runs["made"] = np.random.default_rng(0).permutation(runs["made"])
+    assert factors(run(runs)) == ABC
+    assert factors(run(runs, "--features", "a,b,c,made")) == [*ABC, "made"]
+
+
+@pytest.fixture
+def scattered():
+    return pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (12, 3)), columns=ABC)
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_another_result_of_replicated_runs_is_no_factor(run, scattered, copies):
+    runs = stacked(*[scattered] * copies)
+    runs["size"] = 100 + 9 * draws(runs)
+    bounds = [f"--bound={name}=-1:1" for name in ABC]
+    assert factors(run(runs, *bounds, command=["suggest"])) == ABC
+    assert "'size' may be a factor, or a response" in run(runs).stderr
+
+
+def test_columns_that_are_only_assumed_to_be_factors_are_named(run, scattered):
+    assert "Taken as set by you: b, c." in run(scattered, "--bound", "a=-1:1").stderr
+    assert "Taken as set" not in run(GRID).stderr
+
+
+def test_a_factor_of_a_blocked_fraction_is_not_said_to_number_replicates(run):
+    runs = pd.DataFrame(itertools.product(range(3), repeat=4), columns=list("abcd"))
+    runs["e"] = runs[["b", "c", "d"]].sum(axis=1) % 3
+    runs["block"] = "B" + (3 * ((runs.a + runs.b) % 3) + (runs.c + 2 * runs.d) % 3).astype(str)
+    result = run(runs)
+    assert factors(result) == list("abcde")
+    assert "numbers the replicates" not in result.stderr

@@ -121,3 +121,39 @@ def test_mistakes_on_an_empty_sheet_are_named(words, message):
     result = CliRunner().invoke(main, ["suggest", "runs.csv", *words.split()])
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "delimiter", "decimal", "encoding"),
+    [("csv", ";", ",", "cp1252"), ("csv", ";", ",", "utf-8"), ("txt", "\t", ".", "utf-16")],
+)
+def test_rows_are_written_as_the_sheet_is(name, delimiter, decimal, encoding):
+    sheet = Path(f"runs.{name}")
+    sheet.write_text(delimiter.join(["Lösung", "heat", "salt", "gain"]) + "\n", encoding)
+    for _ in range(2):
+        run(f"suggest {sheet} --goal gain=max {BOX} --levels Lösung=Öl,Wasser -n 3 -o next.{name}")
+        rows = Path(f"next.{name}").read_text(encoding).partition("\n")[2]
+        sheet.write_text(sheet.read_text(encoding) + rows, encoding)
+    runs = pd.read_csv(sheet, sep=delimiter, decimal=decimal, encoding=encoding)
+    assert runs["heat"].between(20, 90).sum() == 6
+    assert set(runs["Lösung"]) == {"Öl", "Wasser"}
+
+
+@pytest.mark.parametrize("mark", ["*", "\u2022"])
+def test_a_mark_for_a_missing_result_is_no_failure(made, mark):
+    runs = made.assign(size=made["heat"].where(made.index > 0) * 2)
+    runs.to_csv("runs.csv", index=False, na_rep=mark)
+    said = run(f"suggest runs.csv --goal gain=max --limit size=:150 {BOX} -n 1").stderr
+    assert "Failed" not in said
+    assert "Rows: 14" in said
+
+
+def test_an_interval_that_belies_p_pass_is_pointed_out(made):
+    made.to_csv("runs.csv", index=False)
+    line = "optimize runs.csv --learner gaussian_process -n 1 -o best.csv"
+    line += " --fix heat=60 --fix salt=0.001 --log salt --limit"
+    assert "crosses a limit" not in run(f"{line} gain=-500:").stderr
+    lower = pd.read_csv("best.csv")["lower"].item()
+    said = run(f"{line} gain={lower + 0.1}:").stderr
+    assert pd.read_csv("best.csv")["p_pass"].item() > 0.975
+    assert "The interval of recipe 1 crosses a limit" in said

@@ -90,6 +90,25 @@ def _named_inputs(runs: RunSheet, surface: Surface) -> list[str]:
     return [name for name in names if name in named]
 
 
+def keep_to_listed(runs: RunSheet) -> None:
+    """Leave out what the user's list of inputs rules out, before those columns are read."""
+    import pandas as pd
+
+    from cascadekit import listed
+    from cascadekit.design.roles import unlisted
+
+    if runs.choice.features or not runs.declared:
+        return
+    sheet = runs.whole if runs.results else runs.whole.take([])
+    others = pd.DataFrame({name: sheet.labels(name) for name in runs.others()})
+    inputs = pd.DataFrame({name: sheet.labels(name) for name in runs.declared})
+    if names := unlisted(others, inputs):
+        support.note(
+            f"Not taken as inputs: {listed(names)}. For one that is, give --bound or --levels."
+        )
+        runs.choice = runs.choice._replace(drop=(*runs.choice.drop, *names))
+
+
 def training_table(runs: RunSheet, surface: Surface) -> tuple[TrainingTable, str | None]:
     """Return the table of factors and responses, and the blocks' column. Print each one's role.
 
@@ -120,12 +139,19 @@ def training_table(runs: RunSheet, surface: Surface) -> tuple[TrainingTable, str
     for name, reason in left_out.items():
         support.note(f"Left out column {name!r}: {reason}. If it is a factor, use --features.")
 
+    if roles.assumed:
+        support.note(
+            f"Taken as set by you: {', '.join(roles.assumed)}. Name any that is a result in "
+            "--measured or --drop."
+        )
+
     # An input with bounds or levels stays, even if it has not varied yet.
     kept = {*data.without_unused().X, *runs.declared} - {*left_out, blocks}
     X = data.X[[name for name in data.X if name in kept]]
     kinds = {name: kind for name, kind in data.kinds.items() if name in X}
     # Declared, so that the model does not take them for counters again.
-    kinds |= {name: data.schema.kind(name) for name in data.schema.numbering if name in declared}
+    counts = [name for name in X if name in data.schema.numbering or X[name].dtype.kind == "i"]
+    kinds = {name: data.schema.kind(name) for name in counts if name in data.schema.used} | kinds
     data = data._replace(X=X, kinds=kinds)
     for name, fact in data.facts().items():
         support.note(f"{name}: {fact}")

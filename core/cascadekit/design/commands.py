@@ -13,6 +13,7 @@ from cascadekit.cli.support import INPUT, OUTPUT, Choice, Reading, bundle
 from cascadekit.design.command_options import Where, Wishes, where_options, wish_options
 from cascadekit.design.command_roles import (
     Surface,
+    keep_to_listed,
     refuse_table_options,
     surface_options,
     training_table,
@@ -220,7 +221,7 @@ def suggest(
     else:
         runs = _runs(reading.open(source.path, may_be_empty=True), wishes, where, choice)
         if source.learner is None or not runs.results:
-            runs.keep_to_declared()
+            keep_to_listed(runs)
         table = runs.first_runs(results.rows, source.seed)
         if table is None:
             model = _fitted(runs, source, Surface())
@@ -239,7 +240,7 @@ def suggest(
     if "p_pass" in table and table["p_pass"].max() < LEAST_CHANCE:
         support.note("No run is likely to meet every limit. These have the best chance.")
     if runs is not None and results.output:
-        support.write_table(runs.as_rows(table), results.output)
+        support.write_table(runs.as_rows(table), results.output, dialect=runs.whole.dialect)
         results = results._replace(output=None)
     _show(table, "Next experiments", results)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cascadekit import Array, ParameterError, seed_of
+from cascadekit import Array, ParameterError, listed, seed_of
 from cascadekit.design.chance import Chance
 from cascadekit.design.constraints import Constraints
 from cascadekit.design.goals import Specs, is_number
@@ -69,7 +69,8 @@ def optimize(
         curve; each response's `predicted`, `lower` and `upper`; the `distance` from the runs, where
         1 is as far as the farthest; and `outside_range`. If no recipe meets the specs, the nearest
         ones are returned. `attrs["inferred"]` lists the rules that were inferred, as sentences.
-        `attrs["notes"]` has one for each response that the model predicts no better than its mean.
+        `attrs["notes"]` has one for each response that the model predicts no better than its mean,
+        and one if an interval casts doubt on a high `p_pass`.
 
     Raises:
         ParameterError: If a name is unknown, nothing is asked for, or no inputs are allowed.
@@ -107,7 +108,26 @@ def optimize(
     table = result_table(problem, space, inputs, parts)
     table.attrs["goals"] = problem.aims
     table.attrs["notes"] = skill_notes(problem, may_fit_folds="lower" in parts)
+    if specs and level is not None and "lower" in parts:
+        table.attrs["notes"] += _doubted_chances(problem, table["p_pass"].to_numpy(), parts, level)
     return table
+
+
+def _doubted_chances(
+    problem: DesignProblem, chances: Array, parts: dict[str, Array], level: float
+) -> list[str]:
+    """Say where `p_pass` promises more than an interval allows."""
+    goals = problem.goals
+    crosses = ((parts["lower"] < goals.low) | (parts["upper"] > goals.high)).any(axis=1)
+    # A limit within an interval cuts off more than one tail. Half of that allows for the draws.
+    doubted = np.flatnonzero(crosses & (1 - chances < (1 - level) / 4))
+    if problem.uncertain_stage is None or not len(doubted):
+        return []
+    return [
+        f"The interval of recipe {listed(doubted + 1)} crosses a limit, though p_pass is high. "
+        "p_pass trusts the model's own errors, and the intervals come from held-out runs, which "
+        "it predicts less well. Confirm the recipe by experiment."
+    ]
 
 
 class _RecipeObjective:

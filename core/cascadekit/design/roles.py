@@ -16,9 +16,13 @@ from cascadekit import Columns, DataError
 
 # A central composite design has this many levels.
 MAX_LEVELS = 5
+# Where more of the runs repeat a setting, that is on purpose, or they differ in another input.
+MOST_REPEATS = 0.25
 NUMBERS_RUNS = "it only numbers the runs"
 DIFFERS = "it differs between runs with equal settings, as a response or an order does"
 MARKS_POINTS = "it only says which runs are centre, axial or corner points"
+NAMES_SETTINGS = "it only names each setting of the other factors"
+DATES_RUNS = "it says when each run was made"
 
 
 class ColumnRoles(NamedTuple):
@@ -27,10 +31,25 @@ class ColumnRoles(NamedTuple):
     Attributes:
         left_out: The reason, by column.
         blocks: The column that says in which block each run was made, or None.
+        assumed: The columns that are taken for factors, though their cells may be a response's.
     """
 
     left_out: dict[str, str]
     blocks: str | None
+    assumed: list[str]
+
+
+def unlisted(others: pd.DataFrame, inputs: pd.DataFrame) -> list[str]:
+    """Name the `others` that are no factors, where the user has listed `inputs` to search.
+
+    The list is whole, unless its settings repeat as those of a design with more factors do.
+    """
+    if len(inputs) == 0 or inputs.duplicated().mean() <= MOST_REPEATS:
+        return list(others)
+    repeats = _setting(inputs).value_counts()
+    # Many short series are replicates, and what is measured anew in each is a response.
+    are_replicates = len(repeats) > repeats.median()
+    return [name for name in others if are_replicates and not has_levels(others[name])]
 
 
 def run_numbers(X: pd.DataFrame, columns: Columns, declared: Collection[str]) -> list[str]:
@@ -50,7 +69,10 @@ def find_roles(
     left_out = dict.fromkeys(run_numbers(X, columns, declared), NUMBERS_RUNS)
     orders = [X[name] for name in X if X[name].dtype.kind in "iuf" and X[name].is_unique]
     orders = [order for order in orders if order.name in (*left_out, *columns.unused)]
-    X = X[[name for name in columns.used if name in X and name not in left_out]]
+    used = [name for name in columns.used if name in X]
+    dates = [name for name in used if columns.kind(name) == "date" and name not in declared]
+    left_out |= dict.fromkeys(dates, DATES_RUNS)
+    X = X[[name for name in used if name not in left_out]]
     if X.shape[1] == 0:  # Some of them must be factors, as the ranks of a Latin hypercube are.
         raise _two_readings(next(iter(left_out)), "the number of a run")
     levelled = [name for name in X if has_levels(X[name])]
@@ -61,8 +83,11 @@ def find_roles(
     def others(name: str) -> pd.DataFrame:
         return X[[other for other in settings if other != name and other not in left_out]]
 
+    for name in X:
+        if name not in declared and _names_settings(X[name], others(name)):
+            left_out[name] = NAMES_SETTINGS
     for name in undecided:
-        if _marks_points(X[name], others(name)):
+        if name not in left_out and _marks_points(X[name], others(name)):
             left_out[name] = MARKS_POINTS
     blocks = None
     for name in undecided:
@@ -71,6 +96,7 @@ def find_roles(
                 raise _two_readings(name, "a second set of blocks")
             blocks = name
             left_out[name] = ""
+    assumed = []
     for name in X:
         if name in declared or name in left_out:
             continue
@@ -91,7 +117,10 @@ def find_roles(
             X[[one for one in X if one in (*levelled, *settings) and one not in left_out]]
         ):
             raise _two_readings(name, "a response")
-    return ColumnRoles({name: why for name, why in left_out.items() if name != blocks}, blocks)
+        elif X.shape[1] > 1:
+            assumed.append(name)
+    reasons = {name: why for name, why in left_out.items() if name != blocks}
+    return ColumnRoles(reasons, blocks, assumed)
 
 
 def _two_readings(name: str, other: str) -> DataError:
@@ -105,7 +134,7 @@ def has_levels(column: pd.Series) -> bool:
     """Tell whether a column looks set, and not measured: it has few values, or they recur."""
     counts = column.value_counts()
     is_few = column.nunique() <= min(MAX_LEVELS, 2 * len(column) / 3)
-    return bool(is_few or counts[counts > 2].sum() >= len(column) / 3)
+    return bool(is_few or counts.min() > 1 or counts[counts > 2].sum() >= len(column) / 3)
 
 
 def _is_even(column: pd.Series) -> bool:
@@ -165,6 +194,16 @@ def _marks_points(column: pd.Series, design: pd.DataFrame) -> bool:
     """Tell whether a column follows from how many factors are away from their middle."""
     off = _off_centre(design.loc[:, [not _splits_like(column, design[name]) for name in design]])
     return off is not None and bool((column.groupby(off).nunique() == 1).all())
+
+
+def _names_settings(column: pd.Series, design: pd.DataFrame) -> bool:
+    """Tell whether a column has one label for each point of a design, as JMP's Pattern has."""
+    if column.dtype.kind in "iuf" or not _is_whole_design(design):
+        return False
+    # A label's own properties may have as many values as it has.
+    return bool(design.nunique().max() < column.nunique()) and _splits_like(
+        column, _setting(design)
+    )
 
 
 def _splits_like(column: pd.Series, other: pd.Series) -> bool:

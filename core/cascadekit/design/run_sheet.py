@@ -12,10 +12,7 @@ from cascadekit.design.command_options import Where, Wishes
 from cascadekit.design.first_runs import first_runs, needs_first_runs
 from cascadekit.design.options import SpaceOptions
 from cascadekit.design.result import result_columns
-from cascadekit.design.runs import check_roles, has_failed
-
-# Replicates are at most this share of the runs. Any more differ in another input.
-MOST_REPEATS = 0.25
+from cascadekit.design.runs import check_roles, has_failed, without_marks
 
 
 class RunSheet:
@@ -51,6 +48,7 @@ class RunSheet:
         self.failed = sheet.rows[:0]
         # Elsewhere, the words in a target are its classes.
         if choice.task == "regression" or (choice.task is None and wishes.has_value):
+            cells = without_marks(cells)
             self.failed = sheet.rows[has_failed(cells)]
         if len(self.failed):
             support.note(f"Failed, with a word for a result: row {listed(self.failed, 10)}.")
@@ -60,23 +58,7 @@ class RunSheet:
         added = [name for name in result_columns(sheet.names) if name not in targets]
         self.choice = choice._replace(drop=(*choice.drop, *added))
 
-    def keep_to_declared(self) -> None:
-        """Leave out the columns without bounds or levels: notes, dates and other results.
-
-        They stay if the declared inputs repeat, as those of a design do that has more factors.
-        """
-        others = self._others()
-        if self.choice.features or not (self.declared and others):
-            return
-        settings = self.whole.frame(self.declared)
-        if self.results and settings.duplicated().mean() > MOST_REPEATS:
-            return
-        support.note(
-            f"Not taken as inputs: {listed(others)}. For one that is, give --bound or --levels."
-        )
-        self.choice = self.choice._replace(drop=(*self.choice.drop, *others))
-
-    def _others(self) -> list[str]:
+    def others(self) -> list[str]:
         """Name the columns to which no option gives a role."""
         choice = self.choice
         named = [*choice.targets, *choice.measured, *choice.drop, *filter(None, [choice.groups])]
@@ -90,7 +72,7 @@ class RunSheet:
         for name, levels in self.options.by_input()[1].items():
             if _are_labels(levels):
                 runs[name] = self.whole.labels(name, known=levels)
-        filled = [name for name in self._others() if self.whole.labels(name).notna().all()]
+        filled = [name for name in self.others() if self.whole.labels(name).notna().all()]
         if not needs_first_runs(self.options, runs.join(self.whole.frame(filled)), self.results):
             return None
         table = first_runs(self.options, runs, n, seed)

@@ -33,6 +33,7 @@ class Runs:
             if name not in table:
                 raise DataError(f"The table has no column {name!r}. {hint(name, list(table))}")
         check_roles(responses, options)
+        table[responses] = without_marks(table[responses])
         others = table.drop(columns=responses)
         # A column that nobody sets and that has gaps, as one of notes has, is no input.
         is_filled = others.notna().all() & (len(table) > 0)
@@ -49,6 +50,11 @@ class Runs:
         """Return a cascade that has learned the results."""
         model = clone(model_on_log_scale(learner, self.logged))
         return model.fit(self.inputs.loc[self.results.index], self.results.squeeze(axis=1))
+
+
+def without_marks(responses: pd.DataFrame) -> pd.DataFrame:
+    """Empty the cells in which Minitab, JMP or SAS mark a missing number. Those are no failures."""
+    return responses.mask(responses.isin(["*", "\u2022", "."]))
 
 
 def has_failed(responses: pd.DataFrame) -> Array:

@@ -11,6 +11,7 @@ ABSENT = frozenset(["n/a", "N/A", "N/a", "#N/A", "NA", "NaN", "nan", "NULL", "nu
 """What stands for a gap in any column, as it does for `pandas.read_csv`."""
 
 MISSING = ABSENT | {"na", "Na", "n.a.", "N.A.", "NAN", "-", "--", "\u2013", "\u2014", "?", "."}
+MISSING |= {"*", "\u2022"}  # Minitab's and JMP's.
 """The marks that are no word, and so no name of a column either."""
 
 GAP_MARKS = frozenset(
