@@ -161,3 +161,10 @@ def test_a_search_without_a_task_is_scored_on_the_task_that_it_would_choose():
     X, y = linear_data()
     search = CascadeSearch(time_budget=None, max_candidates=1, stages=["logistic"])
     assert evaluate(search, X, (y > 0).astype(int), cv=2).table["accuracy"].iloc[0] > 0.8
+
+
+def test_a_model_that_cannot_be_built_costs_only_its_own_row():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    table = evaluate({"bad": KNN(k=0), "line": "mrm"}, X, X["a"]).table
+    assert "'k' of KNN" in table.loc["bad", "error"]
+    assert table.loc["line", "r2"] == pytest.approx(1)

@@ -67,7 +67,7 @@ def search_with(bad):
         (stops_midway, "no more"),
         (lambda problem: None, "not iterable"),
         (Candidate("bad", 42), "needs `fit`"),
-        (Candidate("bad", Ridge), "got estimator class"),
+        (Candidate("bad", Ridge), "Pass an instance: Ridge()"),
         (Candidate("bad", "nothing"), "Unknown stage 'nothing'"),
         (Candidate("bad", CannotBeCopied()), "no parameters"),
         (CannotBeMade("bad", Ridge(2)), "no licence"),

@@ -41,7 +41,11 @@ def read(cells):
 
 @pytest.mark.parametrize("zone", ZONES)
 def test_the_clock_is_local_whatever_holds_the_zone_also_after_loading(zone, tmp_path):
-    when = INSTANTS.dt.tz_convert(ZONES[zone])
+    try:
+        when = INSTANTS.dt.tz_convert(ZONES[zone])
+        when.tolist()
+    except AttributeError:
+        pytest.skip("This pandas cannot use the zones of this dateutil.")
     assert read(when) == read(when.astype(object)) == clock(when)
     X = pd.DataFrame({"when": when})
     weekend = 1.0 * (when.dt.day_of_week >= 5)

@@ -1,6 +1,7 @@
 """One data set with its outer folds, and the jobs that test a model on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -20,7 +21,7 @@ from cascadekit.engine.fingerprint import portable_key
 from cascadekit.engine.run import Run
 from cascadekit.engine.scheduler import Job, Steps
 from cascadekit.engine.workers import Bulk, Work
-from cascadekit.errors import GraphError, ParameterError, PlanError
+from cascadekit.errors import CascadeError, GraphError, ParameterError, PlanError
 from cascadekit.evaluation.outcomes import Fold, StudyTable
 from cascadekit.evaluation.tested import Tested, declared_task, fit_and_test, rivals
 from cascadekit.folds.splits import Rows, describe, forward_cv, inherit_cv, split_plan
@@ -30,7 +31,7 @@ from cascadekit.metrics.metric import find_metric
 from cascadekit.stages.learner import Learner, seed_of
 from cascadekit.stages.parameters import clone
 from cascadekit.stages.roles import Roles
-from cascadekit.table.columns import IDENTIFIER
+from cascadekit.table.columns import IDENTIFIER, Columns
 from cascadekit.table.dataset import Dataset, split_off_groups
 from cascadekit.table.frames import as_frame, marks_of
 from cascadekit.table.targets import Target, Task, read_target_cells
@@ -88,7 +89,6 @@ class OuterFolds:
         measured = roles.measured_columns
         table = self.table_for(Roles(measured_columns=measured)).value
         kinds = roles.kinds_for(table)
-        cascades = [self.as_cascade(model) for model in models]
         self.data = Dataset.read(
             table,
             y,
@@ -99,7 +99,7 @@ class OuterFolds:
             gaps=True,
             all_rows=True,
             kinds=kinds,
-            reader=lambda columns: ColumnsRead.of_all(one.reading(columns) for one in cascades),
+            reader=partial(self._reading, list(models)),
         )
         # What names the rows of the whole table may not seem to in a fold.
         unused = self.data.X.columns.unused
@@ -134,6 +134,13 @@ class OuterFolds:
             self.split += f", {splitting.repeats} repeats"
         if self.share_folds:
             self.split += ", outer folds shared as inner ones"
+
+    def _reading(self, models: list[Any], columns: Columns) -> ColumnsRead:
+        readings = []
+        for model in models:
+            with suppress(CascadeError):  # A model that cannot be built fails in its own cells.
+                readings.append(self.as_cascade(model).reading(columns))
+        return ColumnsRead.of_all(readings or [ColumnsRead(untouched=columns.names)])
 
     def as_cascade(self, estimator: Any) -> Cascade:
         """Return an estimator as a cascade, which gives it seeds, encoding and safe folds."""

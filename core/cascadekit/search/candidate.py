@@ -141,6 +141,11 @@ _RULES = {
 
 def check_candidate(candidate: Candidate) -> None:
     """Refuse a candidate that the search could not even plan for."""
+    if isinstance(candidate.stage, type):
+        raise ParameterError(
+            f"The candidate {candidate.name!r} holds a class. "
+            f"Pass an instance: {candidate.stage.__name__}()."
+        )
     for name, rule in _RULES.items():
         value = getattr(candidate, name)
         if not rule.test(value):
