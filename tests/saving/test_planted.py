@@ -67,7 +67,9 @@ def assert_gives_no_one_away(path, X):
 def test_no_stage_gives_anyone_away(name, path):
     model, X, y = cascade_around(name)
     X = with_people(X)
-    save(model.set_params(kinds=KINDS).fit(X, y), path)
+    # The target encoder of scikit-learn 1.10 takes no durations.
+    given = X.drop(columns="waited") if name == "target_encoder" else X
+    save(model.set_params(kinds=KINDS).fit(given, y), path)
     assert_gives_no_one_away(path, X)
 
 
