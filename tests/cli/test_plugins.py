@@ -28,6 +28,13 @@ def test_the_list_gives_kind_distribution_version_and_load_errors(run):
     assert "\x1b" not in result.stdout
 
 
+def test_stages_are_listed_first_and_by_name(run):
+    rows = json.loads(run("--json").stdout)["plugins"]
+    stages = sorted(row["name"] for row in rows if row["kind"] == "stage")
+    assert [row["name"] for row in rows[: len(stages)]] == stages
+    assert len(stages) < len(rows)
+
+
 def test_json_of_one_kind(run):
     listed = json.loads(run("--json", "--kind", "recipe").stdout)
     assert {row["kind"] for row in listed["plugins"]} == {"recipe"}

@@ -32,7 +32,8 @@ def plugins(name: str | None, kind: str | None, check: bool, as_json: bool) -> N
       cascadekit plugins my_stage
     """
     registry = active_registry()
-    entries = registry.entries(kind)
+    kinds = list(KINDS.values())  # Stages come first there, and most users look for those.
+    entries = sorted(registry.entries(kind), key=lambda entry: kinds.index(entry.kind))
     if name is not None:
         found = [entry for entry in entries if entry.name == name]
         if not found:
