@@ -27,7 +27,7 @@ FLATTERING = (
 @click.option("--spec", type=INPUT, metavar="FILE", help="A graph, in TOML or JSON.")
 @click.option(
     "--search",
-    type=click.FloatRange(0, 1e7, min_open=True),
+    type=click.FloatRange(0, min_open=True),
     metavar="SECONDS",
     help="Search this long for a good graph. How far it gets depends on the machine.",
 )

@@ -19,6 +19,8 @@ from cascadekit.stages.learner import seed_of
 from cascadekit.stages.roles import Roles
 from cascadekit.table.targets import Task
 
+MAX_REPEATS = 1000
+
 _RESULT_COLUMNS = {"dataset", "model", "seed", "fold"}
 _RESULT_COLUMNS |= {"n_train", "n_test", "fit_seconds", "split", "error"}
 
@@ -88,8 +90,10 @@ def evaluate(
         raise ParameterError("Give either X and y, or datasets={name: (X, y)}.")
     if datasets is not None and not (sample_weight is None and isinstance(groups, str | None)):
         raise ParameterError("With datasets, give (X, y, groups) for each, and no sample_weight.")
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise ParameterError(f"repeats must be a whole number of at least 1: got {repeats!r}.")
+    if not isinstance(repeats, Integral) or not 1 <= repeats <= MAX_REPEATS:
+        raise ParameterError(
+            f"repeats must be a whole number from 1 to {MAX_REPEATS:,}: got {repeats!r}."
+        )
     if task not in (None, *DEFAULT_METRICS):
         raise ParameterError(f'task must be "regression" or "classification": got {task!r}.')
     cv = list(cv) if isinstance(cv, Iterator) else cv

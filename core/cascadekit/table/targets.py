@@ -23,6 +23,9 @@ from cascadekit.table.numbers import Marks, meant_as_numbers
 
 Task = Literal["regression", "classification"]
 
+MAX_CLASSES = 1000
+"""Each class takes a column of numbers in every stage's output."""
+
 _WITH_TEXT = ("string", "mixed", "mixed-integer")
 """What pandas calls a column in which some cells may be text."""
 
@@ -225,6 +228,11 @@ def _read_classes(
         classes, codes = _code_labels(values[~missing])
     else:
         classes, codes = _code_categories(categorical[~missing])
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Merge the rare ones or, if it holds quantities, predict it by regression."
+        )
     matrix = np.zeros((len(missing), len(classes)))
     matrix[np.flatnonzero(~missing), codes] = 1.0
     matrix[missing] = np.nan

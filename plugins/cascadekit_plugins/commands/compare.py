@@ -32,7 +32,7 @@ PUBLISHED_EPOCHS = 200_000
 @support.folds_option
 @click.option(
     "--repeats",
-    type=click.IntRange(1, 100),
+    type=click.IntRange(1),
     default=1,
     metavar="N",
     help="Draw the folds this often, for steadier scores on a small table.",

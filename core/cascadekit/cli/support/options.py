@@ -61,7 +61,7 @@ json_option = click.option(
 )
 seed_option = click.option(
     "--seed",
-    type=click.IntRange(0, 2**31 - 1),
+    type=click.IntRange(0),
     default=0,
     metavar="N",
     help="Seeds the folds and the models.  [default: 0]",

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from cascadekit.table.notes import Note
     from cascadekit.table.targets import Task
 
-MAX_CLASSES = 1000
-
 
 class TrainingTable(NamedTuple):
     """The rows to learn from, indexed by their numbers in the file.
@@ -358,11 +356,11 @@ def _targets(sheet: Sheet, y: pd.DataFrame, task: str) -> pd.Series | pd.DataFra
     if y.shape[1] > 1:
         raise DataError("Several targets must all be quantities. Fit classes one at a time.")
     classes = y.iloc[:, 0]
-    if not 2 <= classes.nunique() <= min(MAX_CLASSES, classes.count() - 1):
+    if not 2 <= classes.nunique() < classes.count():
         raise DataError(
             f"The target {classes.name!r} has {counted(classes.nunique(), 'different value')} in "
-            f"{counted(classes.count(), 'row')}. Classification needs 2 to {MAX_CLASSES:,} "
-            "classes that repeat."
+            f"{counted(classes.count(), 'row')}. Classification needs 2 or more classes that "
+            "repeat."
         )
     # A gap must not turn the classes 0 and 1 into 0.0 and 1.0.
     return classes.convert_dtypes() if classes.dtype.kind == "f" and classes.hasnans else classes
