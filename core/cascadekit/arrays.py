@@ -12,10 +12,12 @@ Index = NDArray[np.intp]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(**options: Any) -> Callable[[F], F]:
+def kernel(*, allocates: bool = True, **options: Any) -> Callable[[F], F]:
     """Compile a function with numba: without the GIL, and cached on disk where that is possible.
 
     Args:
+        allocates: False if it makes and returns no array. It then counts no references to those
+            that it is given, so it is quicker to compile and to call.
         options: Keywords of `numba.njit`.
 
     Returns:
@@ -23,7 +25,9 @@ def kernel(**options: Any) -> Callable[[F], F]:
     """
     from numba import njit
 
-    options = {"nogil": True, "error_model": "numpy", **options}
+    # The wrapper for callers in C takes time to compile, and there are none.
+    defaults = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
+    options = defaults | options
 
     def compile_(function: F) -> F:
         try:

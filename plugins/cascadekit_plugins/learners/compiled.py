@@ -14,4 +14,7 @@ def subroutine(function: F) -> F:
     A kernel that is called by another counts references to each array that it is given, which
     can take longer than its work. A subroutine counts none, so it cannot make or return an array.
     """
-    return register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function)
+    register = register_jitable(
+        _nrt=False, forceinline=True, error_model="numpy", no_cfunc_wrapper=True
+    )
+    return register(function)

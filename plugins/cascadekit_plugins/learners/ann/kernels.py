@@ -114,7 +114,7 @@ def _backward(net: Array, X: Array, block: int, change: Array) -> None:
             change[k, i], change[k, i + 1], change[k, i + 2], change[k, i + 3] = b0, b1, b2, b3
 
 
-@kernel(fastmath=FAST)
+@kernel(allocates=False, fastmath=FAST)
 def objective(
     theta: Array, gradient: Array, decay: Array, data: BlockedRows, work: Activity, classes: bool
 ) -> tuple[float, float]:
@@ -228,7 +228,7 @@ def _propagate(theta: Array, gradient: Array, second: int, outputs: int, work: A
                 net[j, r] += link * net[hidden + k, r] * work.slope[j, r]
 
 
-@kernel(fastmath=FAST)
+@kernel(allocates=False, fastmath=FAST)
 def minimize(
     theta: Array,
     decay: Array,
@@ -325,7 +325,7 @@ def _choose_direction(
     return descent
 
 
-@kernel(fastmath=FAST)
+@kernel(allocates=False, fastmath=FAST)
 def adam(
     theta: Array,
     decay: Array,

@@ -111,7 +111,7 @@ def _border_places(ordered: Array, present: Array, most: int) -> tuple[Array, Ar
     return columns[kept], places[kept]
 
 
-@kernel()
+@kernel(allocates=False)
 def _search_codes(X: Array, borders: Array, gap_codes: Array, codes: Array) -> None:
     """Fill `codes`, which are 0, by binary searches that advance in step and so never branch."""
     for start in range(0, X.shape[0], _BLOCK):

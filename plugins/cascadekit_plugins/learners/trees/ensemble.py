@@ -60,10 +60,11 @@ class Trees(NamedTuple):
 
     def add_to(self, scores: Array, codes: Array) -> None:
         """Add the values of all trees to `scores`."""
-        if codes.shape[1] <= _FEW_ROWS:
-            _add_trees_by_row(self, codes, scores)
-        else:
+        rows = codes.shape[1]
+        if rows > _FEW_ROWS:
             _add_trees(self, codes, scores, np.empty(_BLOCK, dtype=np.int16))
+        elif rows:  # A final fit has no test rows, and must compile no kernel for them.
+            _add_trees_by_row(self, codes, scores)
 
     def write_state(self) -> State:
         """Return the arrays to save."""
@@ -104,7 +105,7 @@ def _leaf_step(split: int, parent: int) -> int:
     return split + 1 - parent
 
 
-@kernel()
+@kernel(allocates=False)
 def _find_leaves(trees: Trees, tree: int, codes: Array, start: int, leaves: Array) -> None:
     """Fill `leaves` for the rows from `start` on."""
     for i in range(len(leaves)):
@@ -126,7 +127,7 @@ def _find_leaves(trees: Trees, tree: int, codes: Array, start: int, leaves: Arra
                 leaves[i] += step * (moves & (everywhere | (leaves[i] == parent)))
 
 
-@kernel()
+@kernel(allocates=False)
 def _add_trees(trees: Trees, codes: Array, scores: Array, space: Array) -> None:
     """Apply all trees to one block of rows at a time, which so stays in the cache."""
     for start in range(0, codes.shape[1], len(space)):
@@ -139,7 +140,7 @@ def _add_trees(trees: Trees, codes: Array, scores: Array, space: Array) -> None:
                     scores[output, np.uint64(start + i)] += trees.values[tree, output, leaf]
 
 
-@kernel()
+@kernel(allocates=False)
 def _add_trees_by_row(trees: Trees, codes: Array, scores: Array) -> None:
     """Do what `_add_trees` does, without its cost of setting up a loop for every split."""
     for i in range(codes.shape[1]):
@@ -156,7 +157,7 @@ def _add_trees_by_row(trees: Trees, codes: Array, scores: Array) -> None:
                 scores[output, i] += trees.values[tree, output, np.uint64(leaf)]
 
 
-@kernel()
+@kernel(allocates=False)
 def add_leaves(leaves: Array, values: Array, scores: Array) -> None:
     """Add the `values` of one tree to the `scores` of rows whose `leaves` are known."""
     for output in range(len(scores)):
@@ -164,7 +165,7 @@ def add_leaves(leaves: Array, values: Array, scores: Array) -> None:
             scores[output, i] += values[output, np.uint16(leaves[i])]
 
 
-@kernel()
+@kernel(allocates=False)
 def sum_by_leaf(
     leaves: Array, gradients: Array, hessians: Array, gradient_sums: Array, hessian_sums: Array
 ) -> None:

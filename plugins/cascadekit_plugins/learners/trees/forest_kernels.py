@@ -92,7 +92,7 @@ class ColumnTrials(NamedTuple):
         return cls(*np.empty((len(cls._fields), width), dtype=np.float32))
 
 
-@kernel(fastmath=True)
+@kernel(allocates=False, fastmath=True)
 def grow_tree(
     data: ForestRows,
     rows: Array,

@@ -95,7 +95,7 @@ def project(gradients: Array, hessians: Array, rng: np.random.Generator) -> tupl
     return directions @ gradients, directions**2 @ hessians
 
 
-@kernel(fastmath=True)
+@kernel(allocates=False, fastmath=True)
 def _pack(gradients: Array, hessians: Array, emphasis: Array, packed: Array) -> tuple[float, float]:
     """Fill `packed`. Return the hessians' scale, and the packed gradients' variance."""
     largest_gradient = largest_hessian = 1e-30

@@ -162,7 +162,7 @@ def _list_cells(codes: Array, layout: Layout) -> RowCells:
     return RowCells(cells, row_starts, first_cells)
 
 
-@kernel(fastmath=True)
+@kernel(allocates=False, fastmath=True)
 def _grow(
     trees: Trees,
     tree: int,

@@ -114,7 +114,7 @@ def _list_rows(codes: Array, layout: Layout) -> ColumnRows:
     return ColumnRows(codes, listed_rows, np.r_[0, counts.cumsum()])
 
 
-@kernel(fastmath=True)
+@kernel(allocates=False, fastmath=True)
 def _grow(
     trees: Trees,
     tree: int,
