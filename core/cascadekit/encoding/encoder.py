@@ -357,11 +357,14 @@ class Encoder(Saveable):
         if self.keeps_sparse:
             cells = np.nan_to_num(matrix.data) / self.scale[matrix.indices]
             return sparse.csr_matrix((cells, matrix.indices, matrix.indptr), shape=matrix.shape)
+        is_own_copy = matrix.flags.owndata and matrix is not table.values
         # An ordered label that training never saw has no rank, and is a gap too.
         if self.fill and (not table.complete or table.columns.ordered):
-            matrix = np.where(np.isnan(matrix), self._mean, matrix)
+            if not is_own_copy:
+                matrix = matrix.copy()
+                is_own_copy = True
+            np.copyto(matrix, self._mean, where=np.isnan(matrix))
         if self.standardize:
-            is_own_copy = matrix.flags.owndata and matrix is not table.values
             matrix = np.subtract(matrix, self._centre, out=matrix if is_own_copy else None)
             matrix /= self._scale
         if self.form != "sparse":

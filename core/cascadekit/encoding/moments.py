@@ -1,8 +1,12 @@
 """The weighted mean and standard deviation of columns, for whatever standardises them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cascadekit.arrays import Array
+
+_BLOCK_CELLS = 2**18
 
 
 def weighted_moments(
@@ -27,19 +31,35 @@ def weighted_moments(
     """
     if weights is None:
         weights = np.ones(len(values))
-    total = weights.sum()
-    if not complete:
-        present = ~np.isnan(values)
-        values = np.where(present, values, 0.0)
-        total = np.maximum(weights @ present, np.finfo(float).tiny)
-    mean = weights @ values / total
+    if complete:
+        total = weights.sum()
+        mean = weights @ values / total
+    else:
+        total = _summed(lambda cells: ~np.isnan(cells), values, weights)
+        total = np.maximum(total, np.finfo(float).tiny)
+        mean = _summed(_zero_for_gaps, values, weights) / total
     if not with_scale:
         return mean, np.ones(len(mean))
-    deviations = values - mean
-    if not complete:
-        deviations *= present
-    deviations *= deviations
-    scale = np.sqrt(weights @ deviations / total)
+
+    def squares(cells: Array) -> Array:
+        deviations = cells - mean
+        deviations *= deviations
+        return deviations if complete else _zero_for_gaps(deviations)
+
+    scale = np.sqrt(_summed(squares, values, weights) / total)
     # A constant column can have a tiny nonzero deviation, from rounding in its mean.
     scale[scale <= 1e-13 * np.abs(mean)] = constant_scale
     return mean, scale
+
+
+def _summed(term: Callable[[Array], Array], values: Array, weights: Array) -> Array:
+    """Return `weights @ term(values)`, in blocks: fresh memory for a long copy is slow to get."""
+    if values.size <= _BLOCK_CELLS or len(values) == 1:
+        return weights @ term(values)
+    half = len(values) // 2
+    first = _summed(term, values[:half], weights[:half])
+    return first + _summed(term, values[half:], weights[half:])
+
+
+def _zero_for_gaps(cells: Array) -> Array:
+    return np.where(np.isnan(cells), 0.0, cells)
