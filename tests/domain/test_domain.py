@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import mahalanobis
 
 from cascadekit import ModelFileError
+from cascadekit.domain import ellipsoid
 from cascadekit.domain.domain import Domain
 from cascadekit.state import SavedState
 from cascadekit.table.dataset import Dataset
@@ -126,6 +127,22 @@ def test_the_distance_is_mahalanobis_over_that_of_the_farthest_run(rng):
     np.testing.assert_allclose(found, np.array(theirs) / max(own))
     assert found[0] < 1 < 2 < found[1]
     assert not runs.domain.outside(runs.table(asked)).any()
+
+
+@pytest.mark.parametrize("rows", [30, 300])
+def test_many_labels_give_about_the_distances_of_the_exact_axes(rng, monkeypatch, rows):
+    kinds = rng.integers(8, size=(rows + 20, 1))
+    codes = np.where(
+        rng.random((rows + 20, 120)) < 0.2, rng.integers(8, size=(rows + 20, 120)), kinds
+    )
+    codes[-10:] = rng.integers(8, size=(10, 120))
+    codes = codes.astype(float)
+    is_label = np.ones(120, dtype=bool)
+    found = ellipsoid.Ellipsoid.around(codes[:rows], is_label)
+    assert len(found.origin) > ellipsoid.MAX_EXACT_FEATURES
+    monkeypatch.setattr(ellipsoid, "MAX_EXACT_FEATURES", 1000)
+    exact = ellipsoid.Ellipsoid.around(codes[:rows], is_label)
+    np.testing.assert_allclose(found.distance(codes[rows:]), exact.distance(codes[rows:]), 0.03)
 
 
 def test_the_state_does_not_grow_with_the_rows_and_omits_unread_columns(rng):

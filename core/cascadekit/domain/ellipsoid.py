@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from cascadekit.arrays import Array, Index
 from cascadekit.state import SavedState, State
 
 MAX_AXES = 40
+MAX_EXACT_FEATURES = 500
 MAX_LEVELS = 20
 MIN_ROWS_PER_LEVEL = 3
 # The least variance in any direction, as a share of a column's. It keeps distances finite.
@@ -44,7 +46,10 @@ class Ellipsoid(NamedTuple):
         mean = np.nanmean(features, axis=0)
         scale = np.nanstd(features, axis=0)
         standard = np.nan_to_num((features - mean) / scale)
-        axes, variances = _main_axes(standard.T @ standard / len(rows))
+        if len(origin) <= MAX_EXACT_FEATURES:
+            axes, variances = _main_axes(standard.T @ standard / len(rows))
+        else:  # Many categories give thousands of features, and all axes would cost their cube.
+            axes, variances = _estimated_main_axes(standard)
         unit = cls(origin, level, mean, scale, axes, variances)
         radius = unit.distance(rows).max() or 1.0
         return unit._replace(variances=variances * radius**2)
@@ -87,6 +92,15 @@ def _main_axes(covariance: Array) -> tuple[Array, Array]:
     rest = variances[:-MAX_AXES].mean() if len(variances) > MAX_AXES else 0.0
     variances = np.append(variances[-MAX_AXES:], rest).clip(MIN_VARIANCE)
     return axes[:, -MAX_AXES:].copy(), variances
+
+
+def _estimated_main_axes(standard: Array) -> tuple[Array, Array]:
+    """Do what `_main_axes` does, from standardised rows and without their covariance."""
+    _, sizes, axes = randomized_svd(standard / np.sqrt(len(standard)), MAX_AXES, random_state=0)
+    along = sizes**2
+    total = np.vdot(standard, standard) / len(standard)
+    rest = (total - along.sum()) / (standard.shape[1] - len(along))
+    return axes.T.copy(), np.append(along, rest).clip(MIN_VARIANCE)
 
 
 def _features(rows: Array, is_label: Array) -> tuple[Index, Array]:
