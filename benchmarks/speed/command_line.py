@@ -18,13 +18,27 @@ from benchmarks.timing import Row, race
 from cascadekit import read_table
 
 COMMANDS = ["", "compare", "fit", "predict", "release", "optimize", "plugins"]
+TIMED_AUTO = """
+import sys, time
+import pandas as pd
+from cascadekit_plugins import auto
+
+table = pd.read_csv(sys.argv[1])
+start = time.perf_counter()
+auto().fit(table.iloc[:, :-1], table.iloc[:, -1])
+print(time.perf_counter() - start)
+"""
 
 
 def rows(data: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _reading(Path(folder))
         yield _help()
-        yield from _comparing(data / "tabular" / "concrete.csv", Path(folder))
+        concrete = data / "tabular" / "concrete.csv"
+        first, second = (_auto(concrete, Path(folder, "auto")) for _ in range(2))
+        note = "each in a new process, without its imports; the first compiles"
+        yield Row("auto() on concrete, second run", "the first run", second, first, note)
+        yield from _comparing(concrete, Path(folder), second)
 
 
 def _reading(folder: Path) -> Iterator[Row]:
@@ -79,7 +93,14 @@ def _help() -> Row:
     return Row("--help", "importing click", waits[slowest], time.perf_counter() - start, note)
 
 
-def _comparing(table: Path, folder: Path) -> Iterator[Row]:
+def _auto(table: Path, cache: Path) -> float:
+    """Return the seconds of one fit in a new process, which keeps its kernels in `cache`."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-c", TIMED_AUTO, str(table)]
+    return float(subprocess.check_output(command, env=environment))
+
+
+def _comparing(table: Path, folder: Path, one_fit: float) -> Iterator[Row]:
     cache = folder / "compiled"
     command = ("compare", str(table), "--target", "CompressiveStrength")
 
@@ -91,6 +112,10 @@ def _comparing(table: Path, folder: Path) -> Iterator[Row]:
     again = len(compiled().items() - before.items())
     note = f"they compile {again} and {len(before)} kernels"
     yield Row("compare on concrete, second run", "the first run", second, first, note)
+    both = _run(*command, "--jobs", "2", NUMBA_CACHE_DIR=str(cache))
+    note = "compare fits auto() and five other models in each of 5 folds"
+    yield Row("one auto() fit on concrete", "compare, second run", one_fit, second, note)
+    yield Row("one auto() fit on concrete", "compare --jobs 2", one_fit, both)
 
 
 def _run(*arguments: str, **environment: str) -> float:

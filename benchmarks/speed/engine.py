@@ -30,7 +30,9 @@ def plain_stack(size: int) -> Iterator[Row]:
     X, y = make_friedman1(size, noise=1, random_state=0)
     ours, peer = stacks(5)
     work, name = f"forests and SVR, {size:,} rows", "StackingRegressor"
-    yield Row(f"{work}: fit", name, *race(lambda: ours.fit(X, y), lambda: peer.fit(X, y)))
+    # Both make the same fits, so it takes many turns to tell a difference from noise.
+    times = race(lambda: ours.fit(X, y), lambda: peer.fit(X, y), 10)
+    yield Row(f"{work}: fit", name, *times)
     assert np.allclose(ours.predict(X), peer.predict(X))
     times = race(lambda: ours.predict(X), lambda: peer.predict(X))
     yield Row(f"{work}: predict", name, *times)
