@@ -70,6 +70,8 @@ class Explorer:
         """Fit the best graph's stages on all rows, and do without any that fails only now."""
         binding, self.clock.binding = self.clock.binding, False
         while due := self._unfitted_members():
+            # The longest first, so that all workers end at about the same time.
+            due.sort(key=lambda member: -member.trial.seconds)
             jobs = [self.runner.bind(member.trial.nodes).model() for member in due]
             results = self.runner.do_all(jobs)
             self._fitted += due
@@ -80,16 +82,25 @@ class Explorer:
         self.clock.reserved = self._final_seconds([])
 
     def _batches(self, proposer: Proposer, limit: int | None) -> Iterator[list[Proposal]]:
-        # On one core each proposal goes alone, and so learns from the times of all before it.
-        size = 1 if self.runner.workers == 1 else max(GENERATION, self.runner.workers)
         left = math.inf if limit is None else limit
         for generation in proposer.generations():
             generation = generation[: int(min(left, len(generation)))]
-            for start in range(0, len(generation), size):
-                yield generation[start : start + size]
             left -= len(generation)
+            while generation:
+                size = self._batch_size(len(generation))
+                yield generation[:size]
+                generation = generation[size:]
             if not left:
                 return
+
+    def _batch_size(self, waiting: int) -> int:
+        """Workers idle at the end of each batch, but its times tell what the next will cost."""
+        workers = self.runner.workers
+        if workers == 1 or self.best is None:  # A model is then soon in hand.
+            return workers
+        if self.clock.budget == math.inf:
+            return waiting
+        return max(GENERATION, workers)
 
     def _try(self, batch: list[Proposal]) -> None:
         try:
