@@ -42,9 +42,8 @@ _FEWEST_TREES = 20
 
 def pool(problem: Problem) -> Iterator[Candidate]:
     """Yield the blend, and every learner that can be fitted on a table, adapted to its target."""
-    learners = list(_for_the_time(problem))
-    yield blend(problem, [learner.name for learner in learners])
-    yield from map(scales.guard(problem), learners)
+    yield blend(problem)
+    yield from map(scales.guard(problem), _for_the_time(problem))
     if scales.is_skewed(problem):
         # A logarithm may be negative, which no loss for counts can take.
         on_logs = evolve(problem, objective=None) if scales.needs_positive(problem) else problem
