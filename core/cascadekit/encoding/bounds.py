@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve
 
 from cascadekit.arrays import Array, Index
-from cascadekit.table.extent import MIN_ROWS, extent, extremes, find_codes, is_code
+from cascadekit.table.extent import ALL, MIN_ROWS, extent, extremes, find_codes, is_code
 from cascadekit.table.table import Table
 
 MARGIN = 1.0
@@ -48,17 +48,20 @@ def _varies(cells: Array) -> Array:
     return high - low > _ROUNDING * np.abs(high)
 
 
-def usual_range(matrix: Array, explained: Explained | None = None) -> Bounds:
-    """Return the bounds to which each column's cells are pulled in.
+def usual_range(
+    matrix: Array, explained: Explained | None = None, columns: Index | slice = ALL
+) -> Bounds:
+    """Return the bounds to which the cells of these `columns` are pulled in.
 
     `explained` is asked only if a cell is far out, since it fits lines and curves.
     """
     if len(matrix) < MIN_ROWS:
-        return Bounds(np.full(matrix.shape[1], -np.inf), np.full(matrix.shape[1], np.inf), False)
-    low, high, bottom, top = extent(matrix)
+        unbounded = np.full(matrix.shape[1], np.inf)[columns]
+        return Bounds(-unbounded, unbounded, False)
+    low, high, bottom, top = extent(matrix, columns=columns)
     is_beyond = (low < bottom) | (high > top)
     if is_beyond.any() and explained is not None:
-        bottom, top = extremes(np.vstack([bottom, top, matrix[explained()]]))
+        bottom, top = extremes(np.vstack([bottom, top, matrix[explained()][:, columns]]))
         is_beyond = (low < bottom) | (high > top)
     lower = bottom - np.where(low < bottom, FAR_MARGIN, MARGIN) * (top - bottom)
     upper = top + np.where(high > top, FAR_MARGIN, MARGIN) * (top - bottom)

@@ -73,12 +73,12 @@ class _Chooser:
     ) -> None:
         self.table = table
         self.form = form
-        self.supervision = supervision
         self.counted: Index | slice = slice(None)
         if weights is not None:
             self.counted = np.flatnonzero(weights)
         if supervision is not None:
-            supervision.prepare(np.ones(len(table)) if weights is None else weights)
+            supervision = supervision.prepared(np.ones(len(table)) if weights is None else weights)
+        self.supervision = supervision
         self.made = 0
         self.indicators: list[tuple[Feature, float, float]] = []
         self.lookups: list[tuple[Feature, Array, Array]] = []

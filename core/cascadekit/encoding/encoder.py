@@ -242,10 +242,14 @@ class Encoder(Saveable):
         low, high = np.full(matrix.shape[1], -np.inf), np.full(matrix.shape[1], np.inf)
         any_beyond = False
         if clip:
-            quantities = np.flatnonzero(self._dense(self.roles) <= _DERIVED)
-            cells = matrix.take(quantities, axis=1)
-            low[quantities], high[quantities], any_beyond = bounds.usual_range(cells, explained)
+            quantities = self._quantities()
+            found = bounds.usual_range(matrix, explained, quantities)
+            low[quantities], high[quantities], any_beyond = found
         return bounds.Bounds(low, high, any_beyond)
+
+    def _quantities(self) -> Index:
+        """Return the positions of the dense features that are no flags or codes."""
+        return np.flatnonzero(self._dense(self.roles) <= _DERIVED)
 
     def _learn_moments(
         self, matrix: Array, weights: Array | None, table: Table, only_extreme: bool
@@ -255,12 +259,18 @@ class Encoder(Saveable):
         self.scale = np.ones(count)
         if self.form == "native" and not self.standardize:
             return
-        cells, complete = matrix, table.complete
+        complete = table.complete
+        quantities = None
         if self.order is not None:
-            cells = matrix.take(np.flatnonzero(self._dense(self.roles) <= _DERIVED), axis=1)
-            complete = complete and not np.isnan(cells).any()
+            quantities = self._quantities()
+            complete = complete and not np.isnan(matrix).any()
         mean, spread = weighted_moments(
-            cells, weights, complete=complete, with_scale=self.standardize, constant_scale=0.0
+            matrix,
+            weights,
+            complete=complete,
+            with_scale=self.standardize,
+            constant_scale=0.0,
+            columns=quantities,
         )
         if self.order is not None:
             of_all = np.zeros((2, count))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cascadekit.arrays import Array
+from cascadekit.arrays import Array, Index
 
 _BLOCK_CELLS = 2**18
 
@@ -16,6 +16,7 @@ def weighted_moments(
     complete: bool = True,
     with_scale: bool = True,
     constant_scale: float = 1.0,
+    columns: Index | None = None,
 ) -> tuple[Array, Array]:
     """Find what standardises each column of a matrix.
 
@@ -25,6 +26,7 @@ def weighted_moments(
         complete: False if `values` may hold NaN, which then does not count.
         with_scale: False to skip the standard deviations, and return ones for them.
         constant_scale: What stands for the standard deviation of a constant column.
+        columns: The positions of the only columns that are wanted. A long table is not copied.
 
     Returns:
         The mean and the standard deviation of each column.
@@ -33,11 +35,11 @@ def weighted_moments(
         weights = np.ones(len(values))
     if complete:
         total = weights.sum()
-        mean = weights @ values / total
+        mean = _summed(np.asarray, values, columns, weights) / total
     else:
-        total = _summed(lambda cells: ~np.isnan(cells), values, weights)
+        total = _summed(lambda cells: ~np.isnan(cells), values, columns, weights)
         total = np.maximum(total, np.finfo(float).tiny)
-        mean = _summed(_zero_for_gaps, values, weights) / total
+        mean = _summed(_zero_for_gaps, values, columns, weights) / total
     if not with_scale:
         return mean, np.ones(len(mean))
 
@@ -46,19 +48,22 @@ def weighted_moments(
         deviations *= deviations
         return deviations if complete else _zero_for_gaps(deviations)
 
-    scale = np.sqrt(_summed(squares, values, weights) / total)
+    scale = np.sqrt(_summed(squares, values, columns, weights) / total)
     # A constant column can have a tiny nonzero deviation, from rounding in its mean.
     scale[scale <= 1e-13 * np.abs(mean)] = constant_scale
     return mean, scale
 
 
-def _summed(term: Callable[[Array], Array], values: Array, weights: Array) -> Array:
+def _summed(
+    term: Callable[[Array], Array], values: Array, columns: Index | None, weights: Array
+) -> Array:
     """Return `weights @ term(values)`, in blocks: fresh memory for a long copy is slow to get."""
-    if values.size <= _BLOCK_CELLS or len(values) == 1:
-        return weights @ term(values)
+    width = values.shape[1] if columns is None else len(columns)
+    if len(values) * width <= _BLOCK_CELLS or len(values) == 1:
+        return weights @ term(values if columns is None else values.take(columns, axis=1))
     half = len(values) // 2
-    first = _summed(term, values[:half], weights[:half])
-    return first + _summed(term, values[half:], weights[half:])
+    first = _summed(term, values[:half], columns, weights[:half])
+    return first + _summed(term, values[half:], columns, weights[half:])
 
 
 def _zero_for_gaps(cells: Array) -> Array:

@@ -1,7 +1,8 @@
 """Target statistics of levels and of texts, held out by the split plan."""
 
+from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -79,6 +80,7 @@ class Supervision:
         self.all_y = y
         self.target = target
         self.rows = rows
+        self.parts: list[tuple[Index | slice, Array, Array]] = []
 
     @cached_property
     def key(self) -> str:
@@ -118,12 +120,17 @@ class Supervision:
         spread = np.sqrt(weights @ (y - mean) ** 2 / weights.sum())
         return (y - mean) / np.where(spread > 1e-13 * np.abs(mean), spread, np.inf), weights
 
-    def prepare(self, weights: Array) -> None:
-        """Standardise the targets of each split, and of all rows, once for all columns."""
-        trains: list[Index | slice] = [train for train, _ in self.splits]
-        self.parts = [
-            (train, *self._standardised(train, weights)) for train in (*trains, slice(None))
+    def prepared(self, weights: Array) -> Self:
+        """Return a copy with the targets of each split, and of all rows, standardised.
+
+        They serve all columns, and are freed with the copy before the matrix is assembled.
+        """
+        own = copy(self)
+        trains: list[Index | slice] = [train for train, _ in own.splits]
+        own.parts = [
+            (train, *own._standardised(train, weights)) for train in (*trains, slice(None))
         ]
+        return own
 
     def level_effects(self, slots: Index, size: int) -> tuple[Array, Array]:
         """Return how far each level's mean target lies from that of all rows, in SDs.

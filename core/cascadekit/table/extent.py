@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cascadekit.arrays import Array
+from cascadekit.arrays import Array, Index
 
 MIN_ROWS = 10
 """Fewer rows, or fewer different values, do not show what is usual."""
@@ -14,6 +14,7 @@ FAR_GAP = 3.0
 CLEAR_GAP = 2.0
 """The gap that puts a cell beyond doubt, if the others are many and even."""
 SAMPLE = 1000
+ALL = slice(None)
 
 # At each end of a column, `FEW` cells or this share of them can be far out without being a code.
 _FAR_SHARE = 0.02
@@ -53,25 +54,26 @@ def extremes(matrix: Array) -> tuple[Array, Array]:
     return np.fmin.reduce(low), np.fmax.reduce(high)
 
 
-def extent(matrix: Array, gap: float = FAR_GAP) -> Extent:
+def extent(matrix: Array, gap: float = FAR_GAP, columns: Index | slice = ALL) -> Extent:
     """Find the few cells past a wide gap. A long tail has none, and a short column no limits."""
+    positions = np.arange(matrix.shape[1])[columns]
     if len(matrix) < _LEAST_ROWS:
-        return Extent(*np.full((4, matrix.shape[1]), np.inf) * [[-1], [1], [-1], [1]])
-    sample = np.sort(matrix[:: 1 + len(matrix) // SAMPLE], axis=0)  # Gaps are sorted last.
+        return Extent(*np.full((4, len(positions)), np.inf) * [[-1], [1], [-1], [1]])
+    sample = np.sort(matrix[:: 1 + len(matrix) // SAMPLE, columns], axis=0)  # Gaps are sorted last.
     known = len(sample) - np.isnan(sample).sum(axis=0)
     few = np.minimum(np.maximum(known // MIN_ROWS, 1), FEW)
     trimmed = np.maximum(known * _FAR_SHARE, few).astype(np.intp)
-    columns = np.arange(sample.shape[1])
-    bulk_low, bulk_high = sample[trimmed, columns], sample[known - 1 - trimmed, columns]
+    each = np.arange(len(positions))
+    bulk_low, bulk_high = sample[trimmed, each], sample[known - 1 - trimmed, each]
 
-    low, high = extremes(matrix)
+    low, high = (ends[columns] for ends in extremes(matrix))
     is_short = known < _LEAST_ROWS
     reach = np.where(is_short | (bulk_high == bulk_low), np.inf, gap * (bulk_high - bulk_low))
     usual_low, usual_high = low.copy(), high.copy()
     for j in (high - bulk_high > reach).nonzero()[0]:
-        usual_high[j] = _last_usual(matrix[:, j], bulk_low[j], bulk_high[j], gap)
+        usual_high[j] = _last_usual(matrix[:, positions[j]], bulk_low[j], bulk_high[j], gap)
     for j in (bulk_low - low > reach).nonzero()[0]:
-        usual_low[j] = -_last_usual(-matrix[:, j], -bulk_high[j], -bulk_low[j], gap)
+        usual_low[j] = -_last_usual(-matrix[:, positions[j]], -bulk_high[j], -bulk_low[j], gap)
     if is_short.any():
         low[is_short] = usual_low[is_short] = -np.inf
         high[is_short] = usual_high[is_short] = np.inf
