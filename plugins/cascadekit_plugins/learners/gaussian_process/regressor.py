@@ -49,9 +49,10 @@ class Process:
     def predict(self, X: Array) -> Array:
         return self.mean + self.scale * self.posterior.mean(placed(self.terms, X))
 
-    def spread(self, X: Array, noise: bool) -> Array:
+    def spreads(self, X: Array) -> Array:
+        """Return a row of standard deviations without the noise, and one with it."""
         variance = self.amplitude * self.posterior.variance(placed(self.terms, X))
-        return self.scale * np.sqrt(variance + noise * self.noise)
+        return self.scale * np.sqrt([variance, variance + self.noise])
 
     def write_state(self) -> State:
         """Return the process as plain values."""
@@ -250,12 +251,12 @@ class GaussianProcess(ProcessLearner, Regressor):
         mean = self.target_.decode(self.infer(matrix))
         if not return_std:
             return mean
-        return mean, self.target_.decode(self._spreads(matrix, include_noise))
+        of_mean, of_measurement = self._spreads(matrix)
+        return mean, self.target_.decode(of_measurement if include_noise else of_mean)
 
     def uncertainty(self, query: Query) -> Uncertainty:
         """Return the posterior's standard deviations, without the noise and with it."""
-        matrix = self.encoder_(query.X)
-        return Uncertainty(self._spreads(matrix, False), self._spreads(matrix, True))
+        return Uncertainty(*self._spreads(self.encoder_(query.X)))
 
-    def _spreads(self, X: Array, with_noise: bool) -> Array:
-        return np.column_stack([process.spread(X, with_noise) for process in self.processes_])
+    def _spreads(self, X: Array) -> Array:
+        return np.stack([process.spreads(X) for process in self.processes_], axis=-1)
