@@ -10,8 +10,9 @@ _SERVED_METRICS = ("rmse", "r2", "log_loss", "accuracy")
 # Up to this many rows, held-out errors are too noisy to weigh many regressors by.
 _FEW_ROWS = 80
 _CAUTION_ON_FEW_ROWS = 100.0
-# Of the lines that fit equally well, the one that goes far beyond the rows is preferred.
-_LINE_CAUTION = 15.0
+# Of the lines that fit equally well, only one goes far beyond the rows. And where there is little
+# noise, the averaged process leads by more than so few rows can prove.
+_MILDER_CAUTIONS = {"first_order": 15.0, "averaged_process": 15.0}
 _MOST_LEVELS = 7
 
 
@@ -23,7 +24,7 @@ def blend(problem: Problem) -> Candidate:
     favourites = ["table_and_measured", "curve_on_measured"]
     if _is_designed(problem):
         favourites += ["first_order", "quadratic"]
-    cautions = {"first_order": _LINE_CAUTION} | dict.fromkeys(favourites, 0.0)
+    cautions = _MILDER_CAUTIONS | dict.fromkeys(favourites, 0.0)
     return Candidate("blend", CautiousBlend(metric, _CAUTION_ON_FEW_ROWS, cautions=cautions))
 
 
