@@ -37,7 +37,7 @@ def options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--store", type=Path, required=True, help="keeps predictions and times")
-    parser.add_argument("--samples", type=int, default=1, help="small samples of each table")
+    parser.add_argument("--samples", type=int, default=3, help="small samples of each table")
     parser.add_argument("--seconds", type=float, help="then learn from the complete tables")
     parser.add_argument("--jobs", type=int, default=1)
     return parser
