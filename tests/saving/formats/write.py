@@ -11,7 +11,17 @@ from sklearn.model_selection import KFold
 
 from cascadekit import Cascade, CascadeSearch, save
 from cascadekit.saving.manifest import FORMAT
-from cascadekit_plugins import ANNClassifier, ANNEnsemble, BackpropANN, Refeed, auto, pca_knn
+from cascadekit_plugins import (
+    ANNClassifier,
+    ANNEnsemble,
+    BackpropANN,
+    Crosses,
+    Given,
+    Neighbours,
+    Refeed,
+    auto,
+    pca_knn,
+)
 from cascadekit_plugins.release import ReleaseCascade
 from tests.saving.helpers import quick, release_table, table
 
@@ -74,6 +84,16 @@ def mixed():
     )
 
 
+def composed():
+    return (
+        Cascade(cv=2)
+        .add("given", Given("c"))
+        .add("crosses", Crosses(quick("leafwise_boosting")), refit=False)
+        .add("neighbours", Neighbours(quick("quick_forest")), seeds=2)
+        .add("blend", "cautious_blend", after=["given", "crosses", "neighbours"])
+    )
+
+
 def main():
     search = CascadeSearch(None, max_candidates=4, stages=["mrm", "knn"], cv=2)
     X, y = table(rows=24)
@@ -84,6 +104,7 @@ def main():
         "mixed": (mixed(), mixed_table()),
         "targets": (line, (X, pd.concat([y.mask(X.c > 1.8), (X.a * X.b).rename("size")], axis=1))),
         "counts": (Cascade(cv=2).add("line", "mrm"), counts_table()),
+        "composed": (composed(), table()),
         "auto": (auto(cv=2), (X, y)),
         "search": (search, (X, y)),
         "release": (ReleaseCascade(scale="fraction", cv=2), release_table(6)),
