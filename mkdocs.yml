@@ -16,6 +16,7 @@ nav:
       - intervals.md
       - explaining.md
       - saving.md
+      - export.md
       - integrations.md
   - Stages:
       - published-model.md

@@ -1,3 +1,4 @@
+from .adapters.adapter import SklearnAdapter as SklearnAdapter
 from .adapters.adapter import as_stage as as_stage
 from .adapters.roles import roles_of as roles_of
 from .arrays import Array as Array
@@ -11,9 +12,12 @@ from .design.suggest import suggest as suggest
 from .encoding.choice import encoded_width as encoded_width
 from .encoding.encoder import Encoder as Encoder
 from .encoding.moments import weighted_moments as weighted_moments
+from .engine.averages import MeanOfFits as MeanOfFits
+from .engine.averages import WithUpstream as WithUpstream
 from .engine.cache import Cache as Cache
 from .engine.featurizer import Featurizer as Featurizer
 from .engine.planning import Plan as Plan
+from .engine.predictor import Predictor as Predictor
 from .errors import CascadeError as CascadeError
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
@@ -33,6 +37,8 @@ from .evaluation.record import TrainingRecord as TrainingRecord
 from .evaluation.results import Evaluation as Evaluation
 from .evaluation.task import infer_task as infer_task
 from .graph.controller import Controller as Controller
+from .graph.fed import FedStage as FedStage
+from .graph.per_target import PerTarget as PerTarget
 from .intervals.conformal import ConformalScores as ConformalScores
 from .io.reader import read_table as read_table
 from .metrics.metric import Metric as Metric
@@ -40,6 +46,7 @@ from .metrics.metric import find_metric as find_metric
 from .saving.archive import load as load
 from .saving.archive import read_manifest as read_manifest
 from .saving.archive import save as save
+from .saving.dropped import holds_rows as holds_rows
 from .saving.spec import from_spec as from_spec
 from .saving.spec import to_spec as to_spec
 from .search.learning.learn import learn_portfolio as learn_portfolio

@@ -21,11 +21,14 @@ STAGES = {
     "cocluster": "module_membership",
     "imaging": "convnet feature_images soft_vote",
     "molecules": "descriptors fingerprints",
+    "onnx": "",
 }
 PUBLIC = {
     "cascadekit",
+    "cascadekit.cli.support",
     "cascadekit.plots",
     "cascadekit.search",
+    "cascadekit.testing",
     "cascadekit_plugins",
     "cascadekit_registry",
 }
@@ -66,8 +69,9 @@ def test_only_public_names_are_used(name):
     ]
     assert used
     for module, item in used:
-        assert module in PUBLIC
-        assert f"{module}.{item}" in PUBLIC or item in importlib.import_module(module).__all__
+        if f"{module}.{item}" not in PUBLIC:
+            assert module in PUBLIC
+            assert item in importlib.import_module(module).__all__
 
 
 @each_package
@@ -97,7 +101,7 @@ def test_listing_plugins_imports_nothing_heavy():
     code = "import sys, cascadekit_registry as r; r.active_registry(); print(*sys.modules)"
     loaded = set(python("-c", code).split())
     assert {f"cascadekit_{name}.hooks" for name in STAGES} <= loaded
-    assert not loaded & {"numpy", "numba", "sklearn", "torch", "rdkit", "matplotlib"}
+    assert not loaded & {"numpy", "numba", "sklearn", "torch", "rdkit", "matplotlib", "onnx"}
 
 
 @each_package
@@ -112,8 +116,11 @@ def test_the_wheel_carries_its_types_and_entry_point(name, tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "docs" / "plugin-packages.md", *(folder(name) / "README.md" for name in STAGES)],
-    ids=lambda page: page.parent.name,
+    [
+        *(ROOT / "docs" / page for page in ("plugin-packages.md", "export.md")),
+        *(folder(name) / "README.md" for name in STAGES),
+    ],
+    ids=lambda page: f"{page.parent.name}/{page.stem}",
 )
 def test_the_documented_code_runs(page, tmp_path, monkeypatch):
     blocks = re.findall(r"^```py\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)

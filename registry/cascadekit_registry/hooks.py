@@ -23,6 +23,7 @@ KINDS = {
     "register_commands": "command",
     "register_candidates": "candidate",
     "register_views": "view",
+    "register_converters": "converter",
 }
 
 
@@ -59,3 +60,8 @@ def register_candidates(register: Register) -> None:
 @hookspec
 def register_views(register: Register) -> None:
     """Register functions that show a cascade in a notebook: each returns data by MIME type."""
+
+
+@hookspec
+def register_converters(register: Register) -> None:
+    """Register functions that export a stage to ONNX, each under its stage's name."""
