@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 from cascadekit import Cascade, TrainingRowsWarning
 
@@ -24,15 +24,15 @@ REGRESSORS = [
     ensemble.HistGradientBoostingRegressor(max_iter=15, min_samples_leaf=5),
     ensemble.HistGradientBoostingRegressor(max_iter=5, loss="poisson"),
     make_pipeline(StandardScaler(), linear_model.HuberRegressor()),
-    LGBMRegressor(n_estimators=8, min_child_samples=5, min_data_per_group=5),
-    LGBMRegressor(n_estimators=8, objective="poisson"),
+    LGBMRegressor(n_estimators=8, n_jobs=1, min_child_samples=5, min_data_per_group=5),
+    LGBMRegressor(n_estimators=8, n_jobs=1, objective="poisson"),
     CatBoostRegressor(**CATBOOST),
 ]
 CLASSIFIERS = [
     *["logistic", "naive_bayes", "tree_classifier", "svc"],
     ensemble.RandomForestClassifier(7, min_samples_leaf=3),
     ensemble.HistGradientBoostingClassifier(max_iter=8, min_samples_leaf=5),
-    LGBMClassifier(n_estimators=8, min_child_samples=5, min_data_per_group=5),
+    LGBMClassifier(n_estimators=8, n_jobs=1, min_child_samples=5, min_data_per_group=5),
     XGBClassifier(n_estimators=8),
     CatBoostClassifier(**CATBOOST),
 ]
@@ -58,14 +58,16 @@ def test_a_classifier(stage, classes, table, new_rows, assert_same):
     assert_same(Cascade().add("it", stage).fit(X, target), new_rows, tolerance=1e-5)
 
 
-@pytest.mark.parametrize("stage", ["boosting", LGBMRegressor(n_estimators=20)], ids=name_of)
+@pytest.mark.parametrize(
+    "stage", ["boosting", LGBMRegressor(n_estimators=20, n_jobs=1)], ids=name_of
+)
 def test_a_value_on_a_cut_goes_the_same_way(stage, assert_same):
     X = pd.DataFrame({"x": np.arange(600) % 20 / 10})
     model = Cascade().add("it", stage).fit(X, np.sin(9 * X["x"]))
     assert_same(model, (X + 0.05).round(2), tolerance=1e-5)
 
 
-@pytest.mark.parametrize("stage", ["lightgbm", "xgboost"])
+@pytest.mark.parametrize("stage", [LGBMRegressor(n_jobs=1), XGBRegressor()], ids=name_of)
 def test_a_booster_of_full_size_on_a_target_far_from_zero(stage, table, new_rows, assert_same):
     X, y = table
     assert_same(Cascade().add("it", stage).fit(X, y + 500), new_rows, tolerance=1e-5)
@@ -92,7 +94,7 @@ def test_an_estimator_in_a_pipeline_that_holds_rows_is_named(table):
     ("stage", "message"),
     [
         (CatBoostRegressor(iterations=3), "statistics of 'solvent'.*cat_features"),
-        (LGBMRegressor(n_estimators=3, linear_tree=True), "linear_tree"),
+        (LGBMRegressor(n_estimators=3, n_jobs=1, linear_tree=True), "linear_tree"),
         (make_column_transformer((StandardScaler(), ["dose"])), "reads the cells of 'dose'"),
     ],
     ids=["categories", "lines", "cells"],

@@ -218,7 +218,7 @@ def installed(converter):
 def test_a_third_party_registers_a_converter(table, new_rows, assert_same):
     with installed(right):
         check_converter("clipped")
-        check_converter("plain")
+        check_converter("plain", table[0][["dose", "passes"]], table[1])
         assert_same(Cascade().add("it", "clipped", seeds=2).fit(*table), new_rows)
 
 

@@ -63,7 +63,7 @@ def _matrix(stage: SklearnAdapter, estimator: Any, rows: Rows) -> tuple[Tensor, 
     inputs = stage.inputs_
     columns = rows.columns
     if inputs.encoder is None:
-        if columns.named or not columns.all_numbers:
+        if not columns.all_numbers:
             raise ExportError(
                 f"{type(estimator).__name__} reads the cells of "
                 f"{listed(map(repr, columns.used), 5)} itself, as a ColumnTransformer or a "
