@@ -3,26 +3,34 @@
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 from cascadekit import (
     Cascade,
     CascadeSearch,
+    DataError,
     ParameterError,
+    PlanError,
     StageError,
     learn_portfolio,
     load,
     save,
 )
 from cascadekit.search import Candidate, Portfolio, Problem, pricing
-from cascadekit.search.learning.draws import draws
+from cascadekit.search.gathering import gather
+from cascadekit.search.learning.draws import draws, read
 from cascadekit.search.learning.recording import record
 from cascadekit.search.learning.replay import Replay
+from cascadekit_plugins import Featurize
 from cascadekit_plugins.portfolio.learned import built_in
 from cascadekit_plugins.portfolio.pool import pool
 from cascadekit_plugins.selectors.cautious.blend import CautiousBlend
@@ -71,9 +79,9 @@ def test_of_two_equals_the_cheaper_comes_first_and_both_are_priced(monkeypatch):
     candidates = {"costly": Priced(tol=1e-2), "quick": Priced(tol=1e-4), "wave": WAVE}
     portfolio = learn_portfolio(candidates, TABLES | {"long": line_and_wave(9, 2000)})
     assert portfolio.orders["small regression"][0] == "quick"
-    larger = Problem("regression", 20_000, 4, np.zeros((20_000, 1)))
+    larger = Problem("regression", 5000, 4, np.zeros((5000, 1)))
     costly = portfolio.priced(Candidate("costly", Priced()), larger)
-    assert costly.seconds == pytest.approx(200, rel=0.05)
+    assert costly.seconds == pytest.approx(50, rel=0.05)
 
 
 def test_a_search_follows_it_and_both_can_be_saved(tmp_path):
@@ -121,6 +129,150 @@ def test_no_fit_sees_a_row_or_a_group_that_it_is_judged_on():
     assert not any(np.isin(groups[asked], groups[seen]).any() for seen, asked in pairs)
 
 
+def test_a_constant_gains_nothing_by_being_quick(monkeypatch):
+    monkeypatch.setattr(time, "process_time", lambda: Priced.now)
+    candidates = {"constant": DummyRegressor(), "line": Priced(tol=1e-2)}
+    assert learn_portfolio(candidates, TABLES).orders["small regression"][0] == "line"
+
+
+def test_on_noise_one_candidate_is_still_kept():
+    rng = np.random.default_rng(0)
+    noise = {"noise": (rng.normal(size=(200, 3)), rng.normal(size=200))}
+    portfolio = learn_portfolio({"tree": DecisionTreeRegressor()}, noise)
+    assert portfolio.orders["small regression"] == ["tree"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_regressors_and_classifiers_share_a_list():
+    X, y = line_and_wave(0)
+    tables = {"amount": [X, y], "sign": (X, y > 0)}
+    portfolio = learn_portfolio(["ridge", GaussianNB()], tables)
+    assert portfolio.orders["small regression"] == ["ridge"]
+    assert portfolio.orders["small classification"] == ["gaussiannb"]
+    with pytest.warns(UserWarning, match="ridge on sign: It is for regression"):
+        learn_portfolio(["ridge"], tables)
+
+
+def test_few_groups_cost_only_the_draws_that_cannot_be_split():
+    X, y = line_and_wave(0)
+    lots = np.arange(400)
+    assert learn_portfolio(["ridge"], {"four": (X, y, lots % 4)}).orders["small regression"]
+    with pytest.warns(UserWarning, match="ridge on two: Its training rows are all of one group"):
+        learn_portfolio(["ridge"], TABLES | {"two": (X, y, lots % 2)})
+    with pytest.raises(PlanError, match="Table 'one': The rows are all of one group"):
+        learn_portfolio(["ridge"], {"one": (X, y, lots % 1)})
+
+
+@pytest.mark.filterwarnings("ignore:Column .x0. numbers the rows")
+def test_the_groups_that_a_candidate_names_are_held_out_in_learning_and_in_the_search():
+    spies.forget()
+    X, y = line_and_wave(0)
+    groups = np.arange(400) // 4
+    frame = pd.DataFrame(numbered(X)).add_prefix("x").assign(lot=groups)
+    portfolio = learn_portfolio([Cascade(groups="lot").add("spy", Spy())], {"lots": (frame, y)})
+    pairs = spies.PREDICTIONS["spy"]
+    assert pairs
+    assert not any(np.isin(groups[asked], groups[seen]).any() for seen, asked in pairs)
+    assert "whole groups" in CascadeSearch(None, 1, stages=portfolio).fit(frame, y).split_
+
+
+def test_a_featurizer_gets_its_raw_cells_in_learning_and_in_the_search():
+    def lengths(frame):
+        return [[len(parts)] for parts in frame["parts"]]
+
+    counts = np.random.default_rng(0).integers(1, 9, 100)
+    frame = pd.DataFrame({"parts": [["part"] * count for count in counts]})
+    y = counts + 0.5
+    described = Candidate("lengths", Featurize(lengths), columns=["parts"])
+    portfolio = learn_portfolio([Candidate("top", "ridge", after=[described])], {"a": (frame, y)})
+    assert CascadeSearch(None, 1, stages=portfolio).fit(frame, y).score(frame, y) > 0.99
+
+
+def test_only_the_known_cells_of_a_target_are_scored():
+    X, y = line_and_wave(0)
+    gaps = np.where(np.arange(400) % 3, y, np.nan)
+    draw = next(draws("table", read((X, np.c_[gaps, X[:, 1]]), ["ridge"]), samples=0))
+    found = record(draw, ["ridge"], None, np.inf)
+    errors = found.cells["ridge"].test - draw.test.y
+    expected = np.sqrt(np.nansum(errors**2) / len(errors))
+    assert Replay(found).loss(["ridge"]) == pytest.approx(expected)
+
+    orders = learn_portfolio(["ridge", WAVE], {"gaps": (X, gaps)}).orders
+    assert set(orders["small regression"]) == {"ridge", "wave"}
+
+
+def test_a_bad_table_is_named_before_anything_is_fitted():
+    spies.forget()
+    X, y = line_and_wave(0)
+    counts = np.random.default_rng(0).poisson(1.5, 400)
+    counts = np.r_[counts.clip(0, 5)[1:], 6]
+    tables = {"good": (numbered(X), y), "counts": (numbered(X), counts)}
+    with pytest.raises(DataError, match=r"Table 'counts': .*Pass task="):
+        learn_portfolio([Spy()], tables)
+    assert not spies.FITS
+    assert learn_portfolio([Spy()], tables, task="regression").orders["small regression"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seeds": 2},
+        {"refit": False},
+        {"stage": make_pipeline(FunctionTransformer(np.negative), Priced(tol=1.0))},
+    ],
+)
+def test_memory_knows_a_candidate_by_all_that_decides_its_fit(tmp_path, change):
+    candidate = Candidate("a", make_pipeline(FunctionTransformer(np.positive), Priced(tol=1.0)))
+    tables = {"a": line_and_wave(0, 160)}
+    learn_portfolio([candidate], tables, memory=tmp_path)
+    before = Priced.now
+    learn_portfolio([candidate.replace(**change)], tables, memory=tmp_path)
+    assert Priced.now > before
+
+
+def test_memory_knows_a_table_by_its_content(tmp_path):
+    X, y = line_and_wave(0, 160)
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame["added"] = X[:, 0] ** 2  # A copy lays its columns out differently.
+    learn_portfolio([Priced(tol=1.0)], {"a": (frame, y)}, memory=tmp_path)
+    before = Priced.now
+    learn_portfolio([Priced(tol=1.0)], {"a": (frame.copy(), y)}, memory=tmp_path)
+    assert Priced.now == before
+    learn_portfolio([Priced(tol=1.0)], {"a": (frame, y + 1)}, memory=tmp_path)
+    assert Priced.now > before
+
+
+def test_without_a_refit_a_candidate_is_scored_and_timed_by_the_same_fits(monkeypatch):
+    monkeypatch.setattr(time, "process_time", lambda: Priced.now)
+    stages = [Candidate(str(refit), Priced(tol=1.0), refit=refit) for refit in (True, False)]
+    draw = next(draws("table", read(line_and_wave(0), stages), samples=0))
+    cells = record(draw, stages, None, np.inf).cells
+    assert cells["False"].seconds == pytest.approx(cells["True"].seconds)
+    np.testing.assert_allclose(cells["False"].test, cells["True"].test_by_folds)
+
+
+def test_times_on_small_tables_do_not_price_a_large_one(tmp_path):
+    learn_portfolio(["ridge"], TABLES).save(tmp_path / "mine.json")
+    portfolio = Portfolio.load(tmp_path / "mine.json", ["ridge"])
+    [small] = portfolio(Problem("regression", 900, 4, np.zeros((900, 1))))
+    [large] = portfolio(Problem("regression", 90_000, 4, np.zeros((90_000, 1))))
+    assert small.seconds is not None
+    assert large.seconds is None
+
+
+def test_a_selector_beside_a_portfolio_replaces_the_blend():
+    portfolio = learn_portfolio(["ridge"], TABLES)
+    problem = Problem("regression", 400, 4, np.zeros((400, 1)))
+    assert gather([portfolio, "greedy"], problem).selector.name == "greedy"
+
+
+def test_other_candidates_than_it_was_learned_from_are_refused(tmp_path):
+    learn_portfolio(["ridge", WAVE], TABLES).save(tmp_path / "mine.json")
+    portfolio = Portfolio.load(tmp_path / "mine.json", ["ridge", WAVE.replace(name="ripple")])
+    with pytest.raises(ParameterError, match=r"learned from \['wave'\], but its candidates"):
+        CascadeSearch(None, 2, stages=portfolio).fit(*line_and_wave(7))
+
+
 def test_a_failure_costs_one_cell():
     X, y = line_and_wave(4)
     candidates = {"fragile": FailsOnThreeColumns(), "wave": WAVE}
@@ -139,7 +291,7 @@ def test_a_replay_scores_as_the_real_blend_does(task):
         X, codes = make_classification(800, 8, n_informative=5, n_classes=3, random_state=0)
         table = X, np.array(["a", "b", "c"])[codes]
         stages = {"line": LogisticRegression(), "bayes": GaussianNB()}
-    draw = next(draws("table", table, samples=0))
+    draw = next(draws("table", read(table, stages), samples=0))
     replayed = Replay(record(draw, stages, None, np.inf)).loss(stages)
 
     cascade = Cascade(random_state=0)
@@ -173,7 +325,7 @@ def test_the_built_in_file_was_learned_from_todays_pool(task):
     for rows in (100, 400, 5000):
         X, y = line_and_wave(0, rows)
         target = np.exp(y) if task == "regression" else y > 0
-        problem = Problem.of(next(draws("table", (X, target), samples=0)).train, None)
+        problem = Problem.of(next(draws("table", read((X, target), pool), samples=0)).train, None)
         offered |= {candidate.name for candidate in pool(problem)}
     assert set(built_in().costs[task]) == offered - {"blend"}
 
@@ -184,7 +336,10 @@ def test_the_built_in_file_was_learned_from_todays_pool(task):
         ({}, {}, r"tables must hold \(X, y\)"),
         ([line_and_wave(0)], {}, r"tables must hold \(X, y\)"),
         (TABLES, {"samples": -1}, "samples must be"),
-        (TABLES, {"time_budget": -1}, "No table was complete"),
+        (TABLES, {"time_budget": 0}, "No table was complete"),
+        (TABLES, {"time_budget": "1"}, "time_budget must be"),
+        (TABLES, {"n_jobs": 0}, "n_jobs must be"),
+        (TABLES, {"task": "ranking"}, "task must be"),
     ],
 )
 def test_bad_arguments_are_refused(tables, settings, message):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from attrs import evolve
 
@@ -31,11 +31,23 @@ class Gathered(NamedTuple):
         learners: The candidates to score, in order. Their names differ.
         selector: The candidate that blends them, if there is one.
         faults: A message for each plugin whose candidates could not be had.
+        own_selector: The selector, if it is among `stages` and not the registered one.
     """
 
     learners: list[Candidate]
     selector: Candidate | None
     faults: list[str]
+    own_selector: Candidate | None
+
+
+@runtime_checkable
+class _KnowsItsReading(Protocol):
+    def reading(self, columns: Columns) -> ColumnsRead: ...
+
+
+def is_fixed(stages: Any) -> bool:
+    """Tell whether the parameter `stages` offers the same candidates for every table."""
+    return not any(_is_portfolio(item) or _is_function(item) for _, item in listed(stages))
 
 
 def listed(stages: Any) -> list[tuple[str | None, Any]]:
@@ -55,7 +67,11 @@ def reading_of(stages: Any, columns: Columns) -> ColumnsRead:
     """
     readings = [ColumnsRead(encoded=columns.names)]
     for _, item in listed(stages):
-        if _is_portfolio(item) or _is_function(item) or isinstance(item, type):
+        if _is_portfolio(item) or isinstance(item, type):
+            continue
+        if _is_function(item):
+            if isinstance(item, _KnowsItsReading):
+                readings.append(item.reading(columns))
             continue
         # A candidate that cannot be built is reported when its turn comes.
         with suppress(Exception):
@@ -74,7 +90,8 @@ def gather(stages: Any, problem: Problem) -> Gathered:
     wants_portfolio = any(_is_portfolio(item) for _, item in items)
     registered: list[Candidate] = []
     faults: list[str] = []
-    if wants_portfolio or not any(map(_is_selector, own)):
+    own_selector = next(filter(_is_selector, own), None)
+    if wants_portfolio or own_selector is None:
         registered, faults = _registered(problem)
 
     offered = own + registered if wants_portfolio else own
@@ -88,7 +105,8 @@ def gather(stages: Any, problem: Problem) -> Gathered:
     if not learners:
         raise ParameterError(" ".join(["The search has no learner to try: see `stages`.", *faults]))
     learners.sort(key=_turn)
-    return Gathered(learners, next(filter(_is_selector, own + registered), None), faults)
+    selector = own_selector or next(filter(_is_selector, registered), None)
+    return Gathered(learners, selector, faults, own_selector)
 
 
 def _is_portfolio(item: Any) -> bool:

@@ -21,14 +21,17 @@ def choose(candidates: object, replays: Sequence[Replay]) -> Portfolio:
     """Return the portfolio that these draws suggest."""
     orders = {}
     costs: dict[str, dict[str, dict[str, float]]] = {}
+    untimed: list[str] = []
     for task in sorted({replay.record.problem.task for replay in replays}):
         own = [replay for replay in replays if replay.record.problem.task == task]
         for size in range(len(SIZES)):
             orders[class_name(task, size)] = _order(own, size)
         records = [replay.record for replay in own]
+        largest = max(size_of(record.problem) for record in records)
+        untimed += (class_name(task, size) for size in range(largest + 1, len(SIZES)))
         names = sorted({name for record in records for name in record.cells})
         costs[task] = {name: _costs(name, records) for name in names}
-    return Portfolio(candidates, orders, costs)
+    return Portfolio(candidates, orders, costs, untimed)
 
 
 def _order(replays: Sequence[Replay], size: int) -> list[str]:
@@ -58,7 +61,8 @@ def _order(replays: Sequence[Replay], size: int) -> list[str]:
             if not useful:
                 break
             order.append(max(useful, key=lambda name: gains[name] / prices[name]))
-    return order
+    # A search needs one learner, even where none is better than a constant.
+    return order or [min(names, key=lambda name: weights @ regrets([name]))]
 
 
 def _price(name: str, record: Record) -> float:

@@ -1,18 +1,20 @@
 """The training and test rows that are drawn from each table: all of it, and small samples."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 
 from cascadekit.arrays import Index
 from cascadekit.digest import digest
+from cascadekit.errors import PlanError
 from cascadekit.evaluation.task import infer_task
 from cascadekit.folds.splits import split_plan
+from cascadekit.search.search import CascadeSearch
 from cascadekit.table.dataset import Dataset
 from cascadekit.table.notes import unannounced
+from cascadekit.table.targets import Task
 
 _OUTER_FOLDS = 4
 # A tiny table is tested on more of its folds, until there are this many rows.
@@ -40,22 +42,40 @@ class Draw(NamedTuple):
     weight: float
 
 
-def draws(name: str, table: tuple[Any, ...], samples: int) -> Iterator[Draw]:
-    """Yield the draws of `(X, y)` or `(X, y, groups)`. They depend on nothing but the arguments."""
-    X, y, *groups = table
+def read(table: Sequence[Any], candidates: Any, task: Task | None = None) -> Dataset:
+    """Read `(X, y)` or `(X, y, groups)` as a search among these candidates would."""
+    X, y, groups = (*table, None)[:3]
+    search = CascadeSearch(stages=candidates)
+    roles = search.declared_roles()
     with unannounced():
-        data = Dataset.read(X, y, infer_task(y, None), None, *groups)
-    content = joblib.hash(table)
+        return Dataset.read(
+            X,
+            y,
+            task or infer_task(y),
+            groups=roles.groups_for(X, groups),
+            group_column=roles.group_column,
+            measured=roles.measured_columns,
+            gaps=True,
+            kinds=roles.kinds_for(X),
+            reader=search.reading,
+        )
+
+
+def draws(name: str, data: Dataset, samples: int) -> Iterator[Draw]:
+    """Yield the draws of a table. They depend on nothing but the arguments."""
+    content = data.key()
     rng = np.random.default_rng(int(digest(name), 16))
 
     def at_most(count: int, rows: Index) -> Index:
         return np.sort(rng.permutation(rows)[:count])
 
     def draw(train: Index, test: Index, weight: float) -> Draw:
-        test = at_most(_MOST_TEST_ROWS, test)
+        test = at_most(_MOST_TEST_ROWS, test[data.labelled[test]])
         return Draw(name, digest(content, train, test), data.take(train), data.take(test), weight)
 
     splits = split_plan(data, _OUTER_FOLDS, seed=0).splits()
+    if not splits:
+        raise PlanError("The rows are all of one group, so none can be held out.")
     splits = splits[: math.ceil(_FEWEST_TEST_ROWS * _OUTER_FOLDS / len(data))]
     for train, test in splits:
         yield draw(train, test, 1 / len(splits))
@@ -65,4 +85,7 @@ def draws(name: str, table: tuple[Any, ...], samples: int) -> Iterator[Draw]:
     largest = min(len(part), _LARGEST_SAMPLE)
     for _ in range(samples if largest > 2 * _SMALLEST_SAMPLE else 0):
         size = round(np.exp(rng.uniform(np.log(_SMALLEST_SAMPLE), np.log(largest))))
-        yield draw(at_most(size, part), rest, 1.0)
+        sample = at_most(size, part)
+        # Where groups are few, that part is a single one, of which no rows can be held out.
+        if len(np.unique(data.units[sample[data.labelled[sample]]])) > 1:
+            yield draw(sample, rest, 1.0)

@@ -35,12 +35,14 @@ class Replay:
         self.caution = caution
         self.held_out = np.array([cell.held_out for cell in record.cells.values()])
         self.test = np.array([cell.test for cell in record.cells.values()])
+        self._constant = np.nanmean(record.problem.y, axis=0)
         if self.regress:
             self._expand_squared_error()
         else:
             floor = 1 / (len(record.held_out_y) + 1000)
             self.held_out = np.log(self.held_out.clip(0) + floor)
             self.test = np.log(self.test.clip(0) + floor)
+            self._constant = np.log(self._constant + floor)
             self._expand_log_loss()
         self._losses: dict[tuple[int, ...], float] = {}
         alone = np.log([self.loss([name]) for name in record.cells])
@@ -48,10 +50,11 @@ class Replay:
         self._spread = max(np.median(alone) - self._best, _LEAST_SPREAD)
 
     def loss(self, names: Iterable[str]) -> float:
-        """Return the test RMSE or log loss of the blend of those that have a cell."""
+        """Return the test RMSE or log loss of the blend of those that have a cell.
+
+        With none, it is that of a constant, so that no candidate gains by merely being first.
+        """
         members = self._members(names)
-        if not members:
-            return np.inf
         if members not in self._losses:
             mean = self._row_losses(members, self.test, self.record.test_y).mean()
             self._losses[members] = float(np.sqrt(mean) if self.regress else mean) + _TINY
@@ -72,9 +75,12 @@ class Replay:
         return tuple(sorted(self.positions[name] for name in names if name in self.positions))
 
     def _row_losses(self, members: tuple[int, ...], outputs: Array, y: Array) -> Array:
-        blend = np.tensordot(self._weights(list(members)), outputs[list(members)], 1)
+        if members:
+            blend = np.tensordot(self._weights(list(members)), outputs[list(members)], 1)
+        else:
+            blend = np.broadcast_to(self._constant, y.shape)
         losses = (blend - y) ** 2 if self.regress else -log_softmax(blend, axis=1) * y
-        return losses.sum(axis=1)
+        return np.nansum(losses, axis=1)  # One of several targets may have gaps.
 
     def _weights(self, members: list[int]) -> Array:
         curvature = self._curvature[np.ix_(members, members)]
@@ -89,8 +95,8 @@ class Replay:
     def _expand_squared_error(self) -> None:
         """Find the quadratic whose minimum, scaled to a sum of 1, has the least squared error."""
         y = self.record.held_out_y
-        errors = (self.held_out - y).reshape(len(self.held_out), -1)
-        errors /= np.abs(y).max() or 1.0
+        errors = np.nan_to_num(self.held_out - y).reshape(len(self.held_out), -1)
+        errors /= np.nanmax(np.abs(y)) or 1.0
         # The last term keeps a candidate without any error from making the matrix singular.
         self._curvature = errors @ errors.T + _TINY**2 * np.eye(len(errors))
         self._slope = np.ones(len(errors))
