@@ -325,3 +325,20 @@ def test_estimator_checks(task):
     known = {"check_sample_weight_equivalence_on_dense_data": why}
     expected = known if task == "classification" else {}
     check_estimator(counted(1, task=task, cv=2), expected_failed_checks=expected, on_skip=None)
+
+
+def test_without_a_refit_a_candidate_costs_one_fit_per_fold():
+    fitted = []
+
+    class Counted(DecisionTreeRegressor):
+        def fit(self, X, y):
+            fitted.append(len(X))
+            return super().fit(X, y)
+
+    CascadeSearch(None, 1, stages=[Candidate("tree", Counted(), refit=False)]).fit(X, y)
+    assert fitted == [len(X) * 4 // 5] * 5
+
+
+def test_a_generator_of_stages_is_refused():
+    with pytest.raises(ParameterError, match="pass a list"):
+        CascadeSearch(None, 1, stages=iter(["mrm"])).fit(X, y)

@@ -52,6 +52,10 @@ def is_fixed(stages: Any) -> bool:
 
 def listed(stages: Any) -> list[tuple[str | None, Any]]:
     """Return the parameter `stages` as pairs of a name, if one was given, and an item."""
+    if isinstance(stages, Iterator):
+        raise ParameterError(
+            "The candidates are read more than once: pass a list, not a generator."
+        )
     if isinstance(stages, Mapping):
         return list(stages.items())
     if isinstance(stages, list | tuple):

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 from joblib import effective_n_jobs
 
 from cascadekit.arrays import Array
@@ -128,13 +129,15 @@ class Runner:
 
     def row_seconds(self, run: Run) -> float:
         """Time the pilot's model on one row."""
-        model = self.do(run.model(self.pilot[0]))
+        # The models that were scored are at hand. Those of `refit=False` would need more fits.
+        scored = {name: evolve(vertex, refit=True) for name, vertex in run.vertices.items()}
+        model = self.do(run.engine.model(scored, self.pilot[0]))
         times = []
         for _ in range(_LATENCY_REPEATS):
             start = time.perf_counter()
             model.output(self._one_row)
             times.append(time.perf_counter() - start)
-        return min(times)
+        return min(times) * (1 if run.refits else len(self.rows.folds))
 
     def score(self, output: Output) -> float:
         """Return the metric of an output, over the rows that have a target."""
