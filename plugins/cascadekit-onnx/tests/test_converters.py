@@ -52,6 +52,9 @@ LEARNERS = [
     ("neighbours", {"learner": make("crosses", learner=make("shrunk_discriminant"))}),
     ("bounded", {"margin": 0.1}),
     ("bounded", {"log": True, "positive": True, "robust": True}),
+    ("forecaster", {"time": "heat", "log": True, "stage": make("knn")}),
+    ("forecaster", {"recent": 0.5, "stage": make("knn")}),
+    ("forecaster", {"recent": 0.0}),
     ("collapse_replicates", {}),
     ("refeed", {"learner": make("ann", **NETWORK), "max_epochs": 5}),
 ]

@@ -31,6 +31,7 @@ REGRESSORS = [
 CLASSIFIERS = [
     *["logistic", "naive_bayes", "tree_classifier", "svc"],
     ensemble.RandomForestClassifier(7, min_samples_leaf=3),
+    make_pipeline(StandardScaler(), ensemble.RandomForestClassifier(6)),
     ensemble.HistGradientBoostingClassifier(max_iter=8, min_samples_leaf=5),
     LGBMClassifier(n_estimators=8, n_jobs=1, min_child_samples=5, min_data_per_group=5),
     XGBClassifier(n_estimators=8),
@@ -71,6 +72,13 @@ def test_a_value_on_a_cut_goes_the_same_way(stage, assert_same):
 def test_a_booster_of_full_size_on_a_target_far_from_zero(stage, table, new_rows, assert_same):
     X, y = table
     assert_same(Cascade().add("it", stage).fit(X, y + 500), new_rows, tolerance=1e-5)
+
+
+def test_trees_that_are_fed_a_forests_votes(table, new_rows, assert_same):
+    X, y = table
+    forest = ensemble.RandomForestClassifier(30)
+    model = Cascade(cv=3).add("first", forest).add("second", forest, after="first")
+    assert_same(model.fit(X, y > y.median()), new_rows)
 
 
 def test_a_cascade_as_a_stage(table, new_rows, assert_same):

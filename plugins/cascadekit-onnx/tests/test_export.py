@@ -11,8 +11,18 @@ from cascadekit_onnx import ExportError, check_converter, inputs_for, to_onnx
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import TimeSeriesSplit
 
-from cascadekit import Cascade, CascadeSearch, Regressor, Stage, TrainingRowsWarning, load, save
+from cascadekit import (
+    Cascade,
+    CascadeBuilder,
+    CascadeSearch,
+    Regressor,
+    Stage,
+    TrainingRowsWarning,
+    load,
+    save,
+)
 from cascadekit.search import Candidate
 from cascadekit.testing import CheckError
 from cascadekit_plugins import MRM, Featurize, auto, ccm
@@ -48,10 +58,11 @@ def test_every_stage_that_the_search_may_choose_has_a_converter(task, rows, tabl
         return [Candidate("line", "mrm" if task == "regression" else "shrunk_discriminant")]
 
     X, y = (part.sample(rows, replace=True, random_state=0, ignore_index=True) for part in table)
-    # Skewed, with many zeros, and with a measured column: each brings candidates of its own.
+    # Skew, many zeros, a measured column and time order each bring candidates of their own.
     target = np.exp(y / 2) * (y > y.median()) if task == "regression" else y > y.median()
     search = CascadeSearch(None, 1, task=task, stages=record, measured="size", progress=False)
     search.fit(X.assign(size=y), target)
+    search.set_params(cv=TimeSeriesSplit(3)).fit(X.assign(size=y, run=range(rows)), target)
 
     parts = []
     for candidate in candidates:  # It grows by the parents and the cheaper versions.
@@ -158,6 +169,19 @@ def test_a_subclass_does_not_inherit_a_converter(table):
 
     with pytest.raises(ExportError, match="Doubled has no converter"):
         to_onnx(Cascade().add("it", Doubled()).fit(*table))
+
+
+def test_a_recipe_with_its_own_predict_is_refused(table):
+    class Rounded(CascadeBuilder):
+        def fit(self, X, y):
+            self.adopt(Cascade().add("it", "mrm").fit(X, y))
+            return self
+
+        def predict(self, X):
+            return super().predict(X).round()
+
+    with pytest.raises(ExportError, match="Rounded has a `predict` of its own"):
+        to_onnx(Rounded().fit(*table))
 
 
 def test_other_mistakes(table):

@@ -7,7 +7,7 @@ import onnx
 import onnx_ir as ir
 from onnx import helper, numpy_helper, shape_inference, version_converter
 
-from cascadekit_onnx.ensembles import Splits, sum_of_trees, with_level_sets
+from cascadekit_onnx.ensembles import Splits, numbered, sum_of_trees, with_level_sets
 from cascadekit_onnx.errors import ExportError
 from cascadekit_onnx.graph import OPSETS, Tensor
 
@@ -79,7 +79,7 @@ def _scores(fields: dict[str, Any], leaf: str, X: Tensor, width: int, sums: type
         raise ExportError("Its trees are not added up, which has no converter.")
     modes = np.array(fields["nodes_modes"])
     is_split = modes != b"LEAF"
-    numbers = np.where(is_split, is_split.cumsum() - 1, ~((~is_split).cumsum() - 1))
+    numbers = numbered(is_split)
     ids = np.array(fields["nodes_treeids"])
     keys = (ids << 32) + fields["nodes_nodeids"]
     order = keys.argsort()

@@ -36,6 +36,11 @@ class Splits(NamedTuple):
         )
 
 
+def numbered(is_split: Array) -> Index:
+    """Number a list of nodes as `Splits` names its children: splits and leaves apart."""
+    return np.where(is_split, is_split.cumsum() - 1, ~((~is_split).cumsum() - 1))
+
+
 def sum_of_trees(X: Tensor, splits: Splits, roots: Index, leaves: Array) -> Tensor:
     """Add up the rows of `leaves` that the trees lead to, in their type. A root may be a leaf."""
     # Runtimes want every tree to have a split, so one is made for each that is a leaf.

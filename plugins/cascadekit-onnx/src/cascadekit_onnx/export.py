@@ -3,13 +3,14 @@
 import json
 import warnings
 from importlib.metadata import version
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import onnx
 import pandas as pd
 
-from cascadekit import Array, Cascade, TrainingRowsWarning, fitted_cascade
+from cascadekit import Array, Cascade, CascadeBuilder, TrainingRowsWarning, fitted_cascade
 from cascadekit_onnx import parity
 from cascadekit_onnx.errors import ExportError
 from cascadekit_onnx.graph import Tensor
@@ -47,7 +48,7 @@ def to_onnx(model: Any, X: Any = None, *, tolerance: float = 1e-5) -> onnx.Model
         onnx.save(to_onnx(auto().fit(X, y)), "model.onnx")
         ```
     """
-    cascade = fitted_cascade(model)
+    cascade = cascade_of(model)
     conversion, answers = _convert(cascade)
     exported = conversion.graph.model(_outputs(cascade, conversion, answers))
     exported.producer_version = version("cascadekit")
@@ -67,6 +68,16 @@ def to_onnx(model: Any, X: Any = None, *, tolerance: float = 1e-5) -> onnx.Model
             stacklevel=2,
         )
     return exported
+
+
+def cascade_of(model: Any) -> Cascade:
+    """Return a model's fitted cascade, unless the model does more than ask it."""
+    cascade = fitted_cascade(model)
+    base = Cascade if model is cascade else CascadeBuilder
+    for cls in takewhile(lambda cls: cls is not base, type(model).__mro__):
+        for method in vars(cls).keys() & {"predict", "predict_proba"}:
+            raise ExportError(f"{cls.__name__} has a `{method}` of its own, with no converter.")
+    return cascade
 
 
 def _convert(cascade: Cascade) -> tuple[Conversion, dict[str, Answer]]:

@@ -22,6 +22,7 @@ CONVERTERS = {
     "selectors:vote": "vote",
     "given:given": "given",
     "lines:line": "bayesian_ridge shrunk_discriminant",
+    "lines:trend": "trend",
     "lines:mrm": "mrm",
     "lines:sparse_linear": "sparse_linear sparse_linear_classifier",
     "networks:network": "ann ann_classifier ann_ensemble",
@@ -37,6 +38,7 @@ CONVERTERS = {
     "trees:forest": "quick_forest quick_forest_classifier",
     "crosses:crosses": "crosses",
     "controllers:bounded": "bounded",
+    "controllers:forecaster": "forecaster",
     "controllers:learner": "collapse_replicates refeed",
 }
 

@@ -34,6 +34,17 @@ def _made_names(stage: Any, rows: Rows) -> list[str]:
     return [f"{prefix}{number}" for number in range(count)]
 
 
+def forecaster(stage: Any, rows: Rows) -> Tensor:
+    clock = rows.select([rows.columns.names[rows.columns.position(stage.time)]])
+    # This refuses a date, and with it the seasons, which need one.
+    clock.cells([0])
+    rest = rows.answer(stage.stage_).output
+    if stage.trend_ is None:
+        return rest
+    line = clock.answer(stage.trend_).output
+    return rest * line.op("Exp") if stage.log else rest + line
+
+
 def bounded(stage: Any, rows: Rows) -> Tensor:
     output = rows.answer(stage.stage_).output
     if stage.log:

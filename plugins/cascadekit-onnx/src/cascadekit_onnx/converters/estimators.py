@@ -7,11 +7,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from cascadekit import Cascade, CascadeBuilder, SklearnAdapter, fitted_cascade, listed
+from cascadekit import Cascade, CascadeBuilder, SklearnAdapter, listed
 from cascadekit_onnx.converters.histogram_boosting import histogram_boosting
 from cascadekit_onnx.converters.libraries import by_library
 from cascadekit_onnx.errors import ExportError
-from cascadekit_onnx.export import final_answer
+from cascadekit_onnx.export import cascade_of, final_answer
 from cascadekit_onnx.graph import Tensor
 from cascadekit_onnx.labels import UNSEEN, python_codes
 from cascadekit_onnx.rows import Answer, Rows, is_input
@@ -91,9 +91,7 @@ def _matrix(stage: SklearnAdapter, estimator: Any, rows: Rows) -> tuple[Tensor, 
 
 def _nested(model: Any, rows: Rows) -> Answer:
     """Convert a cascade that is a stage, and has a schema of its own."""
-    cascade = fitted_cascade(model)
-    if type(model).predict not in (Cascade.predict, CascadeBuilder.predict):
-        raise ExportError(f"{type(model).__name__} has a `predict` of its own, with no converter.")
+    cascade = cascade_of(model)
     outer = rows.columns
     inner = cascade.columns_
     parts = []

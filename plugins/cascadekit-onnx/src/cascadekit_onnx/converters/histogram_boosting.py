@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cascadekit import Array, Columns, SklearnAdapter, Table
-from cascadekit_onnx.ensembles import Splits, sum_of_trees, with_set_splits
+from cascadekit_onnx.ensembles import Splits, numbered, sum_of_trees, with_set_splits
 from cascadekit_onnx.errors import ExportError
 from cascadekit_onnx.graph import Tensor
 from cascadekit_onnx.rows import Answer
@@ -23,7 +23,7 @@ def histogram_boosting(stage: SklearnAdapter, model: Any, X: Tensor, columns: Co
     roots = np.cumsum([0, *sizes[:-1]])
     tree_of = np.repeat(np.arange(len(trees)), sizes)
     is_split = nodes["is_leaf"] == 0
-    numbers = np.where(is_split, is_split.cumsum() - 1, ~((~is_split).cumsum() - 1))
+    numbers = numbered(is_split)
     leaves = nodes["value"][~is_split, None] * np.eye(outputs)[tree_of[~is_split] % outputs]
     nodes = nodes[is_split]
     tree_of = tree_of[is_split]

@@ -1,4 +1,4 @@
-"""Estimators that skl2onnx, onnxmltools or their own library convert."""
+"""Estimators of other libraries, through skl2onnx, onnxmltools or their own export."""
 
 import tempfile
 import warnings
@@ -17,6 +17,7 @@ from sklearn.tree import BaseDecisionTree
 
 from cascadekit import Standardized, listed
 from cascadekit_onnx import parity
+from cascadekit_onnx.converters.forests import FORESTS, TREES, forest
 from cascadekit_onnx.converters.lightgbm import lightgbm
 from cascadekit_onnx.embedding import embed
 from cascadekit_onnx.errors import ExportError
@@ -26,19 +27,14 @@ from cascadekit_onnx.rows import Answer
 # The newest that onnxmltools writes.
 _XGBOOST_OPSET = 15
 # The ensembles that give gaps to their trees.
-_OF_TREES = (
-    ensemble.BaggingClassifier,
-    ensemble.BaggingRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-)
+_OF_TREES = (*FORESTS, ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 
 
 def by_library(estimator: Any, X: Tensor, width: int, categories: list[str]) -> Answer:
     """Convert an estimator that reads `width` columns, among them the codes of `categories`."""
     library = type(estimator).__module__.partition(".")[0]
+    if type(estimator) in (*TREES, *FORESTS):
+        return forest(estimator, X)
     if library == "lightgbm":
         return lightgbm(estimator, X, width)
     if library == "catboost" and categories:

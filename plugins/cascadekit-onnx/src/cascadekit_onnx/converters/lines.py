@@ -23,3 +23,8 @@ def mrm(stage: MRM, rows: Rows) -> Tensor:
         first, second = stage.pairs_
         X = rows.graph.concat([X, X.take(first) * X.take(second)])
     return X @ stage.slopes_.T + stage.offset_
+
+
+def trend(stage: Any, rows: Rows) -> Tensor:
+    times = rows.cells(range(len(rows.columns.names)))
+    return times.isnan().where(0.0, times - stage.centre_) @ stage.slopes_ + stage.level_
