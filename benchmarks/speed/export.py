@@ -38,3 +38,14 @@ def rows(data: Path) -> Iterator[Row]:
             ours = partial(session.run, None, inputs_for(model, batch))
             work = f"auto() on {name} in ONNX Runtime, batch of {count:,}"
             yield Row(work, "predict", *race(ours, partial(model.predict, batch)), note=note)
+        binding = session.io_binding()
+        for column, cells in (inputs := inputs_for(model, X[:1])).items():
+            if cells.dtype == object:
+                break  # Strings cannot be bound.
+            binding.bind_cpu_input(column, cells)
+        else:
+            binding.bind_output("prediction")
+            times = race(
+                partial(session.run_with_iobinding, binding), partial(model.predict, X[:1])
+            )
+            yield Row(f"The same, one row in {len(inputs)} bound inputs", "predict", *times)

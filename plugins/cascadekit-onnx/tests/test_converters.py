@@ -167,6 +167,7 @@ def test_knn_counts_ties_and_merged_copies(assert_same):
     assert_same(model, pd.concat([X[:100], X[:100] + 0.5]))
 
 
+@pytest.mark.filterwarnings("ignore::cascadekit.DataWarning")
 def test_a_code_for_a_gap_is_a_gap(table, new_rows, assert_same):
     X, y = table
     X.loc[::17, "dose"] = new_rows.loc[::5, "dose"] = -9999

@@ -17,7 +17,7 @@ from cascadekit import Cascade, TrainingRowsWarning
 
 CATBOOST = {"iterations": 8, "cat_features": []}
 REGRESSORS = [
-    *["linear", "ridge", "lasso", "svr", "tree", "mlp", "bagging"],
+    *["linear", "ridge", "lasso", "svr", "adaboost", "tree", "mlp", "bagging"],
     ensemble.RandomForestRegressor(5),
     ensemble.ExtraTreesRegressor(5),
     ensemble.GradientBoostingRegressor(n_estimators=8),

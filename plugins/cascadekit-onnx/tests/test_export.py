@@ -7,8 +7,9 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from cascadekit_onnx import ExportError, check_converter, inputs_for, to_onnx
+from cascadekit_onnx import Answer, ExportError, check_converter, inputs_for, to_onnx
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import TimeSeriesSplit
@@ -17,6 +18,7 @@ from cascadekit import (
     Cascade,
     CascadeBuilder,
     CascadeSearch,
+    Classifier,
     Regressor,
     Stage,
     TrainingRowsWarning,
@@ -62,7 +64,7 @@ def test_every_stage_that_the_search_may_choose_has_a_converter(task, rows, tabl
     target = np.exp(y / 2) * (y > y.median()) if task == "regression" else y > y.median()
     search = CascadeSearch(None, 1, task=task, stages=record, measured="size", progress=False)
     search.fit(X.assign(size=y), target)
-    search.set_params(cv=TimeSeriesSplit(3)).fit(X.assign(size=y, run=range(rows)), target)
+    search.set_params(cv=TimeSeriesSplit(3)).fit(X.assign(size=y, year=X.index // 6 / 4), target)
 
     parts = []
     for candidate in candidates:  # It grows by the parents and the cheaper versions.
@@ -73,6 +75,7 @@ def test_every_stage_that_the_search_may_choose_has_a_converter(task, rows, tabl
     convertible = {registry.load("stage", name) for name in names}
     offered = {type(part) for part in parts if isinstance(part, Stage)}
     assert len(offered) > 5
+    assert task == "classification" or registry.load("stage", "forecaster") in offered
     assert offered <= convertible
 
 
@@ -222,15 +225,38 @@ def forgets_the_second_target(stage, rows):
     return (rows.encoded(stage.encoder_) @ stage.slopes_).clip(high=stage.highest_[0])
 
 
-def installed(converter):
+class Wary(Classifier):
+    """Names the rarest class of its own training rows wherever that has some chance."""
+
+    def learn(self, X, y, rows):
+        self.slopes_ = 4 * np.linalg.lstsq(X, y)[0]
+        self.boosts_ = np.where(np.arange(y.shape[1]) == y.sum(axis=0).argmin(), 3.0, 1.0)
+
+    def infer(self, X):
+        return softmax(X @ self.slopes_, axis=1)
+
+    def decide(self, query):
+        return (self.output(query) * self.boosts_).argmax(axis=1)
+
+
+def chances(stage, rows):
+    return (rows.encoded(stage.encoder_) @ stage.slopes_).softmax()
+
+
+def chances_and_class(stage, rows):
+    output = chances(stage, rows)
+    return Answer(output, (output * stage.boosts_).argmax())
+
+
+def installed(converter, stage=Clipped):
     @hookimpl
     def register_stages(register):
-        register("clipped", Clipped)
+        register("own", stage)
         register("plain", Plain)
 
     @hookimpl
     def register_converters(register):
-        register("clipped", converter)
+        register("own", converter)
         register("plain", lambda estimator, X: X @ estimator.coef_[:, None])
 
     registry = Registry().discover()
@@ -241,9 +267,9 @@ def installed(converter):
 
 def test_a_third_party_registers_a_converter(table, new_rows, assert_same):
     with installed(right):
-        check_converter("clipped")
+        check_converter("own")
         check_converter("plain", table[0][["dose", "passes"]], table[1])
-        assert_same(Cascade().add("it", "clipped", seeds=2).fit(*table), new_rows)
+        assert_same(Cascade().add("it", "own", seeds=2).fit(*table), new_rows)
 
 
 def test_a_converter_that_differs_is_found_without_data(table):
@@ -263,3 +289,14 @@ def test_the_conformance_check_names_the_cases_that_fail(converter, cases):
     with installed(converter), pytest.raises(CheckError) as caught:
         check_converter(Clipped())
     assert list(caught.value.failures) == cases
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_stage_that_decides_for_itself(refit, table, new_rows, assert_same):
+    X, y = table
+    model = Cascade().add("it", Wary(), refit=refit).fit(X, pd.qcut(y, 3, labels=False))
+    assert (model.predict(new_rows) != model.predict_proba(new_rows).argmax(axis=1)).any()
+    with installed(chances_and_class, Wary):
+        assert_same(model, new_rows)
+    with installed(chances, Wary), pytest.raises(ExportError, match="its own `decide`"):
+        to_onnx(model)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-from sklearn import ensemble
 from sklearn.base import is_classifier
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
@@ -26,12 +26,17 @@ from cascadekit_onnx.rows import Answer
 
 # The newest that onnxmltools writes.
 _XGBOOST_OPSET = 15
-# The ensembles that give gaps to their trees.
-_OF_TREES = (*FORESTS, ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 
 
 def by_library(estimator: Any, X: Tensor, width: int, categories: list[str]) -> Answer:
     """Convert an estimator that reads `width` columns, among them the codes of `categories`."""
+    if type(estimator) is Pipeline:
+        # Step by step, so that each has its best precision.
+        answer = Answer(X, None)
+        for _, step in estimator.steps:
+            if step not in (None, "passthrough"):
+                answer = by_library(step, answer.output, step.n_features_in_, categories)
+        return answer
     library = type(estimator).__module__.partition(".")[0]
     if type(estimator) in (*TREES, *FORESTS):
         return forest(estimator, X)
@@ -55,7 +60,7 @@ def by_library(estimator: Any, X: Tensor, width: int, categories: list[str]) -> 
         ) from error
     outputs = embed(model, X, width, np.float32 if library == "xgboost" else float)
     if not hasattr(estimator, "classes_") or len(outputs) == 1:
-        return Answer(outputs[0].astype(float).reshape(0, -1), None)
+        return Answer(outputs[-1].astype(float).reshape(0, -1), None)
 
     labels, scores = outputs
     classes = np.asarray(estimator.classes_)
@@ -107,8 +112,8 @@ def _scikit_learn(estimator: Any, width: int) -> onnx.ModelProto:
 
 def _send_gaps(nodes: list[onnx.NodeProto], estimator: Any) -> None:
     """Say which way a gap goes at each split of scikit-learn's trees. skl2onnx leaves that out."""
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    members = last.estimators_ if isinstance(last, _OF_TREES) else [last]
+    is_bagging = isinstance(estimator, BaggingClassifier | BaggingRegressor)
+    members = estimator.estimators_ if is_bagging else [estimator]
     if not all(isinstance(member, BaseDecisionTree) for member in members):
         return
     goes_left = chain.from_iterable(member.tree_.missing_go_to_left.tolist() for member in members)
