@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -110,7 +111,9 @@ def test_the_wheel_carries_its_types_and_entry_point(name, tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         files = {f"cascadekit_{name}/{file}" for file in ("py.typed", "__init__.pyi", "hooks.py")}
         assert files <= set(wheel.namelist())
-        points = wheel.read(f"cascadekit_{name}-0.2.0.dist-info/entry_points.txt").decode()
+        # The packages are released together, under one number.
+        about = f"cascadekit_{name}-{version('cascadekit')}.dist-info"
+        points = wheel.read(f"{about}/entry_points.txt").decode()
     assert f"[cascadekit]\n{name} = cascadekit_{name}.hooks" in points
 
 

@@ -34,8 +34,8 @@ def assert_as_written(model, path):
         np.testing.assert_allclose(model.predict_interval(X), expected["interval"], atol=slack)
 
 
-def test_every_earlier_format_has_its_files():
-    assert {int(path.name.split("-")[0]) for path in FILES} >= set(range(1, FORMAT))
+def test_every_format_has_its_files():
+    assert {int(path.name.split("-")[0]) for path in FILES} >= set(range(1, FORMAT + 1))
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda path: path.stem)
