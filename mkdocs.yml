@@ -40,6 +40,7 @@ nav:
       - api-stages.md
       - api-formulations.md
       - api-plugins.md
+      - packages-api.md
       - architecture.md
       - figures.md
 plugins:
@@ -47,7 +48,15 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
-          paths: [registry, core, plugins]
+          paths:
+            - registry
+            - core
+            - plugins
+            - plugins/cascadekit-classic/src
+            - plugins/cascadekit-cocluster/src
+            - plugins/cascadekit-imaging/src
+            - plugins/cascadekit-molecules/src
+            - plugins/cascadekit-onnx/src
           options:
             heading_level: 3
             show_root_heading: true
