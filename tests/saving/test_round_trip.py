@@ -129,8 +129,9 @@ def test_requests_for_metadata_are_kept(reopened):
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_all_that_a_search_may_try_can_be_saved_and_written_as_a_spec(task, reopened):
     problem = Problem.of(Dataset.read(*table(task, rows=500), task), None)
-    learners, selector, _ = gather(None, problem)
-    for stage in (resolve(candidate.stage) for candidate in [*learners, selector]):
+    gathered = gather(None, problem)
+    for candidate in [*gathered.learners, gathered.selector]:
+        stage = resolve(candidate.stage)
         assert repr(from_spec(to_spec(reopened(stage)))) == repr(stage)
 
 
