@@ -70,8 +70,10 @@ def test_node_scores_the_file(task, example, table, new_rows):
         # With these, the file has every kind of node that the built-in stages make.
         model = Cascade(cv=2).add("auto", model).add("made", Neighbours(Crosses()))
         model = model.add("knn", "knn").add("process", "averaged_process", columns="dose")
-        model = model.add("all", "mean", after=["auto", "made", "knn", "process"])
-    model.fit(X, y if task == "regression" else np.where(y > y.median(), "high", "low"))
+        model = model.add("grnn", "grnn").add("gate", "gate", after=["knn", "grnn"])
+        model = model.add("local", "local_best", after=["knn", "grnn"])
+        model = model.add("all", "mean", after=["auto", "made", "process", "gate", "local"])
+    model.fit(X, y if task == "regression" else y > y.median())
     save(model, example / "model.cascade", intervals=False)
     assert cascadekit("export", example / "model.cascade").returncode == 0
     new_rows.loc[5, "solvent"] = " Water"
@@ -86,6 +88,7 @@ def test_node_scores_the_file(task, example, table, new_rows):
     if task == "regression":
         np.testing.assert_allclose(found["prediction"], model.predict(new_rows), rtol=1e-7)
     else:
+        assert found["prediction"].dtype == bool
         assert found["prediction"].tolist() == model.predict(new_rows).tolist()
         expected = model.predict_proba(new_rows)
         np.testing.assert_allclose(found["probabilities"].tolist(), expected, atol=1e-7)

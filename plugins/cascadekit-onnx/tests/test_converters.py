@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cascadekit_onnx import check_converter, to_onnx
+from cascadekit_onnx import ExportError, check_converter, to_onnx
 
 import cascadekit_plugins as stages
 from cascadekit import Cascade
@@ -27,6 +27,8 @@ LEARNERS = [
     ("knn", {}),
     ("knn", {"scale": False, "k": 3}),
     ("knn_classifier", {}),
+    ("grnn", {}),
+    ("grnn", {"scale": False, "bandwidth": 0.05}),
     ("ann", NETWORK),
     ("ann", {"solver": "paper", "max_epochs": 20}),
     ("ann_classifier", NETWORK),
@@ -58,7 +60,7 @@ LEARNERS = [
     ("collapse_replicates", {}),
     ("refeed", {"learner": make("ann", **NETWORK), "max_epochs": 5}),
 ]
-OTHERS = "best_of top_k mean vote non_negative greedy cautious_blend"
+OTHERS = "best_of top_k mean vote non_negative greedy cautious_blend gate local_best"
 OTHERS += " append only teacher residual ratio"
 
 
@@ -125,6 +127,47 @@ def test_a_hurdle(table, new_rows, assert_same):
     model = model.add("amount", "mrm", target="nonzero")
     model = model.add("it", "product", after=["chance", "amount"])
     assert_same(model.fit(X, (y - y.median()).clip(0)), new_rows)
+
+
+@pytest.mark.parametrize("selector", ["gate", "local_best"])
+def test_a_choice_for_each_row(selector, table, new_rows, assert_same):
+    X, y = table
+    # Each parent knows what matters in only one part of the table.
+    y = np.where(X["passes"] > 0, np.log(X["dose"]), X["grade"].cat.codes)
+    model = Cascade().add("a", "knn", columns="dose").add("b", "mrm", columns="grade")
+    model = model.add("it", selector, after=["a", "b"]).fit(X, y)
+    assert min(model.stages_["it"].weights_.values()) > 0.05
+    assert_same(model, new_rows)
+
+
+@pytest.mark.parametrize("votes", [4, 5, 6])
+def test_a_gate_whose_threshold_is_a_share_of_votes(votes, table, assert_same):
+    X, y = table
+    model = Cascade(cv=2).add("cheap", make("quick_forest_classifier", trees=10))
+    model = model.add("costly", "shrunk_discriminant")
+    gate = stages.Gate(threshold=(votes + 0.025) / 10.1)
+    model = model.add("it", gate, after=["cheap", "costly"])
+    assert_same(model.fit(X[:80], pd.qcut(y[:80], 4, labels=False)), X)
+
+
+@pytest.mark.parametrize("selector", ["gate", "local_best"])
+def test_a_given_column_is_needed_only_in_the_rows_that_reach_it(selector, run):
+    x = np.linspace(0, 1, 200)
+    y = np.sin(60 * x) * (x > 0.5)
+    X = pd.DataFrame({"x": x, "simulated": y + 0.02 * np.cos(900 * x)})
+    model = Cascade().add("near", "knn", columns="x").add("sim", stages.Given("simulated"))
+    model = model.add("it", selector, after=["near", "sim"]).fit(X, y)
+    rows = pd.DataFrame({"x": [0.1, 0.8], "simulated": np.nan})
+    [found] = run(to_onnx(model), rows)
+    np.testing.assert_allclose(found, [0.0, np.nan], atol=1e-12)
+
+
+def test_a_difference_is_named_though_a_dropped_stage_refuses_rows(table):
+    X, y = table
+    model = Cascade().add("sim", stages.Given("dose")).add("svr", "svr")
+    model = model.add("it", "best_of", after=["sim", "svr"]).fit(X, y)
+    with pytest.raises(ExportError, match="Cannot export stage 'svr'"):
+        to_onnx(model, tolerance=1e-12)
 
 
 def test_the_blend_pulls_a_runaway_parent_back(table, new_rows, assert_same):

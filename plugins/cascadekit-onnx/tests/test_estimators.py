@@ -6,8 +6,10 @@ import pytest
 from cascadekit_onnx import ExportError, to_onnx
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn import ensemble, linear_model
+from sklearn import ensemble, linear_model, svm
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -26,15 +28,21 @@ REGRESSORS = [
     make_pipeline(StandardScaler(), linear_model.HuberRegressor()),
     LGBMRegressor(n_estimators=8, n_jobs=1, min_child_samples=5, min_data_per_group=5),
     LGBMRegressor(n_estimators=8, n_jobs=1, objective="poisson"),
+    XGBRegressor(n_estimators=8),
+    XGBRegressor(early_stopping_rounds=2),
     CatBoostRegressor(**CATBOOST),
+    GridSearchCV(ensemble.RandomForestRegressor(3), {"max_depth": [4, 6]}, cv=2),
 ]
 CLASSIFIERS = [
-    *["logistic", "naive_bayes", "tree_classifier", "svc"],
+    *["logistic", "naive_bayes", "tree_classifier", "svc", "lda"],
+    svm.LinearSVC(),
+    make_pipeline(StandardScaler(), LinearDiscriminantAnalysis()),
     ensemble.RandomForestClassifier(7, min_samples_leaf=3),
     make_pipeline(StandardScaler(), ensemble.RandomForestClassifier(6)),
     ensemble.HistGradientBoostingClassifier(max_iter=8, min_samples_leaf=5),
     LGBMClassifier(n_estimators=8, n_jobs=1, min_child_samples=5, min_data_per_group=5),
     XGBClassifier(n_estimators=8),
+    XGBClassifier(early_stopping_rounds=2),
     CatBoostClassifier(**CATBOOST),
 ]
 
@@ -72,6 +80,25 @@ def test_a_value_on_a_cut_goes_the_same_way(stage, assert_same):
 def test_a_booster_of_full_size_on_a_target_far_from_zero(stage, table, new_rows, assert_same):
     X, y = table
     assert_same(Cascade().add("it", stage).fit(X, y + 500), new_rows, tolerance=1e-5)
+
+
+def test_truth_values_as_classes(table, new_rows, assert_same):
+    X, y = table
+    model = Cascade().add("it", "adaboost_classifier").fit(X, y > y.median())
+    assert_same(model, new_rows, tolerance=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_independent_components(table, new_rows, assert_same):
+    model = Cascade().add("parts", "ica").add("it", "knn", after="parts", feeder="only")
+    assert_same(model.fit(*table), new_rows)
+
+
+def test_a_classifier_that_transforms_is_refused(table):
+    X, y = table
+    steps = make_pipeline(LinearDiscriminantAnalysis(), linear_model.LogisticRegression())
+    with pytest.raises(ExportError, match=r"stage 'it'.*no converter as a transformer"):
+        to_onnx(Cascade().add("it", steps).fit(X, y > y.median()))
 
 
 def test_trees_that_are_fed_a_forests_votes(table, new_rows, assert_same):

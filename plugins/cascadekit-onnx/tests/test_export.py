@@ -13,6 +13,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from cascadekit import (
     Cascade,
@@ -129,6 +131,15 @@ def test_only_stages_in_the_file_are_said_to_hold_rows(table):
     picked = model.add("it", "best_of", after=["near", "line"]).fit(*table)
     assert picked.stages_["it"].choice_ == "line"
     assert to_onnx(picked).metadata_props[1].value == "[]"
+
+
+def test_fold_models_go_by_the_names_of_their_stages(table):
+    model = Cascade(cv=2).add("near", "knn").add("it", "knn", after="near", refit=False)
+    with pytest.warns(TrainingRowsWarning, match=r"predict from them: 'near', 'it'\."):
+        to_onnx(model.fit(*table))
+    X, y = table
+    with pytest.raises(ExportError, match=r"^Cannot export stage 'near'\. It reads 'day'"):
+        to_onnx(model.fit(with_date_and_text(X), y))
 
 
 def with_date_and_text(X):
@@ -270,6 +281,12 @@ def test_a_third_party_registers_a_converter(table, new_rows, assert_same):
         check_converter("own")
         check_converter("plain", table[0][["dose", "passes"]], table[1])
         assert_same(Cascade().add("it", "own", seeds=2).fit(*table), new_rows)
+
+
+def test_a_registered_converter_serves_a_step_of_a_pipeline(table, new_rows, assert_same):
+    model = Cascade().add("it", make_pipeline(StandardScaler(), Plain()), columns="dose")
+    with installed(right):
+        assert_same(model.fit(*table), new_rows.dropna(subset="dose"))
 
 
 def test_a_converter_that_differs_is_found_without_data(table):

@@ -26,9 +26,9 @@ for (const { name, type } of session.inputMetadata) {
 }
 
 const results = rows.map(() => ({}));
-for (const [name, { data, dims }] of Object.entries(await session.run(inputs))) {
-  // Whole-number classes come as BigInt, which JSON lacks.
-  const cells = Array.from(data, (cell) => (typeof cell === "bigint" ? Number(cell) : cell));
+for (const [name, { data, dims, type }] of Object.entries(await session.run(inputs))) {
+  // Whole-number classes come as BigInt, which JSON lacks, and truth values as 0 and 1.
+  const cells = Array.from(data, { int64: Number, bool: Boolean }[type]);
   const width = dims[1];
   results.forEach((result, row) => {
     result[name] = width ? cells.slice(row * width, (row + 1) * width) : cells[row];

@@ -82,7 +82,11 @@ def cascade_of(model: Any) -> Cascade:
 
 def _convert(cascade: Cascade) -> tuple[Conversion, dict[str, Answer]]:
     conversion = Conversion()
-    return conversion, read_inputs(conversion, cascade.columns_).answers(cascade.predictor_)
+    rows = read_inputs(conversion, cascade.columns_)
+    try:
+        return conversion, rows.answers(cascade.predictor_)
+    except ExportError as error:
+        raise ExportError(f"Cannot export stage {conversion.current_stage!r}. {error}") from error
 
 
 def final_answer(cascade: Cascade, last: Answer) -> Answer:
@@ -125,7 +129,7 @@ def _outputs(
 
 def _check(cascade: Cascade, exported: onnx.ModelProto, X: Any, tolerance: float) -> None:
     session = parity.open_session(exported)
-    samples = {"made-up rows": parity.answerable(cascade, made_up_rows(cascade))}
+    samples = {"made-up rows": parity.answerable(cascade.predict, made_up_rows(cascade))}
     if X is not None:
         samples["rows of X"] = parity.as_rows(cascade, X)
     if not any(map(len, samples.values())):
@@ -145,10 +149,15 @@ def _check(cascade: Cascade, exported: onnx.ModelProto, X: Any, tolerance: float
 
 
 def _first_to_differ(cascade: Cascade, rows: pd.DataFrame, tolerance: float) -> str:
+    def outputs_in_python(part: pd.DataFrame) -> dict[str, Array]:
+        return cascade.predictor_.outputs(cascade.table(part))
+
+    # A stage that a selector drops or skips may refuse rows that the model answers.
+    rows = parity.answerable(outputs_in_python, rows)
+    if not len(rows):
+        return cascade.predictor_.last
+    expected = parity.quietly(lambda: outputs_in_python(rows))
     conversion, answers = _convert(cascade)
-    expected: dict[str, Array] = parity.quietly(
-        lambda: cascade.predictor_.outputs(cascade.table(rows))
-    )
     outputs = {
         f"ck:output of {name}": (answer.output, [expected[name].shape[1]])
         for name, answer in answers.items()

@@ -84,6 +84,9 @@ class Tensor:
     def __or__(self, other: Any) -> Tensor:
         return self.op("Or", other)
 
+    def __invert__(self) -> Tensor:
+        return self.op("Not")
+
     def __bool__(self) -> bool:
         raise TypeError("A tensor has no value until the file runs. Choose with `where`.")
 
@@ -154,7 +157,9 @@ class Tensor:
 
     def shares(self) -> Tensor:
         """Divide each row by its sum."""
-        return self / self.reduce("Sum", keepdims=True)
+        # From left to right, as numpy adds a few numbers. A gate's threshold is often exactly a
+        # forest's share of votes, and the last digit then decides.
+        return self / self.cumsum(1).part(-1)
 
     def arcsinh(self) -> Tensor:
         """Return the inverse hyperbolic sine, which ONNX Runtime has only in single precision."""

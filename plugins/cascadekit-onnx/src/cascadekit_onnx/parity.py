@@ -92,15 +92,15 @@ def as_rows(cascade: Cascade, X: Any) -> pd.DataFrame:
     return cascade.table(X).frame()
 
 
-def answerable(cascade: Cascade, rows: pd.DataFrame) -> pd.DataFrame:
+def answerable(predict: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> pd.DataFrame:
     """Leave out the rows that Python refuses, such as those with a gap in a `Given` column."""
     try:
-        quietly(lambda: cascade.predict(rows))
+        quietly(lambda: predict(rows))
     except CascadeError:
         if len(rows) == 1:
             return rows.iloc[:0]
         half = len(rows) // 2
-        return pd.concat([answerable(cascade, rows[:half]), answerable(cascade, rows[half:])])
+        return pd.concat([answerable(predict, rows[:half]), answerable(predict, rows[half:])])
     return rows
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -51,6 +51,19 @@ class Conversion:
             )
         return active_registry().load("converter", name)
 
+    @contextmanager
+    def converting(self, name: str) -> Iterator[None]:
+        """Make a stage the current one, which notices and errors name."""
+        self.stage_names.append(name)
+        yield
+        # After an error the name stays, for the message.
+        self.stage_names.pop()
+
+    @property
+    def current_stage(self) -> str:
+        """The name of the current stage, after those of the cascades that it is in."""
+        return "/".join(self.stage_names)
+
     def has_converter(self, part: object) -> bool:
         """Tell whether one is registered for a part's own class."""
         return type(part) in self._converters
@@ -58,7 +71,7 @@ class Conversion:
     def note_rows(self, part: object) -> None:
         """Remember the current stage if this part of it holds training rows."""
         if holds_rows(part):
-            self.holding_rows["/".join(self.stage_names)] = None
+            self.holding_rows[self.current_stage] = None
 
 
 def _registered_converters() -> dict[type, str]:
@@ -80,12 +93,14 @@ class Rows:
     Attributes:
         columns: The schema of the stage's table.
         parents: Each parent's output by name, if the stage `reads` it.
+        asked: For the parents that a lazy stage asks for some rows only, a column that marks those.
     """
 
     conversion: Conversion
     values: Tensor
     columns: Columns
     parents: Mapping[str, Tensor] = field(default_factory=dict)
+    asked: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def graph(self) -> Graph:
@@ -120,6 +135,14 @@ class Rows:
         joined = self.graph.concat([self.values, values])
         return Rows(self.conversion, joined, self.columns.extended(names))
 
+    def parent(self, name: str, is_asked: Tensor) -> Tensor:
+        """Return the output of a parent that the stage uses only in the rows with a mark.
+
+        Python does not run that parent on the other rows, so it cannot refuse them.
+        """
+        self.asked[name] = self.asked[name] | is_asked if name in self.asked else is_asked
+        return self.parents[name]
+
     def refuse(self, is_bad: Tensor) -> None:
         """Give NaN for each row with a mark in this matrix. It is for rows that Python refuses."""
         self.conversion.refused_rows.append(is_bad)
@@ -147,17 +170,24 @@ class Rows:
                 reads[name] = stage.reads(predictor.parents[name])
                 needed.update(reads[name])
         answers: dict[str, Answer] = {}
+        refused: dict[str, list[Tensor]] = {}
+        refused_before = self.conversion.refused_rows
         for name, parents in reversed(reads.items()):
             stage = predictor.stages[name]
             outputs = {parent: answers[parent].output for parent in parents}
-            self.conversion.stage_names.append(name)
-            try:
-                answers[name] = replace(self, parents=outputs).answer(stage)
-            except ExportError as error:
-                raise ExportError(f"Cannot export stage {name!r}. {error}") from error
-            self.conversion.stage_names.pop()
+            rows = replace(self, parents=outputs, asked={})
+            self.conversion.refused_rows = []
+            with self.conversion.converting(name):
+                answers[name] = rows.answer(stage)
+            for parent in parents:
+                is_asked = rows.asked.get(parent)
+                for is_bad in refused[parent]:
+                    rows.refuse(is_bad if is_asked is None else is_bad & is_asked)
+            # Several parents may pass on the same marks.
+            refused[name] = list(dict.fromkeys(self.conversion.refused_rows))
             if chosen := stage.stands_for(predictor.parents[name]):
                 answers[name] = Answer(answers[name].output, answers[chosen].decision)
+        self.conversion.refused_rows = refused_before + refused[predictor.last]
         return answers
 
     def _take(self, positions: Any) -> Tensor:

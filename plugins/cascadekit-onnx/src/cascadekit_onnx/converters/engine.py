@@ -69,7 +69,7 @@ def mean_of_fits(stage: MeanOfFits, rows: Rows) -> Answer:
             return Answer(mean, None)
         ballots.append(decision.reshape(-1, 1).astype(float).equals(classes).astype(float))
         if decision is not output.argmax():
-            overruled.append(decision.equals(output.argmax()).op("Not").astype(float))
+            overruled.append((~decision.equals(output.argmax())).astype(float))
     if not overruled:
         return Answer(mean, mean.argmax())
     votes = rows.graph.op("Sum", *ballots)
@@ -79,7 +79,12 @@ def mean_of_fits(stage: MeanOfFits, rows: Rows) -> Answer:
 
 
 def with_upstream(stage: WithUpstream, rows: Rows) -> Answer:
-    return rows.answers(stage.graph)[stage.graph.last]
+    # Its graph holds a fold's copies of this stage and its ancestors, under their own names.
+    names = rows.conversion.stage_names
+    own_name = names.pop()
+    answer = rows.answers(stage.graph)[stage.graph.last]
+    names.append(own_name)
+    return answer
 
 
 def per_target(stage: PerTarget, rows: Rows) -> Tensor:

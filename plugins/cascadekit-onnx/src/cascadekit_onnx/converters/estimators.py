@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 
 from cascadekit import Cascade, CascadeBuilder, SklearnAdapter, listed
 from cascadekit_onnx.converters.histogram_boosting import histogram_boosting
@@ -49,6 +51,24 @@ def _answer(stage: SklearnAdapter, estimator: Any, rows: Rows) -> Answer:
     for part in (estimator, *parts):
         rows.conversion.note_rows(part)
     X, width = _matrix(stage, estimator, rows)
+    return _on_matrix(stage, estimator, X, width, rows)
+
+
+def _on_matrix(stage: SklearnAdapter, estimator: Any, X: Tensor, width: int, rows: Rows) -> Answer:
+    """Convert an estimator, or a step of one, that reads `width` columns of numbers."""
+    if type(estimator) in (GridSearchCV, RandomizedSearchCV):
+        return _on_matrix(stage, estimator.best_estimator_, X, width, rows)
+    if type(estimator) is Pipeline:
+        # Step by step, so that each has its own converter and its best precision.
+        steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+        answer = Answer(X, None)
+        for step in steps:
+            if step is not steps[-1] and is_classifier(step):
+                raise ExportError(f"{type(step).__name__} has no converter as a transformer.")
+            # A third party's step may lack this attribute. Its converter is not told the width.
+            width = getattr(step, "n_features_in_", width)
+            answer = _on_matrix(stage, step, answer.output, width, rows)
+        return answer
     if rows.conversion.has_converter(estimator):
         output = rows.conversion.converter(estimator, rows.columns)(estimator, X)
         return output if isinstance(output, Answer) else Answer(output, output.argmax())

@@ -1,5 +1,6 @@
 """Estimators of other libraries, through skl2onnx, onnxmltools or their own export."""
 
+import json
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import numpy as np
 import onnx
 from sklearn.base import is_classifier
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
-from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC
 from sklearn.tree import BaseDecisionTree
 
 from cascadekit import Standardized, listed
@@ -30,13 +31,6 @@ _XGBOOST_OPSET = 15
 
 def by_library(estimator: Any, X: Tensor, width: int, categories: list[str]) -> Answer:
     """Convert an estimator that reads `width` columns, among them the codes of `categories`."""
-    if type(estimator) is Pipeline:
-        # Step by step, so that each has its best precision.
-        answer = Answer(X, None)
-        for _, step in estimator.steps:
-            if step not in (None, "passthrough"):
-                answer = by_library(step, answer.output, step.n_features_in_, categories)
-        return answer
     library = type(estimator).__module__.partition(".")[0]
     if type(estimator) in (*TREES, *FORESTS):
         return forest(estimator, X)
@@ -85,12 +79,21 @@ def _scikit_learn(estimator: Any, width: int) -> onnx.ModelProto:
         estimator = copy(estimator)
         estimator.__class__ = next(one for one in bases if not issubclass(one, Standardized))
 
+    classes = vars(estimator).get("classes_")
+    if classes is not None and classes.dtype == bool:
+        # skl2onnx takes truth values for texts in some classifiers, and fails.
+        estimator = copy(estimator)
+        estimator.classes_ = classes.astype(np.int64)
+
+    # Without this, most classifiers end in an operator that has only single precision.
+    takes_zipmap = is_classifier(estimator) and type(estimator) is not LinearSVC
+
     def convert(dtype: type) -> onnx.ModelProto:
         model: onnx.ModelProto = to_onnx(
             estimator,
             np.zeros((1, width), dtype),
             target_opset={"": OPSETS[""], ML: 3},
-            options={"zipmap": False} if is_classifier(estimator) else None,
+            options={"zipmap": False} if takes_zipmap else None,
             # These hold their weights in single precision.
             black_op={"LinearClassifier", "LinearRegressor"} if dtype is np.float64 else None,
         )
@@ -127,11 +130,27 @@ def _xgboost(estimator: Any, width: int) -> onnx.ModelProto:
     from onnxmltools import convert_xgboost
     from onnxmltools.convert.common.data_types import FloatTensorType
 
-    # onnxmltools finds a column's position in its default name.
     estimator = deepcopy(estimator)
+    if hasattr(estimator, "best_iteration"):
+        # onnxmltools miscounts the trees to keep after early stopping if a round has several.
+        estimator.n_estimators = estimator.best_iteration + 1
+        estimator.load_model(estimator.get_booster()[: estimator.n_estimators].save_raw())
+    # onnxmltools finds a column's position in its default name.
     estimator.get_booster().feature_names = None
     inputs = [("X", FloatTensorType([None, width]))]
-    return convert_xgboost(estimator, initial_types=inputs, target_opset=_XGBOOST_OPSET)
+    model = convert_xgboost(estimator, initial_types=inputs, target_opset=_XGBOOST_OPSET)
+    for node in model.graph.node:
+        if node.op_type == "TreeEnsembleRegressor":
+            _assign_targets(node, estimator.get_booster())
+    return model
+
+
+def _assign_targets(node: onnx.NodeProto, booster: Any) -> None:
+    """Say which target each of XGBoost's trees adds to. onnxmltools gives all to the first."""
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    targets = learner["gradient_booster"]["model"]["tree_info"]
+    attributes = {attribute.name: attribute for attribute in node.attribute}
+    attributes["target_ids"].ints[:] = [targets[tree] for tree in attributes["target_treeids"].ints]
 
 
 def _catboost(estimator: Any, width: int) -> onnx.ModelProto:

@@ -7,7 +7,7 @@ import numpy as np
 from cascadekit_onnx.converters.controllers import enriched
 from cascadekit_onnx.graph import Tensor
 from cascadekit_onnx.rows import Answer, Rows
-from cascadekit_plugins import Neighbours
+from cascadekit_plugins import GRNN, Neighbours
 
 # Squared distances that differ by this share are tied.
 _TIE = 1e-9
@@ -38,6 +38,23 @@ def knn(stage: Any, rows: Rows) -> Tensor:
     if stage.task == "regression":
         return means
     return means * (1 - stage.smoothing_) + stage.smoothing_ / len(stage.classes_)
+
+
+def grnn(stage: GRNN, rows: Rows) -> Tensor:
+    graph = rows.graph
+    patterns = stage.patterns_
+
+    def tally(row: Tensor) -> Tensor:
+        """Add up the weight and the weighted targets of all rows, each times its kernel."""
+        squares = (row - graph.constant(patterns.columns.T)).reduce("SumSquare")
+        # The nearest row gets a kernel of 1, or far from the data all would underflow.
+        excess = squares - squares.reduce("Min", axis=0)
+        exponents = excess / stage.bandwidth_ / (-2 * stage.bandwidth_)
+        return exponents.op("Exp") @ patterns.tallies.T
+
+    X = (rows.encoded(stage.encoder_) - patterns.centre) * patterns.stretch
+    tallies = graph.by_row(tally, X)
+    return tallies.part(1) / tallies.part(0, 1)
 
 
 def neighbours(stage: Neighbours, rows: Rows) -> Answer:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from cascadekit import Array, Selector
+from cascadekit_onnx.ensembles import Splits, numbered, sum_of_trees
 from cascadekit_onnx.graph import Tensor
 from cascadekit_onnx.rows import Rows
-from cascadekit_plugins import Join, Product, Vote
+from cascadekit_plugins import Gate, Join, LocalBest, Product, Vote
 
 
 def weighted(stage: Selector, rows: Rows) -> Tensor:
@@ -46,6 +47,50 @@ def _weighted_median(outputs: Tensor, shares: Array) -> Tensor:
     ordered, order = outputs.op("Transpose", perm=[0, 2, 1]).smallest(len(shares))
     has_half = outputs.graph.constant(shares).take(order, axis=0).cumsum(2) >= shares.sum() / 2
     return has_half.where(ordered, np.inf).reduce("Min", axis=2).reshape(0, 1, -1)
+
+
+def gate(stage: Gate, rows: Rows) -> Tensor:
+    cheap_name, costly_name = rows.parents
+    cheap = rows.parents[cheap_name]
+    if stage.judge_ is None:
+        confidence = cheap.reduce("Max", keepdims=True)
+    else:
+        confidence = -_judged(stage.judge_, rows.encoded(stage.encoder_))
+    is_unsure = confidence < stage.threshold_
+    return is_unsure.where(rows.parent(costly_name, is_unsure), cheap)
+
+
+def _judged(tree: Any, X: Tensor) -> Tensor:
+    """Return the value of each row's leaf in a gate's tree."""
+    low, high = tree.children.T
+    is_split = low != np.arange(len(low))
+    numbers = numbered(is_split)
+    count = is_split.sum()
+    splits = Splits(
+        trees=np.zeros(count, dtype=np.intp),
+        columns=tree.feature[is_split],
+        cuts=tree.threshold[is_split],
+        gaps_go_low=np.ones(count, dtype=bool),
+        low=numbers[low[is_split]],
+        high=numbers[high[is_split]],
+    )
+    return sum_of_trees(X, splits, numbers[:1], tree.value[~is_split, None])
+
+
+def local_best(stage: LocalBest, rows: Rows) -> Tensor:
+    graph = rows.graph
+
+    def nearest_anchor(row: Tensor) -> Tensor:
+        squares = (row - graph.constant(stage.anchors_)).reduce("SumSquare")
+        _, position = squares.smallest(1)
+        return position
+
+    nearest = graph.by_row(nearest_anchor, rows.encoded(stage.encoder_))
+    terms = []
+    for name in rows.parents:
+        is_chosen = graph.constant(stage.choices_ == name, bool).take(nearest, axis=0)
+        terms.append(is_chosen.where(rows.parent(name, is_chosen), 0.0))
+    return graph.op("Sum", *terms)
 
 
 def join(stage: Join, rows: Rows) -> Tensor:
