@@ -42,6 +42,14 @@ def test_the_file_is_written_and_described(table, run, tmp_path):
     assert "Name another --output" in result.stderr
 
 
+def test_nothing_is_said_about_made_up_labels(table, tmp_path):
+    save(Cascade().add("line", "mrm").fit(*table), saved := tmp_path / "m.cascade", intervals=False)
+    done = cascadekit("export", saved, "--output", tmp_path / "other.onnx")
+    assert done.returncode == 0
+    assert (tmp_path / "other.onnx").exists()
+    assert done.stderr.splitlines() == ["Converting and checking..."]
+
+
 def test_a_refusal_is_one_line_and_leaves_the_old_file(tmp_path):
     X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=30), "x": np.arange(30) % 7})
     model = Cascade().add("line", "mrm").fit(X, np.arange(30.0))

@@ -21,6 +21,7 @@ from cascadekit import (
     CascadeBuilder,
     CascadeSearch,
     Classifier,
+    ParameterError,
     Regressor,
     Stage,
     TrainingRowsWarning,
@@ -202,6 +203,8 @@ def test_other_mistakes(table):
     X, y = table
     with pytest.raises(NotFittedError):
         to_onnx(Cascade().add("it", "mrm"))
+    with pytest.raises(ParameterError, match="tolerance must be a number of at least 0: got nan"):
+        to_onnx(Cascade().add("it", "mrm").fit(X, y), tolerance=np.nan)
     with pytest.raises(ExportError, match="cannot be called 'prediction'"):
         to_onnx(Cascade().add("it", "mrm").fit(X.rename(columns={"dose": "prediction"}), y))
 
@@ -281,6 +284,20 @@ def test_a_third_party_registers_a_converter(table, new_rows, assert_same):
         check_converter("own")
         check_converter("plain", table[0][["dose", "passes"]], table[1])
         assert_same(Cascade().add("it", "own", seeds=2).fit(*table), new_rows)
+
+
+def test_a_converter_may_raise_a_tensor_to_a_power():
+    class Cubed(Clipped):
+        def infer(self, X):
+            return super().infer(X - 1) ** 3
+
+    def convert(stage, rows):
+        X = rows.encoded(stage.encoder_) - 1
+        return (X @ stage.slopes_).clip(high=stage.highest_) ** 3
+
+    X = np.linspace(-2, 2, 30)[:, None]
+    with installed(convert, Cubed):
+        to_onnx(Cascade().add("it", "own").fit(X, X[:, 0]), X, tolerance=1e-12)
 
 
 def test_a_registered_converter_serves_a_step_of_a_pipeline(table, new_rows, assert_same):

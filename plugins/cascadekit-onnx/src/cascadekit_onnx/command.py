@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from contextvars import Context
 from pathlib import Path
 
 import click
@@ -68,7 +69,9 @@ def export(
         support.progress("Converting and checking"),
         warnings.catch_warnings(action="ignore", category=TrainingRowsWarning),
     ):
-        exported = to_onnx(model, X, tolerance=tolerance)
+        # In its own context the command line prints every note about a table, and so would tell
+        # of the labels that the export makes up.
+        exported = Context().run(to_onnx, model, X, tolerance=tolerance)
     with support.replacing(output) as temporary:
         temporary.write_bytes(exported.SerializeToString())
 

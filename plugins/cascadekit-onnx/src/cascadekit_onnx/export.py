@@ -10,7 +10,14 @@ import numpy as np
 import onnx
 import pandas as pd
 
-from cascadekit import Array, Cascade, CascadeBuilder, TrainingRowsWarning, fitted_cascade
+from cascadekit import (
+    Array,
+    Cascade,
+    CascadeBuilder,
+    ParameterError,
+    TrainingRowsWarning,
+    fitted_cascade,
+)
 from cascadekit_onnx import parity
 from cascadekit_onnx.errors import ExportError
 from cascadekit_onnx.graph import Tensor
@@ -48,6 +55,8 @@ def to_onnx(model: Any, X: Any = None, *, tolerance: float = 1e-5) -> onnx.Model
         onnx.save(to_onnx(auto().fit(X, y)), "model.onnx")
         ```
     """
+    if not tolerance >= 0:  # NaN would pass any difference.
+        raise ParameterError(f"tolerance must be a number of at least 0: got {tolerance!r}.")
     cascade = cascade_of(model)
     conversion, answers = _convert(cascade)
     exported = conversion.graph.model(_outputs(cascade, conversion, answers))

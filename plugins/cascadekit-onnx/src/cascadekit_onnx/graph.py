@@ -57,6 +57,9 @@ class Tensor:
     def __rtruediv__(self, other: Any) -> Tensor:
         return self.graph.op("Div", other, self)
 
+    def __pow__(self, other: Any) -> Tensor:
+        return self.op("Pow", other)
+
     def __neg__(self) -> Tensor:
         return self.op("Neg")
 
