@@ -1,11 +1,15 @@
 import os
+import threading
 import uuid
+import warnings
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -25,6 +29,48 @@ def test_results_do_not_depend_on_the_workers(backend):
     with joblib.parallel_config(backend):
         parallel = mixed(n_jobs=2).fit(X, y)
     np.testing.assert_array_equal(parallel.predict(X + 1), mixed().fit(X, y).predict(X + 1))
+
+
+def test_a_long_fit_keeps_no_other_worker_waiting():
+    others_done = threading.Event()
+    fits = []
+
+    class Slow(DummyRegressor):
+        def fit(self, X, y):
+            assert others_done.wait(30)
+            return super().fit(X, y)
+
+    class Quick(DummyRegressor):
+        def fit(self, X, y):
+            fits.append(len(X))
+            if len(fits) == 42:
+                others_done.set()
+            return super().fit(X, y)
+
+    # "fed" is fitted last, after the 40 fold models of its parent have predicted.
+    model = Cascade(cv=40, n_jobs=2).add("slow", Slow()).add("quick", Quick())
+    model = model.add("fed", Quick(), "quick").add("top", "mean", ["slow", "fed"])
+    model.fit(*linear_data())
+    assert len(fits) == 42
+
+
+class Wary(DummyRegressor):
+    def fit(self, X, y):
+        warnings.warn("mind the gap", stacklevel=1)
+        self.finite_ = get_config()["assume_finite"]
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("backend", ["threading", pytest.param("loky", marks=pytest.mark.slow)])
+def test_workers_heed_the_callers_settings_and_warning_filters(backend):
+    model = Cascade(n_jobs=2).add("a", Wary()).add("b", "ridge", "a")
+    with joblib.parallel_config(backend), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with config_context(assume_finite=True):
+            assert model.fit(*linear_data()).stages_["a"].finite_
+        warnings.filterwarnings("error", "mind the gap")
+        with pytest.raises(StageError, match="mind the gap"):
+            model.fit(*linear_data())
 
 
 class Threaded(RegressorMixin, BaseEstimator):

@@ -8,11 +8,9 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cascadekit.engine.cache import MISSING, Cache
-from cascadekit.engine.workers import Failure, Work, Workers
+from cascadekit.engine.workers import Failure, Timed, Work, Workers
 
 Steps = Generator[Sequence["Job"], list[Any], Any]
-
-_WORK_PER_WORKER = 16
 
 
 class Job(NamedTuple):
@@ -80,7 +78,7 @@ class Scheduler:
         cache: Where results are remembered.
         n_jobs: joblib's number of workers. They are threads unless joblib is configured otherwise.
         tolerant: Whether a job that raises gives a `Failure` instead of ending the run.
-        before_work: Called before each costly call or batch of them. It may raise to stop the run.
+        before_work: Called before each costly call. It may raise to stop the run.
         keeps_times: Whether the cache keeps, beside each result, the seconds of the work behind it.
     """
 
@@ -114,13 +112,15 @@ class Scheduler:
 
         self._root = _Frame(Job(None, collect, ()))
         self._ready.append(self._root)
-        batch = 1 if self._workers.count == 1 else _WORK_PER_WORKER * self._workers.count
-        with self._workers.started():
-            while self._ready or self._work:
-                if self._ready and len(self._work) < batch:
+        workers = self._workers
+        with workers.started():
+            while self._ready or self._work or workers.running:
+                if self._ready and len(self._work) < workers.count:
                     self._advance(self._ready.pop())
+                elif self._work and workers.running < workers.count:
+                    self._start_work()
                 else:
-                    self._do_work()
+                    self._end_work(*workers.collect())
         return results
 
     def seconds(self, places: Iterable[int]) -> float:
@@ -200,11 +200,15 @@ class Scheduler:
             if not waiter.missing:
                 self._ready.append(waiter)
 
-    def _do_work(self) -> None:
+    def _start_work(self) -> None:
         if self.before_work is not None:
             self.before_work()
-        batch, self._work = self._work, []
-        results = self._workers([work for _, work in batch])
-        for (frame, _), (result, seconds) in zip(batch, results, strict=True):
-            frame.cost.seconds = seconds
-            self._finish(frame, result)
+        frame, work = self._work.pop(0)
+        if self._work or self._workers.running:
+            self._workers.start(work, frame)
+        else:
+            self._end_work(frame, self._workers.call_alone(work))
+
+    def _end_work(self, frame: _Frame, timed: Timed) -> None:
+        result, frame.cost.seconds = timed
+        self._finish(frame, result)

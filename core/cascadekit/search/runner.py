@@ -84,7 +84,7 @@ class Runner:
 
         Args:
             jobs: The jobs.
-            before_work: Called before each fit or batch of fits. It may raise to stop them all.
+            before_work: Called before each fit. It may raise to stop them all.
 
         Returns:
             For each job, its result or the error that it raised, and the seconds of all the work

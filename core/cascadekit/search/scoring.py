@@ -188,8 +188,7 @@ class ProposalScorer:
         def check() -> None:
             nonlocal last, longest
             now = self.clock.elapsed()
-            if self.runner.workers == 1:  # Otherwise a whole batch ran since the last check.
-                last, longest = now, max(longest, now - last)
+            last, longest = now, max(longest, now - last)
             self.clock.need(longest * self.costs.growth)
 
         return check
