@@ -56,6 +56,7 @@ def test_its_choice_does_not_depend_on_what_is_compiled(monkeypatch):
     assert chosen[0] == chosen[1]
 
 
+@pytest.mark.slow
 def test_on_the_papers_rows_it_is_as_good_as_a_line():
     gel = load_gel()
     inputs, target = gel.drop(columns="D"), gel["D"]

@@ -32,6 +32,7 @@ def scarce_target(rows=700):
     return X, size + rng.normal(0, 0.1, rows), y, y.where(X.index < 25)
 
 
+@pytest.mark.slow
 def test_a_measured_column_teaches_a_scarce_target_and_is_not_asked_for(tmp_path):
     X, size, y, scarce = scarce_target()
     alone = auto().fit(X[:400], scarce[:400])
@@ -61,6 +62,7 @@ def test_a_measured_column_of_labels_is_learned_by_a_classifier():
 
 
 @pytest.mark.parametrize("time", ["date", "year"])
+@pytest.mark.slow
 def test_trees_follow_a_trend_under_forward_folds(time):
     rng = np.random.default_rng(0)
     days = np.arange(600)

@@ -26,6 +26,7 @@ def gel(tmp_path):
     return write
 
 
+@pytest.mark.slow
 def test_the_example_repeats_until_the_seed_changes():
     first = compare("--example")
     assert first.stdout == compare("--example").stdout != compare("--example", "--seed", 1).stdout
@@ -47,6 +48,7 @@ def test_scores_equal_those_of_evaluate():
     assert result["best"] == min(result["scores"], key=lambda row: row["rmse"])["model"]
 
 
+@pytest.mark.slow
 def test_pme_is_undefined_for_a_zero_target(gel):
     path = gel(load_gel().assign(D=lambda table: table["D"] - 5))
     text = compare(path, "--target", "d").stdout

@@ -94,6 +94,7 @@ def test_a_fit_with_its_intervals_and_its_file_sees_each_row_once(n_jobs, tmp_pa
         assert once_each(X)
 
 
+@pytest.mark.slow
 def test_worker_processes_are_sent_the_features(tmp_path):
     def logged(cells):
         with (tmp_path / "log").open("a") as log:
