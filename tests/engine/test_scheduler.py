@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cascadekit import Cascade, StageError, evaluate
@@ -71,6 +73,17 @@ def test_workers_heed_the_callers_settings_and_warning_filters(backend):
         warnings.filterwarnings("error", "mind the gap")
         with pytest.raises(StageError, match="mind the gap"):
             model.fit(*linear_data())
+
+
+@pytest.mark.parametrize("backend", ["threading", pytest.param("loky", marks=pytest.mark.slow)])
+def test_a_stage_may_use_the_same_backend_before_others_run_side_by_side(backend):
+    X, y = linear_data()
+    halves = [("first", StandardScaler(), [0]), ("second", StandardScaler(), [1])]
+    model = Cascade(n_jobs=2).add("scale", ColumnTransformer(halves, n_jobs=2))
+    model = model.add("a", "ridge", "scale").add("b", "knn", "scale").add("top", "mean", ["a", "b"])
+    with joblib.parallel_config(backend):
+        found = model.fit(X, y).predict(X)
+    np.testing.assert_array_equal(found, model.set_params(n_jobs=1).fit(X, y).predict(X))
 
 
 class Threaded(RegressorMixin, BaseEstimator):

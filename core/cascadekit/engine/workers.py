@@ -4,7 +4,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -79,10 +79,12 @@ class Workers:
 
     def call_alone(self, work: Work) -> Timed:
         """Make a call while no other is running or due, so that it may use every core."""
-        if self.count > 1 and isinstance(self._pool, _Cluster):
-            self.start(work, None)  # The caller's own machine may be too small for it.
-            _, timed = self.collect()
-            return timed
+        if self.count > 1:
+            if isinstance(self._pool, _Cluster):
+                self.start(work, None)  # The caller's own machine may be too small for it.
+                _, timed = self.collect()
+                return timed
+            self._pool.release()
         return _attempt(work, shares_cores=False)
 
     def start(self, work: Work, owner: Any) -> None:
@@ -105,17 +107,29 @@ class _Pool:
     def __init__(self, backend: Any, count: int) -> None:
         self.backend = backend
         self._count = count
+        self._held: ExitStack | None = None
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        with Parallel(self._count, backend=self.backend):
-            try:
-                yield
-            except KeyboardInterrupt:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if self._held is not None:
                 self.backend.abort_everything(ensure_ready=False)
-                raise
+            raise
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Let go of the backend until the next call: a stage that uses joblib shuts it down."""
+        if self._held is not None:
+            self._held.close()
+            self._held = None
 
     def submit(self, work: Work, when_done: Callable[[Any], None]) -> None:
+        if self._held is None:
+            self._held = ExitStack()
+            self._held.enter_context(Parallel(self._count, backend=self.backend))
         call = partial(_unpack, _Parcel(work.function, list(work.args)))
         if not getattr(self.backend, "uses_threads", False):
             call = partial(_filtered, list(warnings.filters), call)
